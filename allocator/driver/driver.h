@@ -1,0 +1,130 @@
+// The one seam between Tarn and the device: memory, streams, events and the clock.
+#ifndef TARN_ALLOCATOR_DRIVER_DRIVER_H_
+#define TARN_ALLOCATOR_DRIVER_DRIVER_H_
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "allocator/base/status.h"
+#include "allocator/base/units.h"
+
+namespace tarn {
+
+using Duration = std::chrono::nanoseconds;
+
+// The driver's handles, by value. Zero is no handle, except that stream 0 is the legacy stream.
+enum class StreamHandle : uintptr_t {};
+enum class EventHandle : uintptr_t {};
+enum class ContextHandle : uintptr_t {};
+enum class PageHandle : uint64_t {};
+
+inline constexpr StreamHandle kLegacyStream{1};
+inline constexpr StreamHandle kPerThreadStream{2};
+
+struct Context {
+  ContextHandle handle{};
+  uint64_t id = 0;  // Never reissued. A device reset keeps the handle and changes the id.
+  DeviceId device{};
+
+  bool operator==(const Context&) const = default;
+};
+
+struct DeviceInfo {
+  Bytes capacity;
+  Bytes granularity;     // Every page's size and address is a multiple of this power of two.
+  bool can_map = false;  // Whether the device has virtual memory management.
+};
+
+struct StreamState {
+  bool capturing = false;  // Also true once the capture has been invalidated, until it ends.
+  StreamId id{};           // Unknown while capturing: asking would invalidate the capture.
+};
+
+enum class EventKind : uint8_t { kFence, kTiming };
+enum class StreamKind : uint8_t { kBlocking, kNonBlocking };
+
+// Every method is thread-safe, and leaves the calling thread's current context as it was unless
+// it says otherwise. No method invalidates a graph capture, in any capture mode, except those
+// under "Context-wide". After a failure nothing has changed and outputs are unset.
+class Driver {
+ public:
+  Driver() = default;
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+  virtual ~Driver() = default;
+
+  // Devices and contexts.
+
+  // A thread that has no context gets device 0's primary one, as it would from the CUDA runtime.
+  virtual Code CurrentContext(Context& context) = 0;
+  virtual Code PrimaryContext(DeviceId device, Context& context) = 0;
+  virtual Code GetDeviceInfo(DeviceId device, DeviceInfo& info) = 0;
+  virtual Code FreeMemory(const Context& context, Bytes& free) = 0;
+
+  // Streams. The legacy and per-thread handles name streams of the current context, which a
+  // thread that has none gets as from CurrentContext. Any use of a destroyed handle is undefined.
+
+  virtual Code Identify(StreamHandle stream, StreamState& state) = 0;
+  virtual Code StreamContext(StreamHandle stream, Context& context) = 0;
+  virtual Code CreateStream(StreamKind kind, int priority, StreamHandle& stream) = 0;
+  virtual Code DestroyStream(StreamHandle stream) = 0;
+  virtual Code SynchronizeStream(StreamHandle stream) = 0;
+  // Queues the write. The stream need not belong to the current context.
+  virtual Code Fill(Range range, uint8_t value, StreamHandle stream) = 0;
+
+  // Events. An event is recorded only on streams of its own context.
+
+  virtual Code CreateEvent(const Context& context, EventKind kind, EventHandle& event) = 0;
+  virtual Code DestroyEvent(EventHandle event) = 0;
+  // May block while the stream's queue is full.
+  virtual Code RecordEvent(EventHandle event, StreamHandle stream) = 0;
+  // kOk once the latest record has completed, or if there was none; kNotReady before; any other
+  // code is a sticky error that has ended the context.
+  virtual Code QueryEvent(EventHandle event) = 0;
+  // Between two completed timing events.
+  virtual Code ElapsedTime(EventHandle start, EventHandle end, Duration& elapsed) = 0;
+
+  // Context-wide. These cover all work queued in the context so far, that of destroyed streams
+  // included. They fail, and invalidate the capture, if any of its streams is capturing.
+
+  virtual Code RecordContextEvent(const Context& context, EventHandle event) = 0;
+  virtual Code SynchronizeContext(const Context& context) = 0;
+
+  // Mapped pages. None of these waits for queued work, so unmapping protects nothing. A page maps
+  // whole, at any number of addresses, and its memory returns once it is released and unmapped.
+
+  virtual Code ReserveAddresses(Bytes size, Address& start) = 0;
+  virtual Code ReleaseAddresses(Range range) = 0;
+  virtual Code CreatePage(DeviceId device, Bytes size, PageHandle& page) = 0;
+  virtual Code ReleasePage(PageHandle page) = 0;
+  virtual Code Map(Range range, PageHandle page) = 0;
+  // For these two, `range` is one or more whole, adjacent mappings within one reservation.
+  virtual Code GrantAccess(Range range, DeviceId device) = 0;
+  virtual Code Unmap(Range range) = 0;
+
+  // The driver's own allocations, as from cudaMalloc. Freeing also takes managed, pitched and
+  // stream-ordered ones, and gives kInvalidValue for anything else.
+
+  virtual Code AllocatePlain(const Context& context, Bytes size, Address& start) = 0;
+  virtual Code FreePlain(Address start) = 0;  // Waits for the device: context-wide.
+  virtual Code FreePlainAsync(Address start, StreamHandle stream) = 0;
+
+  // The host.
+
+  virtual Duration Now() = 0;  // Monotonic.
+  virtual void Sleep(Duration duration) = 0;
+  // One line for a user, such as "out of memory", or why the driver could not be loaded.
+  virtual std::string Describe(Code code) = 0;
+
+  // Success for kOk, and otherwise a failure that says what Tarn was `doing`.
+  Status Check(Code code, std::string_view doing) {
+    if (code == Code::kOk) [[likely]] return {};
+    return {code, std::string(doing) + ": " + Describe(code)};
+  }
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_DRIVER_DRIVER_H_

@@ -1,0 +1,36 @@
+// The options of a pool, and their text form: "limit=20GiB,zero=always".
+#ifndef TARN_ALLOCATOR_POOL_OPTIONS_H_
+#define TARN_ALLOCATOR_POOL_OPTIONS_H_
+
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+
+#include "allocator/base/status.h"
+#include "allocator/base/units.h"
+
+namespace tarn {
+
+enum class ZeroPolicy : uint8_t { kOnRequest, kAlways };
+enum class FreePolicy : uint8_t { kWait, kDefer };
+enum class MovePolicy : uint8_t { kOn, kOff };
+enum class PeakPolicy : uint8_t { kSampled, kExact };
+enum class TimingLevel : uint8_t { kOff, kOps };
+
+// docs/options.md describes each.
+struct Options {
+  Bytes limit = Bytes::Max();
+  ZeroPolicy zero = ZeroPolicy::kOnRequest;
+  FreePolicy free = FreePolicy::kWait;
+  MovePolicy moves = MovePolicy::kOn;
+  PeakPolicy peak = PeakPolicy::kSampled;
+  TimingLevel timing = TimingLevel::kOff;
+  std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+};
+
+// `base` with the settings in `text` applied. The failure names the key or value at fault.
+Result<Options> ParseOptions(std::string_view text, Options base = {});
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_POOL_OPTIONS_H_

@@ -1,0 +1,90 @@
+// What the allocator counts and times.
+#ifndef TARN_ALLOCATOR_PROFILE_STATS_H_
+#define TARN_ALLOCATOR_PROFILE_STATS_H_
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+#include "allocator/base/units.h"
+
+namespace tarn {
+
+// The calls made on one stream. A block counts as live on the stream that allocated it, and its
+// free counts on the stream that freed it.
+struct StreamCounters {
+  uint64_t allocations = 0;
+  uint64_t frees = 0;
+  uint64_t misses = 0;  // Allocations that the stream's own free blocks could not serve.
+  uint64_t fences = 0;
+  Bytes live;  // As requested.
+  Bytes peak_live;
+  Bytes zeroed;
+
+  // The sum's peak is the larger of the two, a lower bound.
+  StreamCounters& operator+=(const StreamCounters& other);
+};
+
+// The traffic between a pool and the driver.
+struct PageCounters {
+  uint64_t created = 0;
+  uint64_t moved = 0;  // Moves that needed a new mapping.
+  uint64_t released = 0;
+  std::chrono::nanoseconds driver_time{};
+};
+
+// reserved = allocated + pending + cached, whenever no call is in progress.
+struct PoolStats {
+  Bytes reserved;   // Taken from the device.
+  Bytes allocated;  // In live blocks, each rounded up to 256 bytes.
+  Bytes pending;    // Freed, but not yet known to be out of use.
+  Bytes cached;     // Free for any stream.
+  Bytes peak_reserved;
+  Bytes limit;
+  // Of all streams together. peak_live is exact with one stream or with `peak=exact`, and
+  // otherwise a lower bound.
+  StreamCounters calls;
+  PageCounters pages;
+  uint64_t failed_allocations = 0;
+  uint64_t waits = 0;
+  std::chrono::nanoseconds wait_time{};
+};
+
+struct Timing {
+  uint64_t calls = 0;
+  std::chrono::nanoseconds total{};
+  std::chrono::nanoseconds min{};
+  std::chrono::nanoseconds max{};
+
+  void Add(std::chrono::nanoseconds time) { *this += Timing{1, time, time, time}; }
+  Timing& operator+=(const Timing& other);
+};
+
+// Filled only while timing is on.
+struct StreamTimes {
+  Timing allocate;  // On the host.
+  Timing free;      // On the host.
+  Timing zero;      // On the device.
+  Timing ops;       // On the device.
+};
+
+// One stream, over all pools. A device's row for kNoStream has the calls that name no stream,
+// and the counters of idle streams that a pool has forgotten.
+struct StreamStats {
+  StreamId id = kNoStream;
+  DeviceId device{};
+  std::string name;
+  StreamCounters counters;
+  StreamTimes times;
+};
+
+// The ops of one name on one stream.
+struct OpStats {
+  StreamId stream = kNoStream;
+  std::string name;
+  Timing time;
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_PROFILE_STATS_H_
