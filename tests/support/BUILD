@@ -1,0 +1,11 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "gpu",
+    testonly = True,
+    srcs = ["gpu.cc"],
+    hdrs = ["gpu.h"],
+    linkopts = ["-ldl"],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["@deps//:gtest"],
+)

@@ -1,0 +1,51 @@
+"""@deps: the C++ libraries under DEPS_PREFIX, or /usr. Downloads nothing."""
+
+load(":prebuilt.bzl", "BUILD_HEADER", "cc_library_text", "find_file", "shared_linkopts")
+
+def _dep(headers = [], libraries = [], deps = [], defines = []):
+    return struct(headers = headers, libraries = libraries, deps = deps, defines = defines)
+
+_DEPS = {
+    # Linked statically, libarchive's stream filters need these codecs and not its XML and crypto
+    # libraries, which only archive formats such as xar and zip use.
+    "archive": _dep(["archive.h", "archive_entry.h"], ["archive", "lzma", "zstd", "z", "bz2", "lz4", "lzo2"]),
+    "benchmark": _dep(["benchmark"], ["benchmark"]),
+    "cli11": _dep(["CLI"]),
+    "fmt": _dep(["fmt"], defines = ["FMT_HEADER_ONLY=1"]),
+    "gtest": _dep(["gmock", "gtest"], ["gmock", "gtest"]),
+    "gtest_main": _dep(libraries = ["gmock_main"], deps = [":gtest"]),
+    "json": _dep(["nlohmann"]),
+}
+
+def _target(rctx, prefix, name, dep):
+    directories = [prefix + d for d in ["/lib/x86_64-linux-gnu", "/lib64", "/lib"]]
+    missing = "%s is missing under " + prefix + ". Install it, set DEPS_PREFIX, or use ./bazelw."
+    for header in dep.headers:
+        path = find_file(rctx, [prefix + "/include"], header) or fail(missing % ("include/" + header))
+        rctx.symlink(path, name + "/" + header)
+    srcs = []
+    linkopts = []
+    for library in dep.libraries:
+        static = find_file(rctx, directories, "lib%s.a" % library)
+        if static:
+            rctx.symlink(static, static.basename)
+            srcs.append(static.basename)
+        else:
+            shared = "lib%s.so" % library
+            linkopts += shared_linkopts(find_file(rctx, directories, shared) or fail(missing % shared))
+    return cc_library_text(
+        name,
+        srcs = srcs,
+        hdrs = 'glob(["%s/**"], allow_empty = True)' % name,
+        includes = [name],
+        defines = dep.defines,
+        linkopts = linkopts,
+        deps = dep.deps,
+    )
+
+def _deps_repository_impl(rctx):
+    prefix = rctx.getenv("DEPS_PREFIX") or "/usr"
+    targets = [_target(rctx, prefix, name, dep) for name, dep in _DEPS.items()]
+    rctx.file("BUILD", BUILD_HEADER + "".join(targets))
+
+deps_repository = repository_rule(implementation = _deps_repository_impl, configure = True)
