@@ -1,0 +1,4 @@
+exports_files(
+    ["bazelw"],
+    visibility = ["//tests/build:__pkg__"],
+)

@@ -1,0 +1,16 @@
+exports_files(["python.sh"])
+
+exports_files(
+    ["results.py"],
+    visibility = ["//tests/build:__pkg__"],
+)
+
+filegroup(
+    name = "bazelw_files",
+    srcs = [
+        "conda.sh",
+        "host.sh",
+        "results.py",
+    ] + glob(["conda/*.txt"]),
+    visibility = ["//tests/build:__pkg__"],
+)

@@ -1,0 +1,5 @@
+exports_files([
+    "env.sh",
+    "run_gpu_tests",
+    "write_bundle.py",
+])
