@@ -10,6 +10,7 @@ workspace(name = "tarn")
         "bazel_skylib",
         "remote_coverage_tools",
         "rules_cc",
+        "rules_license",
         "rules_python",
     ]
 ]

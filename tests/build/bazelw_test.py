@@ -38,9 +38,10 @@ class BazelwTest(unittest.TestCase):
 
     def toolkit(self, version: str) -> None:
         self.command("cuda/bin/nvcc", f"echo 'Cuda compilation tools, release {version}, V1'")
-        (self.home / "cuda/include").mkdir(exist_ok=True)
         for header in ["cublas_v2.h", "cudnn_graph.h", "nccl.h"]:
-            (self.home / "cuda/include" / header).touch()
+            self.command(f"cuda/include/{header}", "")
+        for library in ["cublas", "cudnn", "nccl"]:
+            self.command(f"cuda/lib64/lib{library}.so", "")
 
     def bazelw(self, *args: str, **variables: str) -> subprocess.CompletedProcess[str]:
         env = {"HOME": self.home, "PATH": self.home / "bin", "CUDA_HOME": self.home / "cuda"}

@@ -47,17 +47,24 @@ cuda_major() {
   { "$1/bin/nvcc" --version 2>/dev/null || true; } | sed -n 's/.*release \([0-9]*\)\..*/\1/p'
 }
 
-# Prints the first of the prefixes $2... that holds header $1.
-prefix_with_header() {
-  local header=$1 prefix directory
-  shift
-  for prefix; do
-    for directory in include targets/x86_64-linux/include include/x86_64-linux-gnu; do
-      if [[ -e $prefix/$directory/$header ]]; then
-        echo "$prefix"
-        return
-      fi
-    done
+# Succeeds if any of the paths exists.
+any_exists() {
+  local path
+  for path; do
+    [[ -e $path ]] && return
+  done
+  return 1
+}
+
+# Prints the first of the prefixes $3... that holds both header $1 and library $2.
+prefix_with() {
+  local prefix
+  for prefix in "${@:3}"; do
+    if any_exists "$prefix"/{targets/x86_64-linux/include,include,include/x86_64-linux-gnu}/"$1" &&
+      any_exists "$prefix"/{targets/x86_64-linux/lib,lib64,lib,lib/x86_64-linux-gnu}/"lib$2.so"; then
+      echo "$prefix"
+      return
+    fi
   done
   return 1
 }
