@@ -1,0 +1,49 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+cc_library(
+    name = "register",
+    hdrs = ["register.h"],
+    deps = ["@deps//:benchmark"],
+)
+
+cc_binary(
+    name = "compare",
+    srcs = ["compare.cc"],
+    deps = [
+        ":register",
+        "//bench/gpu",
+        "//bench/gpu:peers",
+        "//bench/harness",
+        "@deps//:benchmark",
+    ],
+)
+
+cc_binary(
+    name = "scaling",
+    srcs = ["scaling.cc"],
+    deps = [
+        ":register",
+        "//bench/harness:workload",
+        "@deps//:benchmark",
+        "@deps//:fmt",
+    ],
+)
+
+filegroup(
+    name = "runner",
+    srcs = glob(["runner/*.py"]),
+    visibility = ["//tests/bench:__pkg__"],
+)
+
+filegroup(
+    name = "bundled",
+    srcs = [
+        "run",
+        ":compare",
+        ":runner",
+        ":scaling",
+        "//bench/torch:sources",
+        "//bench/traces",
+    ],
+    visibility = ["//:__pkg__"],
+)

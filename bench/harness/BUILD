@@ -1,0 +1,36 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = [
+    "//bench:__subpackages__",
+    "//tests/bench:__pkg__",
+])
+
+cc_library(
+    name = "workload",
+    srcs = ["workload.cc"],
+    hdrs = ["workload.h"],
+    deps = [
+        "//allocator/base",
+        "//tools/trace",
+    ],
+)
+
+cc_library(
+    name = "harness",
+    srcs = [
+        "measures.cc",
+        "memory_watch.h",
+        "trial.cc",
+    ],
+    hdrs = [
+        "device.h",
+        "measures.h",
+        "peer.h",
+        "trial.h",
+    ],
+    deps = [
+        ":workload",
+        "//allocator/base",
+        "@cuda//:headers",
+    ],
+)

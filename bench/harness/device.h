@@ -1,0 +1,37 @@
+// What the measures need of a device. Tests put a fake in the GPU's place.
+#ifndef TARN_BENCH_HARNESS_DEVICE_H_
+#define TARN_BENCH_HARNESS_DEVICE_H_
+
+#include <driver_types.h>
+
+#include <chrono>
+
+#include "allocator/base/units.h"
+
+namespace tarn::bench {
+
+using Duration = std::chrono::nanoseconds;
+
+// A method that fails throws std::runtime_error, except those that give something back.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual Bytes FreeMemory() = 0;
+  // One plain allocation.
+  virtual void* Hold(Bytes size) = 0;
+  virtual void Release(void* held) = 0;
+
+  // Non-blocking, and ready to launch kernels without taking more memory.
+  virtual cudaStream_t CreateStream() = 0;
+  virtual void DestroyStream(cudaStream_t stream) = 0;
+  // Queues a kernel that writes across the block and lasts at least `duration`.
+  virtual void Touch(void* block, Bytes size, Duration duration, cudaStream_t stream) = 0;
+  virtual void Synchronize() = 0;
+
+  virtual Duration Now() = 0;
+};
+
+}  // namespace tarn::bench
+
+#endif  // TARN_BENCH_HARNESS_DEVICE_H_

@@ -1,0 +1,33 @@
+"""Starts a benchmark program, and accounts for every benchmark that it was to run."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+from bench.runner.results import Results
+
+
+def run_to_end(command: list[str], timeout: float) -> str:
+    """Returns how the command ended."""
+    try:
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=timeout, check=False
+        )
+    except subprocess.TimeoutExpired:
+        return f"stopped after {timeout:g} s"
+    except OSError as error:
+        return str(error)
+    return f"exit status {done.returncode}: {done.stderr[-300:]}"
+
+
+def launch(command: list[str], names: list[str], timeout: float, results: Results) -> None:
+    """Runs the benchmarks in `names`. Those that a crash or the time-out loses become errors."""
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "results.json")
+        output.touch()
+        flags = [f"--benchmark_filter=^({'|'.join(names)})/", f"--benchmark_out={output}"]
+        ending = run_to_end([*command, *flags], timeout)
+        results.add_json(output.read_text(errors="replace"))
+    for name in names:
+        if not results.has(name):
+            results.add_error(name, f"{Path(command[0]).name} gave no result; {ending}")

@@ -1,0 +1,77 @@
+"""Google Benchmark's JSON, gathered from several processes."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+# In the order of the tables' columns.
+PEER_TITLES = {
+    "tarn": "Tarn",
+    "async": "cudaMallocAsync",
+    "torch": "PyTorch",
+    "expandable": "PyTorch expandable",
+    "cub": "CUB",
+    "malloc": "cudaMalloc",
+    "floor": "No allocator",
+}
+
+
+@dataclass
+class Results:
+    """Each benchmark is named MEASURE/PEER/TRACE."""
+
+    context: dict[str, Any] = field(default_factory=dict)
+    benchmarks: list[dict[str, Any]] = field(default_factory=list)
+
+    def add_json(self, text: str) -> None:
+        """Takes what one process wrote, which is unclosed if the process was cut short."""
+        for ending in ("", "]}"):
+            try:
+                document = json.loads(text + ending)
+            except json.JSONDecodeError:
+                continue
+            self.context = document["context"] | self.context
+            self.benchmarks += document["benchmarks"]
+            return
+
+    def add_error(self, name: str, message: str) -> None:
+        self.benchmarks.append({"name": name, "error_occurred": True, "error_message": message})
+
+    def to_json(self) -> str:
+        return json.dumps({"context": self.context, "benchmarks": self.benchmarks}, indent=1)
+
+    def has(self, name: str) -> bool:
+        return any(key(run) == tuple(name.split("/")) for run in self.benchmarks)
+
+    def errors(self) -> dict[str, list[str]]:
+        """Returns the names of the failed benchmarks, by message."""
+        errors: dict[str, list[str]] = {}
+        for run in self.benchmarks:
+            if run.get("error_occurred"):
+                errors.setdefault(run["error_message"], []).append("/".join(key(run)))
+        return errors
+
+    def peers(self, measure: str) -> list[str]:
+        """Returns those that were to be measured, whether or not they failed."""
+        present = {peer for of, peer, _ in map(key, self.benchmarks) if of == measure}
+        return [peer for peer in PEER_TITLES if peer in present]
+
+    def traces(self, measure: str) -> list[str]:
+        return sorted({trace for of, _, trace in map(key, self.benchmarks) if of == measure})
+
+    def runs(self, measure: str, peer: str) -> dict[str, dict[str, Any]]:
+        """Returns the runs that succeeded, by trace."""
+        return {
+            key(run)[2]: run
+            for run in self.benchmarks
+            if key(run)[:2] == (measure, peer) and not run.get("error_occurred")
+        }
+
+    def figures(self, measure: str, peer: str, figure: str) -> dict[str, float]:
+        runs = self.runs(measure, peer)
+        return {trace: run[figure] for trace, run in runs.items() if figure in run}
+
+
+def key(run: dict[str, Any]) -> tuple[str, str, str]:
+    measure, peer, trace, *_ = run["name"].split("/")
+    return measure, peer, trace
