@@ -1,0 +1,15 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "driver",
+    hdrs = ["driver.h"],
+    visibility = ["//:__subpackages__"],
+    deps = ["//allocator/base"],
+)
+
+cc_library(
+    name = "pass_on",
+    hdrs = ["pass_on.h"],
+    visibility = [":__subpackages__"],
+    deps = ["//allocator/base"],
+)

@@ -1,0 +1,223 @@
+#include "allocator/driver/sim/memory.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace tarn::sim {
+namespace {
+
+constexpr Address kLowestAddress(uint64_t{1} << 40);
+constexpr Bytes kPlainAlignment(512);
+constexpr int kMostDevices = 64;
+
+uint64_t Bit(DeviceId device) { return uint64_t{1} << static_cast<int>(device); }
+
+bool IsSane(Range range) { return range.start < range.end(); }
+
+}  // namespace
+
+Memory::Memory(const SimConfig& config, Violations& violations)
+    : config_(config), violations_(violations) {
+  TARN_CHECK(config.devices >= 1 && config.devices <= kMostDevices);
+  devices_.resize(config.devices, Device{.held_by_others = config.held_by_others});
+}
+
+Bytes Memory::Available(DeviceId device) {
+  const Device& state = this->device(device);
+  return Excess(config_.capacity, state.used + state.held_by_others);
+}
+
+Code Memory::ReserveAddresses(Bytes size, Address& start) {
+  if (!config_.can_map) return Code::kNotSupported;
+  if (!size || !Aligned(size)) return Code::kInvalidValue;
+  if (size > config_.largest_reservation) return Code::kOutOfMemory;
+  const std::optional<Address> found = TakeAddresses(size);
+  if (!found) return Code::kOutOfMemory;
+  start = *found;
+  return Code::kOk;
+}
+
+Code Memory::ReleaseAddresses(Range range) {
+  const auto span = spans_.find(range.start);
+  if (span == spans_.end() || span->second != range.size) return Code::kInvalidValue;
+  if (mappings_.lower_bound(range.start) != mappings_.lower_bound(range.end())) {
+    return Code::kInvalidValue;
+  }
+  spans_.erase(span);
+  return Code::kOk;
+}
+
+Code Memory::CreatePage(DeviceId device, Bytes size, PageHandle& page) {
+  if (!config_.can_map) return Code::kNotSupported;
+  if (!Has(device)) return Code::kInvalidDevice;
+  if (!size || !Aligned(size)) return Code::kInvalidValue;
+  if (size > Available(device)) return Code::kOutOfMemory;
+  page = AddPage(device, size);
+  return Code::kOk;
+}
+
+Code Memory::ReleasePage(PageHandle page) {
+  const auto found = pages_.find(page);
+  if (found == pages_.end() || found->second.released) {
+    violations_.DeadHandle("page", static_cast<uint64_t>(page));
+    return Code::kInvalidHandle;
+  }
+  found->second.released = true;
+  ReturnIfUnused(page);
+  return Code::kOk;
+}
+
+Code Memory::Map(Range range, PageHandle page) {
+  const auto found = pages_.find(page);
+  if (found == pages_.end() || found->second.released) {
+    violations_.DeadHandle("page", static_cast<uint64_t>(page));
+    return Code::kInvalidHandle;
+  }
+  if (!Aligned(range.start - Address()) || !InOneReservation(range)) return Code::kInvalidValue;
+  if (range.size != found->second.size) return Code::kNotSupported;
+  if (const auto after = mappings_.lower_bound(range.end()); after != mappings_.begin()) {
+    const auto& [start, mapping] = *std::prev(after);
+    if (start + mapping.size > range.start) return Code::kInvalidValue;
+  }
+  AddMapping(range.start, page);
+  return Code::kOk;
+}
+
+Code Memory::GrantAccess(Range range, DeviceId device) {
+  if (!Has(device)) return Code::kInvalidDevice;
+  if (!IsWholeMappings(range)) return Code::kInvalidValue;
+  const auto end = mappings_.lower_bound(range.end());
+  for (auto it = mappings_.find(range.start); it != end; ++it) it->second.access |= Bit(device);
+  return Code::kOk;
+}
+
+Code Memory::Unmap(Range range) {
+  if (!IsWholeMappings(range)) return Code::kInvalidValue;
+  RemoveMappings(range);
+  return Code::kOk;
+}
+
+Code Memory::AllocatePlain(const Context& context, Bytes size, Address& start) {
+  if (!size) return Code::kInvalidValue;
+  if (size > config_.capacity) return Code::kOutOfMemory;
+  // The driver packs small allocations together, and gives large ones whole pages.
+  const Bytes taken = RoundUp(size, size <= MiB(1) ? kPlainAlignment : config_.granularity);
+  if (taken > Available(context.device)) return Code::kOutOfMemory;
+  const std::optional<Address> found = TakeAddresses(RoundUp(taken, config_.granularity));
+  if (!found) return Code::kOutOfMemory;
+
+  start = *found;
+  const PageHandle page = AddPage(context.device, taken);
+  AddMapping(start, page);
+  pages_.at(page).released = true;
+  mappings_.at(start).access = Bit(context.device);
+  plain_.emplace(start, Plain{{start, taken}, context});
+  return Code::kOk;
+}
+
+std::optional<Memory::Plain> Memory::FindPlain(Address start) const {
+  const auto found = plain_.find(start);
+  if (found == plain_.end()) return std::nullopt;
+  return found->second;
+}
+
+void Memory::FreePlain(Address start) {
+  RemoveMappings(plain_.at(start).range);
+  plain_.erase(start);
+  spans_.erase(start);
+}
+
+std::optional<Footprint> Memory::Translate(Range range, std::optional<DeviceId> device) const {
+  auto it = mappings_.upper_bound(range.start);
+  if (!IsSane(range) || it == mappings_.begin()) return std::nullopt;
+  --it;
+
+  Footprint footprint;
+  for (Address next = range.start; next < range.end(); ++it) {
+    if (it == mappings_.end()) return std::nullopt;
+    const auto& [start, mapping] = *it;
+    if (!Range{start, mapping.size}.Contains(next)) return std::nullopt;
+    if ((mapping.access & Bit(device.value_or(mapping.device))) == 0) return std::nullopt;
+
+    const Address end = std::min(start + mapping.size, range.end());
+    const Extent extent{mapping.physical + (next - start).count(),
+                        mapping.physical + (end - start).count()};
+    if (!footprint.empty() && footprint.back().end == extent.start) {
+      footprint.back().end = extent.end;
+    } else {
+      footprint.push_back(extent);
+    }
+    next = end;
+  }
+  std::ranges::sort(footprint, {}, &Extent::start);
+  return footprint;
+}
+
+Bytes Memory::addresses_taken() const {
+  Bytes total;
+  for (const auto& [start, size] : spans_) total += size;
+  return total;
+}
+
+std::optional<Address> Memory::TakeAddresses(Bytes size) {
+  // Aligned to the granularity and no more, which is all that the driver promises.
+  const Address lowest = kLowestAddress + config_.granularity;
+  Address candidate = lowest;
+  for (const auto& [start, taken] : spans_) {
+    if (start - candidate >= size) break;
+    candidate = start + taken;
+  }
+  if (size > Excess(config_.address_space, candidate - lowest)) return std::nullopt;
+  spans_.emplace(candidate, size);
+  return candidate;
+}
+
+bool Memory::InOneReservation(Range range) const {
+  const auto after = spans_.upper_bound(range.start);
+  if (!IsSane(range) || after == spans_.begin()) return false;
+  const auto& [start, size] = *std::prev(after);
+  return range.end() <= start + size && !plain_.contains(start);
+}
+
+bool Memory::IsWholeMappings(Range range) const {
+  if (!InOneReservation(range)) return false;
+  Address next = range.start;
+  for (auto it = mappings_.find(next);
+       next < range.end() && it != mappings_.end() && it->first == next; ++it) {
+    next = next + it->second.size;
+  }
+  return next == range.end();
+}
+
+PageHandle Memory::AddPage(DeviceId device, Bytes size) {
+  const PageHandle page{++pages_created_};
+  pages_.emplace(page, Page{device, size, next_physical_});
+  next_physical_ += size.count();
+  Device& state = this->device(device);
+  state.used += size;
+  state.peak_used = std::max(state.peak_used, state.used);
+  return page;
+}
+
+void Memory::AddMapping(Address start, PageHandle page) {
+  Page& state = pages_.at(page);
+  ++state.mappings;
+  mappings_.emplace(start, Mapping{page, state.device, state.size, state.physical});
+}
+
+void Memory::RemoveMappings(Range range) {
+  const auto end = mappings_.lower_bound(range.end());
+  for (auto it = mappings_.find(range.start); it != end; it = mappings_.erase(it)) {
+    --pages_.at(it->second.page).mappings;
+    ReturnIfUnused(it->second.page);
+  }
+}
+
+void Memory::ReturnIfUnused(PageHandle page) {
+  const Page& state = pages_.at(page);
+  if (!state.released || state.mappings > 0) return;
+  device(state.device).used -= state.size;
+  pages_.erase(page);
+}
+
+}  // namespace tarn::sim
