@@ -1,0 +1,21 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "cuda",
+    srcs = [
+        "cuda_driver.cc",
+        "cuda_library.cc",
+        "cuda_library.h",
+        "thread_state.h",
+    ],
+    hdrs = ["cuda_driver.h"],
+    linkopts = ["-ldl"],
+    linkstatic = True,  # Or Bazel would also build a file named libcuda.so.
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//allocator/base",
+        "//allocator/driver",
+        "//allocator/driver:pass_on",
+        "@cuda//:headers",
+    ],
+)

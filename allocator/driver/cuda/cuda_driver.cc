@@ -1,0 +1,355 @@
+#include "allocator/driver/cuda/cuda_driver.h"
+
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "allocator/driver/cuda/cuda_library.h"
+#include "allocator/driver/cuda/thread_state.h"
+#include "allocator/driver/pass_on.h"
+
+namespace tarn {
+namespace {
+
+using CudaId = unsigned long long;  // NOLINT(google-runtime-int): as in cuda.h.
+
+// Every device that can map pages today has this granularity.
+constexpr Bytes kUsualGranularity = MiB(2);
+
+CUstream Raw(StreamHandle stream) { return reinterpret_cast<CUstream>(stream); }
+CUevent Raw(EventHandle event) { return reinterpret_cast<CUevent>(event); }
+CUcontext Raw(ContextHandle context) { return reinterpret_cast<CUcontext>(context); }
+
+template <typename Handle>
+Handle Wrap(const void* raw) {
+  return Handle{reinterpret_cast<uintptr_t>(raw)};
+}
+
+CUmemLocation Location(DeviceId device) {
+  return {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = static_cast<int>(device)};
+}
+
+CUmemAllocationProp PageProperties(DeviceId device) {
+  return {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = Location(device)};
+}
+
+bool HasContext(const CudaLibrary& cuda) {
+  CUcontext current = nullptr;
+  return cuda.CtxGetCurrent(&current) == CUDA_SUCCESS && current != nullptr;
+}
+
+CUresult RetainPrimary(const CudaLibrary& cuda, DeviceId device, CUcontext& context) {
+  const RelaxedCaptureMode relaxed(cuda);
+  CUdevice raw = 0;
+  const CUresult result = cuda.DeviceGet(&raw, static_cast<int>(device));
+  return result == CUDA_SUCCESS ? cuda.DevicePrimaryCtxRetain(&context, raw) : result;
+}
+
+[[gnu::always_inline]] inline CUresult AskIdentity(const CudaLibrary& cuda, StreamHandle stream,
+                                                   StreamState& state) {
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  CudaId id = 0;
+  CUresult result = cuda.StreamIsCapturing(Raw(stream), &capture);
+  const bool capturing = capture != CU_STREAM_CAPTURE_STATUS_NONE;
+  if (result == CUDA_SUCCESS && !capturing) [[likely]]
+    result = cuda.StreamGetId(Raw(stream), &id);
+  if (result == CUDA_SUCCESS) [[likely]]
+    state = {capturing, StreamId{id}};
+  return result;
+}
+
+// Fails as a call that cannot be captured would, but leaves the capture valid.
+CUresult RefuseCapture(const CudaLibrary& cuda, StreamHandle stream) {
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  const CUresult result = cuda.StreamIsCapturing(Raw(stream), &capture);
+  if (result != CUDA_SUCCESS || capture == CU_STREAM_CAPTURE_STATUS_NONE) return result;
+  return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+// The legacy stream never captures, but using it would invalidate a blocking stream's capture.
+CUresult RefuseImplicitCapture(const CudaLibrary& cuda, StreamHandle stream) {
+  return stream <= kLegacyStream ? RefuseCapture(cuda, stream) : CUDA_SUCCESS;
+}
+
+template <typename Call>
+CUresult InContextOf(const CudaLibrary& cuda, StreamHandle stream, Call call) {
+  CUcontext context = nullptr;
+  const CUresult result = cuda.StreamGetCtx(Raw(stream), &context);
+  return result == CUDA_SUCCESS ? InContext(cuda, context, call) : result;
+}
+
+}  // namespace
+
+template <typename Call>
+Code CudaDriver::Run(Call call) {
+  TARN_PASS_ON(Load());
+  const CUresult result = call();
+  if (result != CUDA_ERROR_INVALID_CONTEXT || HasContext(*cuda_)) return static_cast<Code>(result);
+  CUcontext lent = nullptr;
+  TARN_PASS_ON(RetainPrimary(*cuda_, device_in_use_.load(std::memory_order_relaxed), lent));
+  return static_cast<Code>(InContext(*cuda_, lent, call));
+}
+
+template <typename Call>
+Code CudaDriver::RunRelaxed(Call call) {
+  return Run([&] {
+    const RelaxedCaptureMode relaxed(*cuda_);
+    return call();
+  });
+}
+
+CudaDriver::CudaDriver() : CudaDriver("libcuda.so.1") {}
+
+CudaDriver::CudaDriver(std::string file)
+    : file_(std::move(file)), cuda_(std::make_unique<CudaLibrary>()) {}
+
+CudaDriver::~CudaDriver() = default;
+
+Code CudaDriver::CurrentContext(Context& context) { return StreamContext(kLegacyStream, context); }
+
+Code CudaDriver::PrimaryContext(DeviceId device, Context& context) {
+  TARN_PASS_ON(Load());
+  CUcontext primary = nullptr;
+  TARN_PASS_ON(RetainPrimary(*cuda_, device, primary));
+  return Identity(Wrap<ContextHandle>(primary), context);
+}
+
+Code CudaDriver::GetDeviceInfo(DeviceId device, DeviceInfo& info) {
+  TARN_PASS_ON(Load());
+  const RelaxedCaptureMode relaxed(*cuda_);
+  CUdevice raw = 0;
+  size_t capacity = 0;
+  int can_map = 0;
+  TARN_PASS_ON(cuda_->DeviceGet(&raw, static_cast<int>(device)));
+  TARN_PASS_ON(cuda_->DeviceTotalMem(&capacity, raw));
+  TARN_PASS_ON(cuda_->DeviceGetAttribute(
+      &can_map, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, raw));
+  size_t granularity = kUsualGranularity.count();
+  if (can_map != 0) {
+    const CUmemAllocationProp properties = PageProperties(device);
+    TARN_PASS_ON(Run([&] {
+      return cuda_->MemGetAllocationGranularity(&granularity, &properties,
+                                                CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    }));
+  }
+  info = {Bytes(capacity), Bytes(granularity), can_map != 0};
+  return Code::kOk;
+}
+
+Code CudaDriver::FreeMemory(const Context& context, Bytes& free) {
+  size_t available = 0;
+  size_t total = 0;
+  TARN_PASS_ON(RunRelaxed([&] {
+    return InContext(*cuda_, Raw(context.handle),
+                     [&] { return cuda_->MemGetInfo(&available, &total); });
+  }));
+  free = Bytes(available);
+  return Code::kOk;
+}
+
+Code CudaDriver::Identify(StreamHandle stream, StreamState& state) {
+  if (loaded_.load(std::memory_order_acquire) && AskIdentity(*cuda_, stream, state) == CUDA_SUCCESS)
+      [[likely]] {
+    return Code::kOk;
+  }
+  return IdentifyAfterPreparing(stream, state);
+}
+
+Code CudaDriver::StreamContext(StreamHandle stream, Context& context) {
+  TARN_PASS_ON(Prepare(stream));
+  CUcontext raw = nullptr;
+  TARN_PASS_ON(Run([&] {
+    return stream <= kPerThreadStream ? cuda_->CtxGetCurrent(&raw)
+                                      : cuda_->StreamGetCtx(Raw(stream), &raw);
+  }));
+  return Identity(Wrap<ContextHandle>(raw), context);
+}
+
+Code CudaDriver::CreateStream(StreamKind kind, int priority, StreamHandle& stream) {
+  TARN_PASS_ON(Prepare(kLegacyStream));
+  const unsigned flags = kind == StreamKind::kBlocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
+  CUstream raw = nullptr;
+  TARN_PASS_ON(RunRelaxed([&] { return cuda_->StreamCreateWithPriority(&raw, flags, priority); }));
+  stream = Wrap<StreamHandle>(raw);
+  return Code::kOk;
+}
+
+Code CudaDriver::DestroyStream(StreamHandle stream) {
+  return RunRelaxed([&] {
+    if (stream <= kPerThreadStream) return CUDA_ERROR_INVALID_HANDLE;
+    return cuda_->StreamDestroy(Raw(stream));
+  });
+}
+
+Code CudaDriver::SynchronizeStream(StreamHandle stream) {
+  TARN_PASS_ON(Prepare(stream));
+  return RunRelaxed([&] {
+    const CUresult result = RefuseCapture(*cuda_, stream);
+    return result == CUDA_SUCCESS ? cuda_->StreamSynchronize(Raw(stream)) : result;
+  });
+}
+
+Code CudaDriver::Fill(Range range, uint8_t value, StreamHandle stream) {
+  TARN_PASS_ON(Prepare(stream));
+  TARN_PASS_ON(RefuseImplicitCapture(*cuda_, stream));
+  const auto fill = [&] {
+    return cuda_->MemsetD8Async(range.start.value(), value, range.size.count(), Raw(stream));
+  };
+  return Run(
+      [&] { return stream <= kPerThreadStream ? fill() : InContextOf(*cuda_, stream, fill); });
+}
+
+Code CudaDriver::CreateEvent(const Context& context, EventKind kind, EventHandle& event) {
+  const unsigned flags = kind == EventKind::kFence ? CU_EVENT_DISABLE_TIMING : CU_EVENT_DEFAULT;
+  CUevent raw = nullptr;
+  TARN_PASS_ON(RunRelaxed([&] {
+    return InContext(*cuda_, Raw(context.handle), [&] { return cuda_->EventCreate(&raw, flags); });
+  }));
+  event = Wrap<EventHandle>(raw);
+  return Code::kOk;
+}
+
+Code CudaDriver::DestroyEvent(EventHandle event) {
+  return RunRelaxed([&] { return cuda_->EventDestroy(Raw(event)); });
+}
+
+// A captured record fences nothing, and querying it would invalidate the capture.
+Code CudaDriver::RecordEvent(EventHandle event, StreamHandle stream) {
+  TARN_PASS_ON(Prepare(stream));
+  return Run([&] {
+    const CUresult result = RefuseCapture(*cuda_, stream);
+    return result == CUDA_SUCCESS ? cuda_->EventRecord(Raw(event), Raw(stream)) : result;
+  });
+}
+
+Code CudaDriver::QueryEvent(EventHandle event) {
+  return RunRelaxed([&] { return cuda_->EventQuery(Raw(event)); });
+}
+
+Code CudaDriver::ElapsedTime(EventHandle start, EventHandle end, Duration& elapsed) {
+  float milliseconds = 0;
+  TARN_PASS_ON(
+      RunRelaxed([&] { return cuda_->EventElapsedTime(&milliseconds, Raw(start), Raw(end)); }));
+  elapsed = std::chrono::round<Duration>(std::chrono::duration<double, std::milli>(milliseconds));
+  return Code::kOk;
+}
+
+Code CudaDriver::RecordContextEvent(const Context& context, EventHandle event) {
+  return Run([&] { return cuda_->CtxRecordEvent(Raw(context.handle), Raw(event)); });
+}
+
+Code CudaDriver::SynchronizeContext(const Context& context) {
+  return RunRelaxed([&] { return InContext(*cuda_, Raw(context.handle), cuda_->CtxSynchronize); });
+}
+
+Code CudaDriver::ReserveAddresses(Bytes size, Address& start) {
+  CUdeviceptr raw = 0;
+  TARN_PASS_ON(RunRelaxed([&] { return cuda_->MemAddressReserve(&raw, size.count(), 0, 0, 0); }));
+  start = Address(raw);
+  return Code::kOk;
+}
+
+Code CudaDriver::ReleaseAddresses(Range range) {
+  return RunRelaxed([&] { return cuda_->MemAddressFree(range.start.value(), range.size.count()); });
+}
+
+Code CudaDriver::CreatePage(DeviceId device, Bytes size, PageHandle& page) {
+  const CUmemAllocationProp properties = PageProperties(device);
+  CUmemGenericAllocationHandle raw = 0;
+  TARN_PASS_ON(RunRelaxed([&] { return cuda_->MemCreate(&raw, size.count(), &properties, 0); }));
+  page = PageHandle{raw};
+  return Code::kOk;
+}
+
+Code CudaDriver::ReleasePage(PageHandle page) {
+  return RunRelaxed([&] { return cuda_->MemRelease(static_cast<uint64_t>(page)); });
+}
+
+Code CudaDriver::Map(Range range, PageHandle page) {
+  return RunRelaxed([&] {
+    return cuda_->MemMap(range.start.value(), range.size.count(), 0, static_cast<uint64_t>(page),
+                         0);
+  });
+}
+
+Code CudaDriver::GrantAccess(Range range, DeviceId device) {
+  const CUmemAccessDesc access{Location(device), CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  return RunRelaxed(
+      [&] { return cuda_->MemSetAccess(range.start.value(), range.size.count(), &access, 1); });
+}
+
+Code CudaDriver::Unmap(Range range) {
+  return RunRelaxed([&] { return cuda_->MemUnmap(range.start.value(), range.size.count()); });
+}
+
+Code CudaDriver::AllocatePlain(const Context& context, Bytes size, Address& start) {
+  CUdeviceptr raw = 0;
+  TARN_PASS_ON(RunRelaxed([&] {
+    return InContext(*cuda_, Raw(context.handle),
+                     [&] { return cuda_->MemAlloc(&raw, size.count()); });
+  }));
+  start = Address(raw);
+  return Code::kOk;
+}
+
+Code CudaDriver::FreePlain(Address start) {
+  return Run([&] { return start ? cuda_->MemFree(start.value()) : CUDA_ERROR_INVALID_VALUE; });
+}
+
+Code CudaDriver::FreePlainAsync(Address start, StreamHandle stream) {
+  TARN_PASS_ON(Prepare(stream));
+  TARN_PASS_ON(RefuseImplicitCapture(*cuda_, stream));
+  if (!start) return Code::kInvalidValue;
+  const Code code = RunRelaxed([&] { return cuda_->MemFreeAsync(start.value(), Raw(stream)); });
+  if (code != Code::kNotSupported) return code;
+  // Managed memory, and any on a device without memory pools, cannot be freed in stream order.
+  TARN_PASS_ON(SynchronizeStream(stream));
+  return RunRelaxed([&] { return cuda_->MemFree(start.value()); });
+}
+
+Duration CudaDriver::Now() { return std::chrono::steady_clock::now().time_since_epoch(); }
+
+void CudaDriver::Sleep(Duration duration) { std::this_thread::sleep_for(duration); }
+
+std::string CudaDriver::Describe(Code code) {
+  if (Load() == code && code != Code::kOk) return std::string(load_status_.message());
+  return cuda_->Describe(static_cast<CUresult>(code));
+}
+
+Code CudaDriver::Load() {
+  if (loaded_.load(std::memory_order_acquire)) [[likely]]
+    return Code::kOk;
+  std::call_once(load_once_, [this] {
+    load_status_ = cuda_->Load(file_);
+    loaded_.store(load_status_.ok(), std::memory_order_release);
+  });
+  return load_status_.code();
+}
+
+Code CudaDriver::Prepare(StreamHandle stream) {
+  TARN_PASS_ON(Load());
+  if (stream > kPerThreadStream || HasContext(*cuda_)) return Code::kOk;
+  CUcontext primary = nullptr;
+  TARN_PASS_ON(RetainPrimary(*cuda_, DeviceId{0}, primary));
+  return static_cast<Code>(cuda_->CtxSetCurrent(primary));
+}
+
+Code CudaDriver::IdentifyAfterPreparing(StreamHandle stream, StreamState& state) {
+  TARN_PASS_ON(Prepare(stream));
+  return Run([&] { return AskIdentity(*cuda_, stream, state); });
+}
+
+Code CudaDriver::Identity(ContextHandle handle, Context& context) {
+  CudaId id = 0;
+  CUdevice device = 0;
+  TARN_PASS_ON(cuda_->CtxGetId(Raw(handle), &id));
+  TARN_PASS_ON(InContext(*cuda_, Raw(handle), [&] { return cuda_->CtxGetDevice(&device); }));
+  context = {handle, id, DeviceId{device}};
+  // Comparing first keeps threads that call this often from fighting over the cache line.
+  if (device_in_use_.load(std::memory_order_relaxed) != context.device) {
+    device_in_use_.store(context.device, std::memory_order_relaxed);
+  }
+  return Code::kOk;
+}
+
+}  // namespace tarn

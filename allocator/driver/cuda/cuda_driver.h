@@ -1,0 +1,86 @@
+// The driver of a real GPU.
+#ifndef TARN_ALLOCATOR_DRIVER_CUDA_CUDA_DRIVER_H_
+#define TARN_ALLOCATOR_DRIVER_CUDA_CUDA_DRIVER_H_
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "allocator/driver/driver.h"
+
+namespace tarn {
+
+struct CudaLibrary;
+
+// Loads NVIDIA's library at first use, and needs CUDA 12.5 or later of it. Where that fails, every
+// method gives kInsufficientDriver or kNoDevice, and Describe says why. Primary contexts stay
+// retained until the process ends, as the CUDA runtime's do.
+//
+// So as to leave captures valid, RecordEvent and SynchronizeStream refuse a capturing stream with
+// kCaptureUnsupported. While a blocking stream captures, they, Identify, Fill and FreePlainAsync
+// refuse the legacy stream with kCaptureImplicit.
+class CudaDriver final : public Driver {
+ public:
+  CudaDriver();
+  // `file` is given to dlopen in place of libcuda.so.1.
+  explicit CudaDriver(std::string file);
+  ~CudaDriver() override;
+
+  Code CurrentContext(Context& context) override;
+  Code PrimaryContext(DeviceId device, Context& context) override;
+  Code GetDeviceInfo(DeviceId device, DeviceInfo& info) override;
+  Code FreeMemory(const Context& context, Bytes& free) override;
+  Code Identify(StreamHandle stream, StreamState& state) override;
+  Code StreamContext(StreamHandle stream, Context& context) override;
+  Code CreateStream(StreamKind kind, int priority, StreamHandle& stream) override;
+  Code DestroyStream(StreamHandle stream) override;
+  Code SynchronizeStream(StreamHandle stream) override;
+  Code Fill(Range range, uint8_t value, StreamHandle stream) override;
+  Code CreateEvent(const Context& context, EventKind kind, EventHandle& event) override;
+  Code DestroyEvent(EventHandle event) override;
+  Code RecordEvent(EventHandle event, StreamHandle stream) override;
+  Code QueryEvent(EventHandle event) override;
+  Code ElapsedTime(EventHandle start, EventHandle end, Duration& elapsed) override;
+  Code RecordContextEvent(const Context& context, EventHandle event) override;
+  Code SynchronizeContext(const Context& context) override;
+  Code ReserveAddresses(Bytes size, Address& start) override;
+  Code ReleaseAddresses(Range range) override;
+  Code CreatePage(DeviceId device, Bytes size, PageHandle& page) override;
+  Code ReleasePage(PageHandle page) override;
+  Code Map(Range range, PageHandle page) override;
+  Code GrantAccess(Range range, DeviceId device) override;
+  Code Unmap(Range range) override;
+  Code AllocatePlain(const Context& context, Bytes size, Address& start) override;
+  Code FreePlain(Address start) override;
+  Code FreePlainAsync(Address start, StreamHandle stream) override;
+  Duration Now() override;
+  void Sleep(Duration duration) override;
+  std::string Describe(Code code) override;
+
+ private:
+  Code Load();
+  // Runs `call`, which gives a CUresult, once the library is loaded. If it fails for want of a
+  // current context, runs it again with one lent.
+  template <typename Call>
+  Code Run(Call call);
+  // The same in relaxed capture mode.
+  template <typename Call>
+  Code RunRelaxed(Call call);
+  // Loads the library, and gives the thread a context if `stream` needs one to mean anything.
+  Code Prepare(StreamHandle stream);
+  [[gnu::cold, gnu::noinline]] Code IdentifyAfterPreparing(StreamHandle stream, StreamState& state);
+  Code Identity(ContextHandle handle, Context& context);
+
+  const std::string file_;
+  const std::unique_ptr<CudaLibrary> cuda_;  // Usable once `loaded_`.
+  std::atomic<bool> loaded_{false};
+  std::once_flag load_once_;
+  Status load_status_;
+  // Of the context seen last. Lending its primary context spares device 0 an unwanted one.
+  std::atomic<DeviceId> device_in_use_{};
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_DRIVER_CUDA_CUDA_DRIVER_H_
