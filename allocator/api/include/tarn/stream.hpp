@@ -1,0 +1,65 @@
+// Streams, borrowed and owned.
+#ifndef TARN_STREAM_HPP_
+#define TARN_STREAM_HPP_
+
+#include <memory>
+#include <string>
+
+#include "tarn/error.hpp"
+#include "tarn/stream_mode.hpp"
+#include "tarn/tarn.h"
+
+namespace tarn {
+inline namespace v1 {
+
+namespace detail {
+class BoundStream;
+}
+
+// What the API takes wherever it needs a stream. It borrows a cudaStream_t, and keeps a
+// tarn::Stream alive.
+class StreamRef {
+ public:
+  // Stream 0 becomes cudaStreamLegacy or cudaStreamPerThread, as the calling file reads it. The
+  // template argument gives each mode a constructor of its own.
+  template <bool kPerThread = TARN_DETAIL_PER_THREAD>
+  StreamRef(cudaStream_t stream) noexcept : handle_(stream) {  // NOLINT(*-explicit-constructor)
+    if (stream == nullptr) handle_ = kPerThread ? cudaStreamPerThread : cudaStreamLegacy;
+  }
+
+  // Never 0.
+  cudaStream_t get() const noexcept { return handle_; }
+  operator cudaStream_t() const noexcept { return handle_; }  // NOLINT(*-explicit-constructor)
+
+  // Names the stream in statistics.
+  void set_name(const std::string& name) const { check(detail::set_name(handle_, name.c_str())); }
+
+ private:
+  friend class Stream;
+  friend class detail::BoundStream;
+
+  StreamRef() = default;
+
+  cudaStream_t handle_ = cudaStreamLegacy;
+  std::shared_ptr<CUstream_st> owner_;  // Null if the handle is borrowed.
+};
+
+// A new stream on the current device. Copies share it, and it is destroyed once the last copy, and
+// the last buffer or allocator that uses it, is gone.
+class Stream : public StreamRef {
+ public:
+  explicit Stream(const std::string& name = {}, unsigned int flags = cudaStreamNonBlocking,
+                  int priority = 0) {
+    check(tarnStreamCreate(&handle_, flags, priority));
+    owner_.reset(handle_, &tarnStreamDestroy);
+    if (!name.empty()) set_name(name);
+  }
+
+  // `Stream(0)` would otherwise read a name from a null pointer. Stream 0 is `StreamRef(0)`.
+  explicit Stream(cudaStream_t) = delete;
+};
+
+}  // namespace v1
+}  // namespace tarn
+
+#endif  // TARN_STREAM_HPP_
