@@ -50,6 +50,12 @@ std::string Keyword(std::string_view text) {
 }
 
 Result<std::optional<Header>> ParseHeader(std::string_view line) {
+  // Splitting every wide line of a file that is no trace would take seconds.
+  const auto is_in_line = [letters = Keyword(line)](const Column& column) {
+    return letters.find(Keyword(column.name)) != std::string::npos;
+  };
+  if (std::ranges::count_if(kRequired, is_in_line) < 2) return std::optional<Header>();
+
   Header header;
   header.separator = std::ranges::max({',', ';', '\t', '|', ' '}, {}, [&](char separator) {
     return CountRequired(Names(line, separator));

@@ -42,6 +42,7 @@ Result<bool> LogReader::Next(Record& record) {
   while (true) {
     TARN_TRY(more, NextRow());
     if (!*more) return false;
+    if (row_.empty()) continue;
     Status parsed = ParseRow(record);
     if (parsed.ok()) return true;
     if (!RowIsFiller()) return parsed;
@@ -82,7 +83,7 @@ Result<bool> LogReader::NextRow() {
       if (!*continued) return Error("a quote is never closed");
       row_.append("\n").append(line);
       if (row_.size() > kMaxLineBytes) return Error("a quote is not closed within 64 KiB");
-    } while (line.find('"') == std::string::npos);
+    } while (std::ranges::count(line, '"') % 2 == 0);
   }
   return true;
 }

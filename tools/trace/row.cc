@@ -27,7 +27,7 @@ size_t ClosingQuote(std::string_view row, size_t open) {
 bool SplitRow(std::string_view row, char separator, std::vector<std::string_view>& cells) {
   cells.clear();
   for (size_t start = 0; start <= row.size();) {
-    while (start < row.size() && (row[start] == ' ')) ++start;
+    while (start < row.size() && row[start] == ' ') ++start;
     size_t close = start;
     const bool quoted = row.substr(start).starts_with('"');
     if (quoted) {

@@ -8,7 +8,7 @@
 namespace tarn::trace {
 
 // Fills `cells` with views into `row`, without their quotes and the blanks around them. A doubled
-// quote inside a cell stays doubled. A space as `separator` stands for any run of blanks. False if
+// quote inside a cell stays doubled. A space as `separator` stands for any run of spaces. False if
 // the row ends inside quotes, and so goes on in the next line.
 [[nodiscard]] bool SplitRow(std::string_view row, char separator,
                             std::vector<std::string_view>& cells);
