@@ -1,0 +1,139 @@
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//tools/build:cuda.bzl", "cuda_library")
+
+# What nvcc defines under each value of --default-stream.
+STREAM_MODES = {
+    "legacy": [],
+    "per-thread": ["CUDA_API_PER_THREAD_DEFAULT_STREAM"],
+}
+
+[
+    cc_test(
+        name = "c99_%s_test" % mode.replace("-", "_"),
+        size = "small",
+        srcs = ["c99_test.c"],
+        copts = [
+            "-std=c99",
+            "-pedantic-errors",
+        ],
+        local_defines = defines,
+        deps = ["//allocator:tarn"],
+    )
+    for mode, defines in STREAM_MODES.items()
+]
+
+cc_test(
+    name = "c_api_test",
+    size = "small",
+    srcs = ["c_api_test.cc"],
+    deps = [
+        "//allocator:tarn",
+        "@deps//:gtest_main",
+    ],
+)
+
+sh_test(
+    name = "exports_test",
+    size = "small",
+    srcs = ["exports_test.sh"],
+    args = [
+        "$(NM)",
+        "$(OBJDUMP)",
+        "$(rootpath //allocator:libtarn.so)",
+    ],
+    data = ["//allocator:libtarn.so"],
+    tags = ["nosan"],
+    toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
+)
+
+# Without inlining, the linker has to choose between the two modes' copies of each inline function.
+[
+    cc_library(
+        name = "stream_zero_" + mode,
+        testonly = True,
+        srcs = ["stream_zero.cc"],
+        hdrs = ["stream_zero.h"],
+        copts = [
+            "-std=c++17",
+            "-pedantic-errors",
+            "-fno-inline",
+        ],
+        local_defines = defines,
+        deps = ["//allocator:tarn"],
+    )
+    for mode, defines in STREAM_MODES.items()
+]
+
+cc_test(
+    name = "cpp_api_test",
+    size = "small",
+    srcs = [
+        "cpp_api_test.cc",
+        "fake_c_api.cc",
+        "fake_c_api.h",
+    ],
+    deps = [
+        "//allocator:tarn",
+        "@deps//:gtest_main",
+    ] + [":stream_zero_" + mode for mode in STREAM_MODES],
+)
+
+# Each main() gets another name, so that one test runs both and can skip without a GPU.
+[
+    cuda_library(
+        name = "ported_program_" + mode,
+        testonly = True,
+        srcs = ["ported_program.cu"],
+        copts = ["-Dmain=" + main],
+        default_stream = mode,
+        std = "c++17",
+        deps = ["//allocator:tarn"],
+    )
+    for mode, main in [
+        ("legacy", "PortedLegacyMain"),
+        ("per-thread", "PortedPerThreadMain"),
+    ]
+]
+
+cc_test(
+    name = "api_gpu_test",
+    size = "small",
+    srcs = ["api_gpu_test.cc"],
+    tags = ["gpu"],
+    deps = [
+        "//allocator:tarn",
+        "//tests/support:gpu",
+        "@cuda//:cudart",
+        "@deps//:gtest_main",
+    ] + [
+        library + mode
+        for library in [
+            ":ported_program_",
+            ":stream_zero_",
+        ]
+        for mode in STREAM_MODES
+    ],
+)
+
+genrule(
+    name = "manual_examples_source",
+    srcs = ["//docs:cpp.md"],
+    outs = ["manual_examples.cu"],
+    cmd = "sed -n '/^```cpp$$/,/^```$$/{/^```/!p}' $< >$@ && test -s $@",
+)
+
+# Building this is the test.
+cuda_library(
+    name = "manual_examples",
+    testonly = True,
+    srcs = ["manual_examples.cu"],
+    std = "c++17",
+    deps = ["//allocator:tarn"],
+)
+
+filegroup(
+    name = "gpu_tests",
+    testonly = True,
+    srcs = [":api_gpu_test"],
+    visibility = ["//tests:__pkg__"],
+)

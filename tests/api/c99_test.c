@@ -1,0 +1,54 @@
+/* tarn.h is plain C99, and libtarn.so has every function that it declares in this stream mode. */
+#include <stdio.h>
+#include <string.h>
+
+#include "tarn/tarn.h"
+
+#if __STDC_VERSION__ != 199901L
+#error "This file must be compiled as C99."
+#endif
+
+typedef void (*Function)(void);
+
+/* Volatile, so that the linker has to find each. */
+static const volatile Function kFunctions[] = {
+    (Function)tarnMallocAsync,
+    (Function)tarnCallocAsync,
+    (Function)tarnFreeAsync,
+    (Function)tarnRecordStream,
+    (Function)tarnMalloc,
+    (Function)tarnFree,
+    (Function)tarnTrimTo,
+    (Function)tarnGetLastErrorMessage,
+    (Function)tarnConfigure,
+    (Function)tarnGetDefaultPool,
+    (Function)tarnPoolCreate,
+    (Function)tarnPoolDestroy,
+    (Function)tarnMallocFromPoolAsync,
+    (Function)tarnCallocFromPoolAsync,
+    (Function)tarnMallocFromPool,
+    (Function)tarnPoolTrimTo,
+    (Function)tarnStreamCreate,
+    (Function)tarnStreamDestroy,
+    (Function)tarnStreamSetName,
+    (Function)tarnSetTiming,
+    (Function)tarnOpBegin,
+    (Function)tarnOpEnd,
+    (Function)tarnPoolGetStats,
+    (Function)tarnGetStats,
+    (Function)tarnGetStreamStats,
+    (Function)tarnGetOpStats,
+    (Function)tarnPoolResetPeaks,
+};
+
+int main(void) {
+  for (size_t i = 0; i < sizeof kFunctions / sizeof *kFunctions; ++i) {
+    if (kFunctions[i] == NULL) return 1;
+  }
+  const cudaError_t code = tarnConfigure("colour=red");
+  if (code != cudaErrorInvalidValue || strstr(tarnGetLastErrorMessage(), "colour") == NULL) {
+    fprintf(stderr, "An unknown option gave code %d: %s\n", (int)code, tarnGetLastErrorMessage());
+    return 1;
+  }
+  return 0;
+}

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Usage: exports_test.sh NM OBJDUMP LIBTARN
+# libtarn.so exports only its API, and loads on a machine that has no CUDA library.
+set -euo pipefail
+
+exported=$("$1" --dynamic --defined-only "$3" | awk '$2 != "A" { print $3 }')
+needed=$("$2" --private-headers "$3" | awk '$1 == "NEEDED" { print $2 }')
+
+fail() {
+  echo "$1" >&2
+  exit 1
+}
+
+grep -q '^tarnMallocAsync' <<<"$exported" || fail "tarnMallocAsync is not exported."
+grep -q '^libc\.so' <<<"$needed" || fail "Could not read the libraries that $3 needs."
+if grep -v '^tarn[A-Z]' <<<"$exported"; then
+  fail "These symbols are exported, and are not part of the API."
+fi
+if grep -E '^lib(cu|nv|nccl)' <<<"$needed"; then
+  fail "These CUDA libraries are needed at load time."
+fi
