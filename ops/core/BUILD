@@ -1,0 +1,15 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "core",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//ops:users"],
+    deps = [
+        "//allocator:tarn",
+        "@cuda//:cublas",
+        "@cuda//:cudart",
+        "@cuda//:cudnn",
+        "@deps//:fmt",
+    ],
+)

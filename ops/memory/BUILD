@@ -1,0 +1,13 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "memory",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//ops:users"],
+    deps = [
+        "//allocator:tarn",
+        "//ops/core",
+        "@cuda//:cudart",
+    ],
+)
