@@ -1,0 +1,70 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+# Needs no GPU, cuBLAS or cuDNN.
+cc_library(
+    name = "report",
+    srcs = [
+        "report.cc",
+        "verdict.cc",
+    ],
+    hdrs = [
+        "report.h",
+        "verdict.h",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//allocator:tarn",
+        "//allocator/base",
+        "@deps//:fmt",
+    ],
+)
+
+cc_library(
+    name = "workload",
+    srcs = [
+        "problem.cc",
+        "regression.cc",
+        "workload.cc",
+    ],
+    hdrs = [
+        "problem.h",
+        "regression.h",
+        "workload.h",
+    ],
+    deps = [
+        "//ops/blas",
+        "//ops/core",
+        "//ops/dnn",
+    ],
+)
+
+cc_library(
+    name = "demo",
+    srcs = [
+        "comparison.cc",
+        "comparison.h",
+        "demo.cc",
+        "meter.cc",
+        "meter.h",
+    ],
+    hdrs = ["demo.h"],
+    deps = [
+        ":report",
+        ":workload",
+        "//allocator:tarn",
+        "//allocator/base",
+        "//ops/core",
+        "//ops/memory",
+        "@deps//:fmt",
+    ],
+)
+
+cc_binary(
+    name = "tarn-ops",
+    srcs = ["main.cc"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        ":demo",
+        "@deps//:cli11",
+    ],
+)
