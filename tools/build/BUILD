@@ -1,4 +1,7 @@
-exports_files(["python.sh"])
+exports_files([
+    "fmt.cc",
+    "python.sh",
+])
 
 exports_files(
     ["results.py"],

@@ -2,8 +2,8 @@
 
 load(":prebuilt.bzl", "BUILD_HEADER", "cc_library_text", "find_file", "shared_linkopts")
 
-def _dep(headers = [], libraries = [], deps = [], defines = []):
-    return struct(headers = headers, libraries = libraries, deps = deps, defines = defines)
+def _dep(headers = [], libraries = [], deps = [], srcs = []):
+    return struct(headers = headers, libraries = libraries, deps = deps, srcs = srcs)
 
 _DEPS = {
     # Linked statically, libarchive's stream filters need these codecs and not its XML and crypto
@@ -11,7 +11,7 @@ _DEPS = {
     "archive": _dep(["archive.h", "archive_entry.h"], ["archive", "lzma", "zstd", "z", "bz2", "lz4", "lzo2"]),
     "benchmark": _dep(["benchmark"], ["benchmark"]),
     "cli11": _dep(["CLI"]),
-    "fmt": _dep(["fmt"], defines = ["FMT_HEADER_ONLY=1"]),
+    "fmt": _dep(["fmt"], srcs = ["@//tools/build:fmt.cc"]),
     "gtest": _dep(["gmock", "gtest"], ["gmock", "gtest"]),
     "gtest_main": _dep(libraries = ["gmock_main"], deps = [":gtest"]),
     "json": _dep(["nlohmann"]),
@@ -23,7 +23,7 @@ def _target(rctx, prefix, name, dep):
     for header in dep.headers:
         path = find_file(rctx, [prefix + "/include"], header) or fail(missing % ("include/" + header))
         rctx.symlink(path, name + "/" + header)
-    srcs = []
+    srcs = list(dep.srcs)
     linkopts = []
     for library in dep.libraries:
         static = find_file(rctx, directories, "lib%s.a" % library)
@@ -38,7 +38,6 @@ def _target(rctx, prefix, name, dep):
         srcs = srcs,
         hdrs = 'glob(["%s/**"], allow_empty = True)' % name,
         includes = [name],
-        defines = dep.defines,
         linkopts = linkopts,
         deps = dep.deps,
     )
