@@ -10,8 +10,8 @@ from tools.lint.compile_commands import ROOT, header_command, source_commands, w
 
 HEADERS = (".h", ".hpp", ".cuh")
 
-# Compiled against PyTorch's headers, outside Bazel.
-NOT_BUILT = ("bench/torch/",)
+# The first needs PyTorch's headers. The second only instantiates fmt's code.
+UNCHECKED = ("bench/torch/", "tools/build/fmt.cc")
 
 
 def package_pattern(file: str) -> str:
@@ -22,14 +22,13 @@ def package_pattern(file: str) -> str:
 
 def check(program: Path, files: list[str], *, whole_tree: bool) -> bool:
     """Returns whether `files` are clean. A source that no target compiles is an error."""
-    files = [file for file in files if not file.startswith(NOT_BUILT)]
+    files = [file for file in files if not file.startswith(UNCHECKED)]
     headers = [file for file in files if file.endswith(HEADERS)]
     sources = [file for file in files if file not in headers]
     if not files:
         return True
-    try:
-        commands = source_commands(["//..."] if headers else [*set(map(package_pattern, sources))])
-    except subprocess.CalledProcessError:
+    commands = source_commands(["//..."] if headers else [*set(map(package_pattern, sources))])
+    if headers and not commands:
         return False  # Bazel has said why.
 
     unbuilt = [file for file in sources if file not in commands]

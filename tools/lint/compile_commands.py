@@ -13,8 +13,10 @@ INCLUDE_FLAGS = ("-iquote", "-isystem", "-I")
 
 
 def bazel(*args: str) -> str:
+    """Returns what Bazel printed, even if it failed. Its errors go to the terminal."""
     command = [str(ROOT / "bazelw"), args[0], "--ui_event_filters=-info", "--noshow_progress"]
-    return subprocess.check_output([*command, *args[1:]], cwd=ROOT, text=True)
+    command += args[1:]
+    return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False).stdout
 
 
 def parser_flags(arguments: list[str], output_base: Path) -> Iterator[str]:
@@ -49,14 +51,17 @@ def clang_command(arguments: list[str], output_base: Path) -> list[str]:
 
 
 def source_commands(patterns: list[str]) -> dict[str, list[str]]:
-    """Returns a command for each source that the target patterns compile."""
+    """Returns a command for each source that the target patterns compile.
+
+    A broken package leaves out its own sources and its dependants', and no others.
+    """
     # Fetches the repositories and makes generated headers, without compiling.
-    bazel("build", "--output_groups=compilation_prerequisites_INTERNAL_", *patterns)
+    bazel("build", "--keep_going", "--output_groups=compilation_prerequisites_INTERNAL_", *patterns)
     output_base = Path(bazel("info", "output_base").strip())
     query = f"mnemonic('(Cpp|Cuda)Compile', deps({' + '.join(patterns)}))"
-    actions = json.loads(bazel("aquery", "--output=jsonproto", "--noinclude_artifacts", query))
+    graph = bazel("aquery", "--keep_going", "--output=jsonproto", "--noinclude_artifacts", query)
     commands = {}
-    for action in actions.get("actions", []):
+    for action in json.loads(graph or "{}").get("actions", []):
         arguments = action["arguments"]
         commands[arguments[arguments.index("-c") + 1]] = clang_command(arguments, output_base)
     return commands
