@@ -9,3 +9,14 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = ["@deps//:gtest"],
 )
+
+cc_library(
+    name = "printers",
+    testonly = True,
+    hdrs = ["printers.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//allocator/base",
+        "@deps//:gtest",
+    ],
+)

@@ -1,0 +1,63 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+
+# The tests that both drivers pass. Each test program links in its own MakeRig.
+cc_library(
+    name = "contract",
+    testonly = True,
+    srcs = ["contract.cc"],
+    hdrs = ["contract.h"],
+    linkstatic = True,
+    deps = [
+        "//allocator/base",
+        "//allocator/driver",
+        "//tests/support:printers",
+        "@deps//:gtest",
+    ],
+    alwayslink = True,
+)
+
+cc_test(
+    name = "sim_driver_test",
+    size = "small",
+    srcs = ["sim_driver_test.cc"],
+    deps = [
+        ":contract",
+        "//allocator/driver/sim",
+        "@deps//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "cuda_driver_test",
+    size = "small",
+    srcs = ["cuda_driver_test.cc"],
+    tags = ["gpu"],
+    visibility = ["//tests:__pkg__"],
+    deps = [
+        ":contract",
+        "//allocator/driver/cuda",
+        "//tests/support:gpu",
+        "//tests/support/device:device_work",
+        "@cuda//:cudart",
+        "@deps//:gtest_main",
+    ],
+)
+
+cc_binary(
+    name = "libfake_cuda.so",
+    testonly = True,
+    srcs = ["fake_cuda.cc"],
+    linkshared = True,
+)
+
+cc_test(
+    name = "cuda_loading_test",
+    size = "small",
+    srcs = ["cuda_loading_test.cc"],
+    data = [":libfake_cuda.so"],
+    deps = [
+        "//allocator/driver/cuda",
+        "//tests/support:printers",
+        "@deps//:gtest_main",
+    ],
+)
