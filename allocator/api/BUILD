@@ -7,3 +7,25 @@ cc_library(
     visibility = ["//allocator:__subpackages__"],
     deps = ["@cuda//:headers"],
 )
+
+cc_library(
+    name = "api",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    visibility = ["//allocator:__pkg__"],
+    deps = [
+        ":headers",
+        "//allocator/driver",
+        "//allocator/driver/cuda",
+        "//allocator/pool",
+        "@deps//:fmt",
+    ],
+    alwayslink = True,
+)
+
+exports_files(
+    ["exports.lds"],
+    visibility = ["//allocator:__pkg__"],
+)

@@ -31,7 +31,8 @@ class TARN_LOCKING(capability("mutex")) Mutex {
 class TARN_LOCKING(capability("mutex")) SpinLock {
  public:
   void Lock() TARN_LOCKING(acquire_capability()) {
-    if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] Contend();
+    if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
+      Contend();
   }
   void Unlock() TARN_LOCKING(release_capability()) {
     held_.store(false, std::memory_order_release);

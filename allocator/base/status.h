@@ -83,19 +83,19 @@ class [[nodiscard]] Result {
 #define TARN_CHECK(condition) \
   ((condition) ? void() : ::tarn::CheckFailed(#condition, __FILE__, __LINE__))
 
-#define TARN_RETURN_IF_ERROR(expression)                                            \
-  do {                                                                              \
+#define TARN_RETURN_IF_ERROR(expression)                                             \
+  do {                                                                               \
     if (::tarn::Status tarn_status = (expression); !tarn_status.ok()) [[unlikely]] { \
-      return tarn_status;                                                           \
-    }                                                                               \
+      return tarn_status;                                                            \
+    }                                                                                \
   } while (false)
 
 // Declares `name` as the Result of `expression`, and returns its failure if it has one.
-#define TARN_TRY(name, expression)      \
-  auto name = (expression);             \
-  if (!(name).ok()) [[unlikely]] {      \
-    return std::move(name).status();    \
-  }                                     \
+#define TARN_TRY(name, expression)   \
+  auto name = (expression);          \
+  if (!(name).ok()) [[unlikely]] {   \
+    return std::move(name).status(); \
+  }                                  \
   static_assert(true)
 
 #endif  // TARN_ALLOCATOR_BASE_STATUS_H_

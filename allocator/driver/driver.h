@@ -120,7 +120,8 @@ class Driver {
 
   // Success for kOk, and otherwise a failure that says what Tarn was `doing`.
   Status Check(Code code, std::string_view doing) {
-    if (code == Code::kOk) [[likely]] return {};
+    if (code == Code::kOk) [[likely]]
+      return {};
     return {code, std::string(doing) + ": " + Describe(code)};
   }
 };

@@ -37,8 +37,8 @@ struct PageCounters {
 struct PoolStats {
   Bytes reserved;   // Taken from the device.
   Bytes allocated;  // In live blocks, each rounded up to 256 bytes.
-  Bytes pending;    // Freed, but not yet known to be out of use.
-  Bytes cached;     // Free for any stream.
+  Bytes pending;    // Freed, but waiting for work on other streams.
+  Bytes cached;     // Free for the stream that freed it, and for others once its work has finished.
   Bytes peak_reserved;
   Bytes limit;
   // Of all streams together. peak_live is exact with one stream or with `peak=exact`, and

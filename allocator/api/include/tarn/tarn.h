@@ -39,7 +39,8 @@ TARN_API cudaError_t tarnMallocAsync(void** ptr, size_t size, cudaStream_t strea
 TARN_API cudaError_t tarnCallocAsync(void** ptr, size_t size, cudaStream_t stream);
 
 /* As cudaFreeAsync: every use of the block is ordered before this point of the stream, or is on a
- * stream given to tarnRecordStream. A pointer from CUDA's own allocators goes back to the driver. */
+ * stream given to tarnRecordStream. A pointer from CUDA's own allocators goes back to the driver.
+ */
 TARN_API cudaError_t tarnFreeAsync(void* ptr, cudaStream_t stream);
 
 /* Declares that `stream` uses the block that holds `ptr`, before or after this call. The block's
@@ -128,8 +129,8 @@ typedef struct tarnStats {
   uint64_t live_bytes;      /* In live blocks, as requested. */
   uint64_t peak_live_bytes; /* A lower bound if several streams allocate, unless `peak=exact`. */
   uint64_t allocated_bytes; /* In live blocks, each rounded up to 256 bytes. */
-  uint64_t pending_bytes;   /* Freed, but not yet known to be out of use. */
-  uint64_t cached_bytes;    /* Free for any stream. */
+  uint64_t pending_bytes;   /* Freed, but waiting for work on other streams. */
+  uint64_t cached_bytes;    /* Free for the stream that freed it; for others after its work. */
   uint64_t reserved_bytes;  /* Taken from the device. */
   uint64_t peak_reserved_bytes;
   uint64_t limit_bytes; /* UINT64_MAX if there is no limit. */

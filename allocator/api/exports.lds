@@ -1,0 +1,4 @@
+{
+  global: tarn[A-Z]*;
+  local: *;
+};

@@ -1,0 +1,96 @@
+// The C functions that allocate, free and trim.
+#include "allocator/api/handles.h"
+#include "allocator/api/process.h"
+
+using tarn::Address;
+using tarn::Allocator;
+using tarn::Bytes;
+using tarn::Contents;
+using tarn::Status;
+using tarn::api::Call;
+using tarn::api::Unwrap;
+
+namespace {
+
+template <typename Allocate>
+[[gnu::always_inline]] inline cudaError_t Malloc(const char* function, void** ptr,
+                                                 Allocate allocate) {
+  if (ptr != nullptr) *ptr = nullptr;
+  return Call(function, [&](Allocator& allocator) -> Status {
+    if (ptr == nullptr) return tarn::api::NullArgument("ptr");
+    TARN_TRY(block, allocate(allocator));
+    *ptr = block->pointer();
+    return {};
+  });
+}
+
+[[gnu::flatten]] cudaError_t MallocAsync(const char* function, void** ptr, size_t size,
+                                         tarnPool_t pool, tarn::StreamHandle stream,
+                                         Contents contents) {
+  return Malloc(function, ptr, [&](Allocator& allocator) {
+    return allocator.AllocateAsync(Bytes(size), stream, contents, Unwrap(pool));
+  });
+}
+
+[[gnu::flatten]] cudaError_t FreeAsync(void* ptr, tarn::StreamHandle stream) {
+  return Call("tarnFreeAsync",
+              [&](Allocator& allocator) { return allocator.FreeAsync(Address::Of(ptr), stream); });
+}
+
+cudaError_t RecordStream(void* ptr, tarn::StreamHandle stream) {
+  return Call("tarnRecordStream", [&](Allocator& allocator) {
+    return allocator.RecordStream(Address::Of(ptr), stream);
+  });
+}
+
+cudaError_t MallocNow(const char* function, void** ptr, size_t size, tarnPool_t pool) {
+  return Malloc(function, ptr, [&](Allocator& allocator) {
+    return allocator.Allocate(Bytes(size), Unwrap(pool));
+  });
+}
+
+}  // namespace
+
+// clang-format off
+TARN_DEFINE_FOR_BOTH_STREAMS(tarnMallocAsync, (void** ptr, size_t size, cudaStream_t stream),
+    MallocAsync("tarnMallocAsync", ptr, size, nullptr, Unwrap(stream, zero), Contents::kAny));
+
+TARN_DEFINE_FOR_BOTH_STREAMS(tarnCallocAsync, (void** ptr, size_t size, cudaStream_t stream),
+    MallocAsync("tarnCallocAsync", ptr, size, nullptr, Unwrap(stream, zero), Contents::kZero));
+
+TARN_DEFINE_FOR_BOTH_STREAMS(tarnMallocFromPoolAsync,
+    (void** ptr, size_t size, tarnPool_t pool, cudaStream_t stream),
+    MallocAsync("tarnMallocFromPoolAsync", ptr, size, pool, Unwrap(stream, zero), Contents::kAny));
+
+TARN_DEFINE_FOR_BOTH_STREAMS(tarnCallocFromPoolAsync,
+    (void** ptr, size_t size, tarnPool_t pool, cudaStream_t stream),
+    MallocAsync("tarnCallocFromPoolAsync", ptr, size, pool, Unwrap(stream, zero), Contents::kZero));
+
+TARN_DEFINE_FOR_BOTH_STREAMS(tarnFreeAsync, (void* ptr, cudaStream_t stream),
+    FreeAsync(ptr, Unwrap(stream, zero)));
+
+TARN_DEFINE_FOR_BOTH_STREAMS(tarnRecordStream, (void* ptr, cudaStream_t stream),
+    RecordStream(ptr, Unwrap(stream, zero)));
+// clang-format on
+
+cudaError_t tarnMalloc(void** ptr, size_t size) { return MallocNow(__func__, ptr, size, nullptr); }
+
+cudaError_t tarnMallocFromPool(void** ptr, size_t size, tarnPool_t pool) {
+  return MallocNow(__func__, ptr, size, pool);
+}
+
+cudaError_t tarnFree(void* ptr) {
+  return Call(__func__, [&](Allocator& allocator) { return allocator.Free(Address::Of(ptr)); });
+}
+
+cudaError_t tarnTrimTo(size_t bytes_to_keep) {
+  return Call(__func__,
+              [&](Allocator& allocator) { return allocator.TrimTo(Bytes(bytes_to_keep)); });
+}
+
+cudaError_t tarnPoolTrimTo(tarnPool_t pool, size_t bytes_to_keep) {
+  return Call(__func__, [&](Allocator& allocator) -> Status {
+    TARN_TRY(chosen, allocator.PoolOrDefault(Unwrap(pool)));
+    return allocator.TrimTo(Bytes(bytes_to_keep), *chosen);
+  });
+}

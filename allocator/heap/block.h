@@ -1,0 +1,94 @@
+// The host's record of a piece of device memory.
+#ifndef TARN_ALLOCATOR_HEAP_BLOCK_H_
+#define TARN_ALLOCATOR_HEAP_BLOCK_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "allocator/base/units.h"
+
+namespace tarn {
+
+inline constexpr Bytes kAlignment{256};
+
+// A stretch of one stream's history. Bytes freed in an epoch are out of use once it completes.
+enum class Epoch : uint64_t {};
+
+// The epoch of bytes that no queued work uses.
+inline constexpr Epoch kSettled{0};
+
+// Addresses of different regions never merge, even where they touch.
+enum class RegionId : uint32_t {};
+
+// Free bytes on their way from one heap to another.
+struct Extent {
+  Range range;
+  RegionId region{};
+  Epoch epoch = kSettled;
+};
+
+struct Block {
+  enum class State : uint8_t {
+    kFree,
+    kLive,
+    kEdge,  // Has no size, and marks where a run of the heap's addresses starts or ends.
+  };
+
+  Range range() const { return {start, size}; }
+  Address end() const { return start + size; }
+  bool is_free() const { return state == State::kFree; }
+
+  // The bytes at the end of a free block whose last use was no later than `horizon`.
+  Bytes TailUpTo(Epoch horizon) const {
+    if (epoch <= horizon) return size;
+    return cold_epoch <= horizon ? cold : Bytes();
+  }
+
+  Address start;
+  Bytes size;
+  Block* below = nullptr;  // The neighbours in address order.
+  Block* above = nullptr;
+  Block* next = nullptr;  // In its bucket while free, and in its BlockTable chain while live.
+  Block* previous = nullptr;
+  Epoch epoch = kSettled;  // Of the latest use before the present owner's.
+  RegionId region{};
+  uint16_t bucket = 0;
+  State state = State::kEdge;
+
+  // While live. These belong to the heap's user.
+  bool annotated = false;
+  Bytes requested;
+
+  // While free: the last `cold` bytes were last used in `cold_epoch`. Without this, a stream that
+  // keeps reusing the front of a large block would keep all of it from other streams.
+  Bytes cold;
+  Epoch cold_epoch = kSettled;
+};
+
+// Recycles Block records, so that splitting and merging do not call `new`.
+class BlockSlab {
+ public:
+  // The record keeps the values that it last had.
+  Block* New() {
+    if (spare_ == nullptr) [[unlikely]]
+      Refill();
+    return std::exchange(spare_, spare_->next);
+  }
+  void Delete(Block* block) { block->next = std::exchange(spare_, block); }
+
+ private:
+  [[gnu::noinline]] void Refill() {
+    const size_t count = size_t{16} << std::min<size_t>(chunks_.size(), 8);
+    for (Block& block : chunks_.emplace_back(count)) Delete(&block);
+  }
+
+  Block* spare_ = nullptr;
+  std::vector<std::vector<Block>> chunks_;
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_HEAP_BLOCK_H_

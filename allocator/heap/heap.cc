@@ -1,0 +1,143 @@
+#include "allocator/heap/heap.h"
+
+#include "allocator/base/status.h"
+
+namespace tarn {
+
+const Block& Heap::Add(const Extent& extent) {
+  Block* const block = NewOutsider(extent.range, extent.epoch);
+  block->region = extent.region;
+  // An edge where the extent begins or ends gives way, and its run joins the extent.
+  const auto neighbour = [&](Address address, Block* Block::* outward) {
+    const auto found = edges_.find({extent.region, address});
+    if (found == edges_.end()) return NewEdge(extent.region, address);
+    Block* const beyond = found->second->*outward;
+    TARN_CHECK(beyond != nullptr);
+    DeleteEdge(found->second);
+    return beyond;
+  };
+  Link(neighbour(block->start, &Block::below), block);
+  Link(block, neighbour(block->end(), &Block::above));
+  return Free(block, extent.epoch);
+}
+
+Extent Heap::Remove(Block* source, Range range) {
+  TARN_CHECK(source->is_free() && source->start <= range.start && range.end() <= source->end());
+  if (range.start > source->start) {
+    // Split so that `source` keeps the lower part, and go on with the upper.
+    Block* const upper = slab_.New();
+    *upper = *source;
+    upper->start = range.start;
+    upper->size = source->end() - range.start;
+    if (upper->size <= upper->cold) {
+      upper->epoch = upper->cold_epoch;
+      upper->cold = Bytes();
+    }
+    source->size -= upper->size;
+    source->cold = Excess(source->cold, upper->size);
+    Link(upper, source->above);
+    Link(source, upper);
+    Rebucket(source);
+    buckets_.Insert(upper, BucketOf(upper));
+    source = upper;
+  }
+  return RemoveLive(Allocate(source, range.size));
+}
+
+Extent Heap::RemoveLive(Block* block) {
+  const Extent extent{block->range(), block->region, block->epoch};
+  if (block->below->state == Block::State::kEdge) {
+    DeleteEdge(block->below);
+  } else {
+    Link(block->below, NewEdge(block->region, block->start));
+  }
+  if (block->above->state == Block::State::kEdge) {
+    DeleteEdge(block->above);
+  } else {
+    Link(NewEdge(block->region, block->end()), block->above);
+  }
+  slab_.Delete(block);
+  return extent;
+}
+
+std::vector<Extent> Heap::RemoveCompleted(Epoch completed, size_t most) {
+  std::vector<Block*> sources;
+  ForEachFree(kAlignment, [&](Block& block) {
+    if (block.TailUpTo(completed)) sources.push_back(&block);
+    return --most > 0;
+  });
+  std::vector<Extent> extents;
+  extents.reserve(sources.size());
+  for (Block* source : sources) {
+    const Bytes size = source->TailUpTo(completed);
+    extents.push_back(Remove(source, {source->end() - size, size}));
+    extents.back().epoch = kSettled;
+  }
+  return extents;
+}
+
+Block* Heap::NewOutsider(Range range, Epoch epoch) {
+  Block* const block = slab_.New();
+  *block = Block();
+  block->start = range.start;
+  block->size = range.size;
+  block->epoch = epoch;
+  block->state = Block::State::kLive;
+  return block;
+}
+
+void Heap::SetFrontier(RegionId region, Address frontier) {
+  if (std::exchange(frontier_, frontier) == frontier) return;
+  if (Block* const former = buckets_.last_resort()) Rebucket(former);
+  if (Block* const present = FreeBlockAt(region, frontier)) Rebucket(present);
+}
+
+Bytes Heap::FreeAt(RegionId region, Address edge) const {
+  const Block* const block = FreeBlockAt(region, edge);
+  return block != nullptr ? block->size : Bytes();
+}
+
+Block* Heap::FreeBlockAt(RegionId region, Address edge) const {
+  const auto found = edges_.find({region, edge});
+  if (found == edges_.end()) return nullptr;
+  Block* const block =
+      found->second->below != nullptr ? found->second->below : found->second->above;
+  return block->is_free() ? block : nullptr;
+}
+
+Block* Heap::NewEdge(RegionId region, Address address) {
+  Block* const edge = NewOutsider({address, Bytes()}, kSettled);
+  edge->region = region;
+  edge->state = Block::State::kEdge;
+  TARN_CHECK(edges_.emplace(std::pair(region, address), edge).second);
+  return edge;
+}
+
+void Heap::DeleteEdge(Block* edge) {
+  edges_.erase({edge->region, edge->start});
+  slab_.Delete(edge);
+}
+
+void Heap::CheckInvariants() const {
+  Bytes walked;
+  Walk([&](const Block& block) {
+    TARN_CHECK(block.size && RoundDown(block.size, kAlignment) == block.size);
+    TARN_CHECK(block.below->above == &block && block.below->end() == block.start);
+    TARN_CHECK(block.above->below == &block && block.above->start == block.end());
+    TARN_CHECK(block.below->region == block.region && block.above->region == block.region);
+    if (!block.is_free()) return;
+    TARN_CHECK(!block.below->is_free());
+    TARN_CHECK(block.cold < block.size && (!block.cold || block.cold_epoch <= block.epoch));
+    walked += block.size;
+  });
+  Bytes listed;
+  ForEachFree(kAlignment, [&](const Block& block) {
+    TARN_CHECK(block.is_free());
+    TARN_CHECK(block.bucket == Buckets::IndexOf(block.size) || block.end() == frontier_);
+    listed += block.size;
+    return true;
+  });
+  TARN_CHECK(walked == free_bytes_ && listed == free_bytes_);
+}
+
+}  // namespace tarn

@@ -1,0 +1,86 @@
+#include "allocator/heap/placement.h"
+
+#include <algorithm>
+#include <bit>
+#include <ranges>
+#include <tuple>
+
+namespace tarn {
+
+std::optional<Growth> PlanGrowth(const PageTable& table, const Heap& heap, Bytes size,
+                                 Bytes granularity) {
+  std::optional<Growth> best;
+  table.gaps().ForEachFree(granularity, [&](const Block& gap) {
+    const Bytes lacking = Excess(size, heap.FreeAt(gap.region, gap.start));
+    if (lacking > gap.size + heap.FreeAt(gap.region, gap.end())) return true;
+    const Bytes growth = std::clamp(RoundUp(lacking, granularity), granularity, gap.size);
+    if (!best || std::tie(growth, gap.start) < std::tie(best->range.size, best->range.start)) {
+      best = Growth{{gap.start, growth}, gap.region};
+    }
+    return true;
+  });
+  return best;
+}
+
+std::optional<Growth> PlanGrowth(const PageTable& table, Bytes size) {
+  const Block* const gap = table.gaps().Find(size, Heap::Search::kExhaustive);
+  if (gap == nullptr) return std::nullopt;
+  return Growth{{gap->start, size}, gap->region};
+}
+
+Move PlanMove(const PageTable& table, const LargeBlocks& free, Bytes size) {
+  struct Run {
+    Range pages;
+    Bytes lead;  // Free bytes before the first whole page.
+  };
+  std::vector<Run> runs;
+  for (const Block* block : free.blocks()) {
+    const Range pages = table.WholePages(block->range());
+    if (pages.size) runs.push_back({pages, pages.start - block->start});
+  }
+  if (!runs.empty()) {
+    // Only the first piece can start inside a page, so the run that gains most by it goes first.
+    const auto first = std::ranges::max_element(runs, {}, &Run::lead);
+    first->pages = {first->pages.start - first->lead, first->pages.size + first->lead};
+    std::rotate(runs.begin(), first, first + 1);
+  }
+
+  Move move{.pieces = {}, .pages = 0, .shortfall = size};
+  for (const Run& run : runs) {
+    if (!move.shortfall) break;
+    const Address start = run.pages.start;
+    const std::vector<Page> pages =
+        table.Overlapping({start, std::min(run.pages.size, move.shortfall)});
+    move.pieces.push_back({start, pages.back().home.end() - start});
+    move.pages += pages.size();
+    move.shortfall = Excess(move.shortfall, move.pieces.back().size);
+  }
+  return move;
+}
+
+std::vector<Page> PlanRelease(const PageTable& table, const LargeBlocks& free, Bytes size) {
+  std::vector<Page> chosen;
+  for (const Block* block : std::views::reverse(free.blocks())) {
+    const Range whole = table.WholePages(block->range());
+    if (!whole.size) continue;
+    const std::vector<Page> pages = table.Overlapping(whole);
+    for (const Page& page : std::views::reverse(pages)) {
+      if (!size) return chosen;
+      chosen.push_back(page);
+      size = Excess(size, page.home.size);
+    }
+  }
+  return chosen;
+}
+
+// A page costs about 45 microseconds whatever its size, which asks for large pages. But only a
+// wholly free page can move or be released, so each hole strands about one page.
+Bytes PageSizeFor(Bytes request, Bytes reserved, Bytes room, Bytes granularity) {
+  constexpr Bytes kLargest = MiB(128);
+  // Blocks like this request should span several pages, once the device is filling up.
+  const Bytes by_request = reserved < room / 4 ? request : request / 4;
+  const Bytes size = std::min({by_request, (reserved + request) / 64, room / 512, kLargest});
+  return std::max(Bytes(std::bit_floor(size.count())), granularity);
+}
+
+}  // namespace tarn

@@ -1,0 +1,45 @@
+// Plans for a request that no free block fits: where to grow, or which idle pages to move.
+#ifndef TARN_ALLOCATOR_HEAP_PLACEMENT_H_
+#define TARN_ALLOCATOR_HEAP_PLACEMENT_H_
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "allocator/heap/heap.h"
+#include "allocator/heap/large_blocks.h"
+#include "allocator/heap/page_table.h"
+
+namespace tarn {
+
+struct Growth {
+  Range range;  // The addresses that need pages.
+  RegionId region{};
+};
+
+// The least growth that gives `heap` a free block of `size`, if any gap allows one.
+std::optional<Growth> PlanGrowth(const PageTable& table, const Heap& heap, Bytes size,
+                                 Bytes granularity);
+
+// Growth of `size`, wherever it fits.
+std::optional<Growth> PlanGrowth(const PageTable& table, Bytes size);
+
+// Free bytes that make one block when their pages are mapped side by side.
+struct Move {
+  // In the order of the new mapping. The first may start inside a page; all end with one.
+  std::vector<Range> pieces;
+  size_t pages = 0;
+  Bytes shortfall;  // What the pieces lack of the size asked for.
+};
+
+Move PlanMove(const PageTable& table, const LargeBlocks& free, Bytes size);
+
+// Wholly free pages that come to at least `size` if they can, from the highest address down.
+std::vector<Page> PlanRelease(const PageTable& table, const LargeBlocks& free, Bytes size);
+
+// The largest page to create for a request. `room` is all that the pool could come to hold.
+Bytes PageSizeFor(Bytes request, Bytes reserved, Bytes room, Bytes granularity);
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_HEAP_PLACEMENT_H_

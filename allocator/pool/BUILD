@@ -1,0 +1,20 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "pool",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//allocator/api:__pkg__",
+        "//bench:__subpackages__",
+        "//tests:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//allocator/base",
+        "//allocator/driver",
+        "//allocator/heap",
+        "//allocator/profile",
+        "@deps//:fmt",
+    ],
+)

@@ -1,0 +1,99 @@
+#include "allocator/pool/options.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <initializer_list>
+#include <string>
+
+#include "allocator/base/size_text.h"
+#include "allocator/base/text.h"
+
+namespace tarn {
+namespace {
+
+// `names` are in the order of the enumeration's values.
+template <typename Enum>
+Status SetChoice(std::string_view text, std::initializer_list<std::string_view> names, Enum& out) {
+  const auto* const found = std::ranges::find(names, Lowered(text));
+  if (found == names.end()) {
+    return {Code::kInvalidValue, fmt::format("'{}' is not one of {}", text,
+                                             fmt::join(names.begin(), names.end(), ", "))};
+  }
+  out = static_cast<Enum>(found - names.begin());
+  return {};
+}
+
+Status SetLimit(std::string_view text, Bytes& out) {
+  if (Lowered(text) == "none") {
+    out = Bytes::Max();
+    return {};
+  }
+  TARN_TRY(size, ParseSize(text));
+  out = *size;
+  return {};
+}
+
+Status SetDuration(std::string_view text, std::chrono::nanoseconds& out) {
+  const char* const end = text.data() + text.size();
+  double number = 0;
+  const auto [rest, error] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
+  const std::string unit = Lowered(Trimmed({rest, end}));
+  const double nanoseconds = number * (unit == "ms" ? 1e6 : 1e9);
+  if (error != std::errc() || (unit != "s" && unit != "ms") ||
+      !(nanoseconds >= 0 && nanoseconds < 1e18)) {
+    return {Code::kInvalidValue, fmt::format("'{}' is not a time such as 30s or 500ms", text)};
+  }
+  out = std::chrono::nanoseconds(static_cast<int64_t>(nanoseconds));
+  return {};
+}
+
+struct Key {
+  std::string_view name;
+  Status (*set)(std::string_view value, Options& options);
+};
+
+constexpr auto kKeys = std::to_array<Key>({
+    {"limit", [](auto v, auto& o) { return SetLimit(v, o.limit); }},
+    {"zero", [](auto v, auto& o) { return SetChoice(v, {"request", "always"}, o.zero); }},
+    {"free", [](auto v, auto& o) { return SetChoice(v, {"wait", "defer"}, o.free); }},
+    {"moves", [](auto v, auto& o) { return SetChoice(v, {"on", "off"}, o.moves); }},
+    {"peak", [](auto v, auto& o) { return SetChoice(v, {"sampled", "exact"}, o.peak); }},
+    {"timing", [](auto v, auto& o) { return SetChoice(v, {"off", "ops"}, o.timing); }},
+    {"timeout", [](auto v, auto& o) { return SetDuration(v, o.timeout); }},
+});
+
+Status Apply(std::string_view setting, Options& options) {
+  const size_t equals = setting.find('=');
+  const std::string_view name = Trimmed(setting.substr(0, equals));
+  const auto* const key = std::ranges::find(kKeys, Lowered(name), &Key::name);
+  if (key == kKeys.end()) {
+    std::array<std::string_view, kKeys.size()> names;
+    std::ranges::transform(kKeys, names.begin(), &Key::name);
+    return {Code::kInvalidValue,
+            fmt::format("unknown option '{}'; the options are {}", name, fmt::join(names, ", "))};
+  }
+  if (equals == std::string_view::npos) {
+    return {Code::kInvalidValue, fmt::format("option '{0}' needs a value: {0}=VALUE", name)};
+  }
+  const Status status = key->set(Trimmed(setting.substr(equals + 1)), options);
+  if (status.ok()) return {};
+  return {status.code(), fmt::format("option '{}': {}", name, status.message())};
+}
+
+}  // namespace
+
+Result<Options> ParseOptions(std::string_view text, Options base) {
+  while (!text.empty()) {
+    const size_t length = std::min(text.find_first_of(",;"), text.size());
+    const std::string_view setting = Trimmed(text.substr(0, length));
+    if (!setting.empty()) TARN_RETURN_IF_ERROR(Apply(setting, base));
+    text.remove_prefix(std::min(length + 1, text.size()));
+  }
+  return base;
+}
+
+}  // namespace tarn
