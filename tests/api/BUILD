@@ -38,7 +38,6 @@ sh_test(
     srcs = ["exports_test.sh"],
     args = [
         "$(NM)",
-        "$(OBJDUMP)",
         "$(rootpath //allocator:libtarn.so)",
     ],
     data = ["//allocator:libtarn.so"],

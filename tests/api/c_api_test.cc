@@ -84,7 +84,6 @@ TEST_F(CApi, FreeingAStrangePointerFails) {
 }
 
 TEST_F(CApi, CallsWithNothingToDoSucceed) {
-  EXPECT_EQ(tarnFree(nullptr), cudaSuccess);
   EXPECT_EQ(tarnFreeAsync(nullptr, nullptr), cudaSuccess);
   EXPECT_EQ(tarnTrimTo(0), cudaSuccess);
 
@@ -133,7 +132,7 @@ TEST_F(CApi, TheMessageBelongsToTheThreadAndOutlastsSuccess) {
     void* block = nullptr;
     EXPECT_TRUE(FailedForLackOfADevice(tarnMalloc(&block, 1)));
   }).join();
-  EXPECT_EQ(tarnFree(nullptr), cudaSuccess);
+  EXPECT_EQ(tarnOpEnd(nullptr), cudaSuccess);
   EXPECT_EQ(tarnGetLastErrorMessage(), message);
 }
 

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Usage: exports_test.sh NM OBJDUMP LIBTARN
+# Usage: exports_test.sh NM LIBTARN
 # libtarn.so exports only its API, and loads on a machine that has no CUDA library.
 set -euo pipefail
 
-exported=$("$1" --dynamic --defined-only "$3" | awk '$2 != "A" { print $3 }')
-needed=$("$2" --private-headers "$3" | awk '$1 == "NEEDED" { print $2 }')
+exported=$("$1" --dynamic --defined-only "$2" | awk '$2 != "A" { print $3 }')
+# Bazel names the toolchain's nm, but not the objdump beside it.
+needed=$("${1%nm}objdump" --private-headers "$2" | awk '$1 == "NEEDED" { print $2 }')
 
 fail() {
   echo "$1" >&2
@@ -12,7 +13,7 @@ fail() {
 }
 
 grep -q '^tarnMallocAsync' <<<"$exported" || fail "tarnMallocAsync is not exported."
-grep -q '^libc\.so' <<<"$needed" || fail "Could not read the libraries that $3 needs."
+grep -q '^libc\.so' <<<"$needed" || fail "Could not read the libraries that $2 needs."
 if grep -v '^tarn[A-Z]' <<<"$exported"; then
   fail "These symbols are exported, and are not part of the API."
 fi
