@@ -146,6 +146,12 @@ StreamId SimDriver::IdOf(StreamHandle stream) {
   return found == nullptr ? kNoStream : found->id;
 }
 
+Context SimDriver::ContextOf(StreamHandle stream) {
+  const Guard guard(mutex_);
+  const sim::Stream* const found = streams_.Find(stream);
+  return found == nullptr ? Context() : found->context;
+}
+
 SimResources SimDriver::Resources() const {
   const Guard guard(mutex_);
   return {.reservations = memory_.reservations(),

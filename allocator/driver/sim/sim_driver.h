@@ -131,6 +131,7 @@ class SimDriver : public Driver {
 
   CallLog& calls() { return calls_; }
   StreamId IdOf(StreamHandle stream);
+  Context ContextOf(StreamHandle stream);
   SimResources Resources() const;
   // Of the device's memory, by this driver's user.
   Bytes Used(DeviceId device = {});

@@ -1,0 +1,11 @@
+filegroup(
+    name = "gpu_tests",
+    testonly = True,
+    srcs = [
+        "//tests/api:gpu_tests",
+        "//tests/driver:cuda_driver_test",
+        "//tests/gpu:pool_gpu_test",
+        "//tests/ops:gpu_tests",
+    ],
+    visibility = ["//:__pkg__"],
+)
