@@ -1,7 +1,7 @@
 #include "allocator/heap/placement.h"
 
 #include <algorithm>
-#include <bit>
+#include <functional>
 #include <ranges>
 #include <tuple>
 
@@ -34,11 +34,15 @@ Move PlanMove(const PageTable& table, const LargeBlocks& free, Bytes size) {
     Bytes lead;  // Free bytes before the first whole page.
   };
   std::vector<Run> runs;
+  Bytes whole;
   for (const Block* block : free.blocks()) {
     const Range pages = table.WholePages(block->range());
     if (pages.size) runs.push_back({pages, pages.start - block->start});
+    whole += pages.size;
   }
-  if (!runs.empty()) {
+  // Few pieces, of whole pages, are the likeliest to be free together again.
+  std::ranges::stable_sort(runs, std::greater(), [](const Run& run) { return run.pages.size; });
+  if (!runs.empty() && whole < size) {
     // Only the first piece can start inside a page, so the run that gains most by it goes first.
     const auto first = std::ranges::max_element(runs, {}, &Run::lead);
     first->pages = {first->pages.start - first->lead, first->pages.size + first->lead};
@@ -79,8 +83,10 @@ Bytes PageSizeFor(Bytes request, Bytes reserved, Bytes room, Bytes granularity) 
   constexpr Bytes kLargest = MiB(128);
   // Blocks like this request should span several pages, once the device is filling up.
   const Bytes by_request = reserved < room / 4 ? request : request / 4;
-  const Bytes size = std::min({by_request, (reserved + request) / 64, room / 512, kLargest});
-  return std::max(Bytes(std::bit_floor(size.count())), granularity);
+  // A hole should strand little of the pool, and a large block should be quick to move.
+  const Bytes by_pool = std::max((reserved + request) / 64, request / 24);
+  const Bytes size = std::min({by_request, by_pool, room / 512, kLargest});
+  return std::max(RoundDown(size, granularity), granularity);
 }
 
 }  // namespace tarn

@@ -25,8 +25,6 @@ Bytes UnfencedBytes(Cache& cache, const Timeline& timeline, size_t most_blocks) 
 }  // namespace
 
 Address Exchange::Take(const Request& request, Bytes reserved) {
-  // A small request takes a share for the next ones too, and leaves the rest to other streams.
-  constexpr Bytes kShare = KiB(512);
   const Bytes size = request.rounded();
   return request.shard.WithCache(tag_, [&](Cache& own) {
     // A stream that joins others fences before it is asked to: it may be gone by then.

@@ -30,6 +30,9 @@ struct Census {
 // Only memory whose last use has completed changes streams. Thread-safe.
 class Exchange {
  public:
+  // A smaller request takes this much, for the next ones too, and leaves the rest to other streams.
+  static constexpr Bytes kShare = KiB(512);
+
   Exchange(ShardTable& shards, PoolTag& tag)
       : shards_(shards), tag_(tag), settled_(shards.Settled(tag.device)) {}
 

@@ -58,7 +58,10 @@ Result<Address> Pool::Serve(const Request& request, Shortage& shortage) {
     if (collect || effort == Effort::kFull) {
       TARN_RETURN_IF_ERROR(
           driver_.Check(exchange_.Collect(&request.shard, effort, reserved()), kPolling));
-      if (const Address block = exchange_.Take(request, reserved())) return block;
+      // A large request goes on to choose among all free blocks, as a lone stream's would.
+      if (request.size < Exchange::kShare) {
+        if (const Address block = exchange_.Take(request, reserved())) return block;
+      }
     }
     exchange_.Absorb(request.shard, effort);
     Result<Address> block = Place(request, effort, shortage);
@@ -88,14 +91,14 @@ Result<Address> Pool::Place(const Request& request, Effort effort, Shortage& sho
 
     Plans plans = Plan(request, may_move, space);
     if (plans.needed > space && effort == Effort::kBounded) return Address();
-    if (plans.move && WorthMoving(plans, page_size, space)) {
+    if (const std::optional<uint64_t> price = PriceOfMoving(plans, page_size, space)) {
       plans.needed = RoundUp(plans.move->shortfall, store_.granularity());
       plans.growth.reset();
       if (!plans.needed) {
         Status added = views_.Add(*plans.move);
         if (added.code() == Code::kOutOfMemory) may_move = false;
         if (may_move && !added.ok()) return added;
-        moves_.Spend(plans.move->pages);
+        moves_.Spend(*price);
         continue;
       }
     }
@@ -139,14 +142,19 @@ Pool::Plans Pool::Plan(const Request& request, bool may_move, Bytes space) {
   });
 }
 
-bool Pool::WorthMoving(const Plans& plans, Bytes page_size, Bytes space) {
+// What the planned move takes from the ration, or nothing if the pool should grow instead.
+std::optional<uint64_t> Pool::PriceOfMoving(const Plans& plans, Bytes page_size, Bytes space) {
+  if (!plans.move) return std::nullopt;
   const Bytes shortfall = RoundUp(plans.move->shortfall, store_.granularity());
-  if (shortfall >= plans.needed) return false;
-  if (plans.needed > space) return true;
+  const Bytes saving = Excess(plans.needed, shortfall);
+  if (saving && plans.needed > space) return 0;
+  if (saving <= reserved() / (2 * kSlackDivisor)) return std::nullopt;
+  const uint64_t pages = plans.move->pages + shortfall.count() / page_size.count();
+  // Growth is for good, so a move that saves an eighth of the pool is worth much more.
+  const uint64_t price = saving > reserved() / 8 ? pages / 8 : pages;
   const uint64_t income =
       store_.counters().created * kMovesPerPage + census_.calls.allocations / kAllocationsPerMove;
-  return plans.needed - shortfall > reserved() / (2 * kSlackDivisor) &&
-         moves_.Affords(plans.move->pages + shortfall.count() / page_size.count(), income);
+  return moves_.Affords(price, income) ? std::optional(price) : std::nullopt;
 }
 
 // Returns whether the device gave all that was needed.

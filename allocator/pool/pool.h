@@ -86,7 +86,8 @@ class Pool {
       TARN_REQUIRES(mutex_);
   Address TakeFromOwn(const Request& request) TARN_REQUIRES(mutex_);
   Plans Plan(const Request& request, bool may_move, Bytes space) TARN_REQUIRES(mutex_);
-  bool WorthMoving(const Plans& plans, Bytes page_size, Bytes space) TARN_REQUIRES(mutex_);
+  std::optional<uint64_t> PriceOfMoving(const Plans& plans, Bytes page_size, Bytes space)
+      TARN_REQUIRES(mutex_);
   Result<bool> Grow(const Request& request, Plans& plans, Bytes page_size) TARN_REQUIRES(mutex_);
 
   Driver& driver_;
