@@ -27,7 +27,7 @@ std::string Cause(archive* file) {
 }  // namespace
 
 LineReader::LineReader(std::string path)
-    : path_(std::move(path)), archive_(nullptr, archive_read_free) {}
+    : path_(std::move(path)), file_(nullptr, std::fclose), archive_(nullptr, archive_read_free) {}
 
 Status LineReader::Error(uint64_t line_number, std::string_view cause) const {
   const std::string_view name = path_ == "-" ? "standard input" : std::string_view(path_);
@@ -37,6 +37,10 @@ Status LineReader::Error(uint64_t line_number, std::string_view cause) const {
 
 Status LineReader::Open() {
   if (path_.empty()) return {Code::kInvalidValue, "the file name is empty"};
+  if (path_ != "-") {
+    file_.reset(std::fopen(path_.c_str(), "rbe"));
+    if (file_ == nullptr) return Error(0, std::strerror(errno));
+  }
   archive_.reset(archive_read_new());
   archive* file = archive_.get();
   // Not archive_read_support_filter_all, some of whose filters start other programs.
@@ -46,8 +50,8 @@ Status LineReader::Open() {
                              archive_read_support_format_empty}) {
     support(file);
   }
-  if (archive_read_open_filename(file, path_ == "-" ? nullptr : path_.c_str(), kBlockBytes) !=
-      ARCHIVE_OK) {
+  // Not archive_read_open_filename, which on closing drains a pipe, however long that takes.
+  if (archive_read_open_fd(file, fileno(file_ ? file_.get() : stdin), kBlockBytes) != ARCHIVE_OK) {
     return Error(0, Cause(file));
   }
   archive_entry* entry = nullptr;

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -38,6 +39,7 @@ class LineReader {
   Status ReadBlock();
 
   std::string path_;
+  std::unique_ptr<FILE, int (*)(FILE*)> file_;  // Null for standard input.
   std::unique_ptr<archive, int (*)(archive*)> archive_;
   std::string block_;
   std::string_view unread_;  // The end of block_.
