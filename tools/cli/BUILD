@@ -1,0 +1,19 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "cli",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    visibility = ["//tools:__pkg__"],
+    deps = [
+        "//allocator/base",
+        "//allocator/driver/cuda",
+        "//allocator/pool",
+        "//tools/replay",
+        "//tools/replay:report",
+        "//tools/replay:summary",
+        "@deps//:cli11",
+    ],
+)

@@ -1,0 +1,117 @@
+// The `tarn` command's flags.
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+#include <exception>
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "allocator/base/size_text.h"
+#include "tools/cli/demo_command.h"
+#include "tools/cli/exit_status.h"
+#include "tools/cli/replay_command.h"
+#include "tools/cli/shipped_files.h"
+
+namespace tarn::cli {
+namespace {
+
+constexpr const char* kVersion = "tarn 0.1.0";
+
+// The simulated device remembers each piece of unfinished work.
+constexpr int kMaxLag = 1'000'000;
+
+CLI::Option* AddSize(CLI::App& command, const std::string& flag, const std::string& help,
+                     const std::function<void(Bytes)>& store) {
+  const auto parse = [=](const std::string& text) {
+    const Result<Bytes> size = ParseSize(text);
+    if (!size.ok()) throw CLI::ValidationError(flag, std::string(size.status().message()));
+    store(*size);
+  };
+  return command.add_option_function<std::string>(flag, parse, help)->type_name("SIZE");
+}
+
+// Sets `choice` to `other` if the flag names it. The first name is the default.
+template <typename Choice>
+void AddChoice(CLI::App& command, const std::string& flag, const std::string& help,
+               const std::vector<std::string>& names, Choice& choice, Choice other) {
+  const auto store = [&choice, other, name = names.back()](const std::string& text) {
+    if (text == name) choice = other;
+  };
+  command.add_option_function<std::string>(flag, store, help)
+      ->transform(CLI::IsMember(names, CLI::ignore_case))
+      ->type_name("")
+      ->default_str(names.front());
+}
+
+CLI::App* AddReplay(CLI::App& app, ReplayFlags& flags) {
+  CLI::App& command = *app.add_subcommand("replay", "Replay an allocation log through the pool");
+  command.footer(
+      "TARN_OPTIONS applies. Exit status: 0; 1 if an allocation failed; 2 for bad input.");
+  command.add_option("FILE", flags.file, "An RMM log, plain or compressed; - for standard input")
+      ->required()
+      ->type_name("");
+  AddChoice(command, "--device", "The simulated device, or the first GPU", {"sim", "gpu"},
+            flags.device.kind, replay::DeviceKind::kGpu);
+  AddSize(command, "--limit", "The most that the pool may reserve, such as 20GiB",
+          [&flags](Bytes size) { flags.limit = size; });
+  AddChoice(command, "--format", "The form of the report", {"text", "json"}, flags.format,
+            Format::kJson);
+
+  const CLI::Option* capacity =
+      AddSize(command, "--capacity", "The simulated device's memory", [&flags](Bytes size) {
+        flags.device.capacity = size;
+      })->default_str(FormatSize(flags.device.capacity));
+  const CLI::Option* lag =
+      command.add_option("--lag", flags.device.lag, "How late simulated work finishes")
+          ->check(CLI::Range(0, kMaxLag).description(""))
+          ->type_name("EVENTS")
+          ->capture_default_str();
+  command.callback([&flags, capacity, lag] {
+    if (flags.device.kind == replay::DeviceKind::kGpu && capacity->count() + lag->count() > 0) {
+      throw CLI::ValidationError("--capacity and --lag are for --device sim");
+    }
+  });
+  return &command;
+}
+
+CLI::App* AddDemo(CLI::App& app) {
+  CLI::App* command = app.add_subcommand(
+      "demo", "Compare allocators on cuBLAS and cuDNN work; without a GPU, replay a trace");
+  // All its flags, --help too, belong to tarn-ops.
+  command->prefix_command()->set_help_flag();
+  return command;
+}
+
+ExitStatus Main(int argc, char** argv) {
+  CLI::App app("Tarn, a caching allocator for GPU memory", "tarn");
+  app.set_version_flag("--version", kVersion);
+  app.require_subcommand(0, 1);
+  ReplayFlags replay_flags;
+  const CLI::App* demo = AddDemo(app);
+  const CLI::App* replay = AddReplay(app, replay_flags);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? ExitStatus::kSuccess : ExitStatus::kCannotRun;
+  }
+
+  const ShippedFiles files(argv[0]);
+  // `bazel run` starts a program in its runfiles, and says here where the user is.
+  if (const char* directory = std::getenv("BUILD_WORKING_DIRECTORY")) {
+    std::filesystem::current_path(directory);
+  }
+  if (demo->parsed()) return RunDemo(files, demo->remaining());
+  if (replay->parsed()) return RunReplay(replay_flags);
+  return Fail("a command is required\n" + app.help());
+}
+
+}  // namespace
+}  // namespace tarn::cli
+
+int main(int argc, char** argv) {
+  try {
+    return static_cast<int>(tarn::cli::Main(argc, argv));
+  } catch (const std::exception& error) {
+    return static_cast<int>(tarn::cli::Fail(error.what()));
+  }
+}

@@ -1,0 +1,28 @@
+#include "tools/cli/shipped_files.h"
+
+#include <system_error>
+
+namespace tarn::cli {
+
+namespace fs = std::filesystem;
+
+ShippedFiles::ShippedFiles(const char* argv0) {
+  std::error_code ignored;
+  const fs::path real = fs::read_symlink("/proc/self/exe", ignored);
+  const fs::path as_started = fs::absolute(argv0, ignored).lexically_normal();
+  // Under Bazel; in a bundle; and in the runfiles of another target, such as a test.
+  roots_ = {real.string() + ".runfiles/tarn", real.parent_path().parent_path()};
+  if (fs::equivalent(as_started, real, ignored)) {
+    roots_.push_back(as_started.parent_path().parent_path());
+  }
+}
+
+std::optional<std::string> ShippedFiles::Find(const char* workspace_path) const {
+  std::error_code ignored;
+  for (const fs::path& root : roots_) {
+    if (fs::exists(root / workspace_path, ignored)) return root / workspace_path;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tarn::cli

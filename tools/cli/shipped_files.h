@@ -1,0 +1,27 @@
+// Finds the programs and data that come with the `tarn` command.
+#ifndef TARN_TOOLS_CLI_SHIPPED_FILES_H_
+#define TARN_TOOLS_CLI_SHIPPED_FILES_H_
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tarn::cli {
+
+// Bazel's runfiles and a bundle both keep files at their workspace paths, with the command at
+// tools/tarn.
+class ShippedFiles {
+ public:
+  // Call it before changing directory, since `argv0` may be relative.
+  explicit ShippedFiles(const char* argv0);
+
+  std::optional<std::string> Find(const char* workspace_path) const;
+
+ private:
+  std::vector<std::filesystem::path> roots_;
+};
+
+}  // namespace tarn::cli
+
+#endif  // TARN_TOOLS_CLI_SHIPPED_FILES_H_
