@@ -1,0 +1,180 @@
+// Checks the measures against a device and an allocator whose every cost is known.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+#include <list>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "bench/harness/measures.h"
+
+namespace tarn::bench {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+using ::testing::DoubleEq;
+using ::testing::IsEmpty;
+using ::testing::Pair;
+using ::testing::UnorderedElementsAre;
+
+constexpr Bytes kCapacity{100'000};
+constexpr Duration kCall{100};
+constexpr Duration kGrowth = microseconds(20);
+
+class FakeDevice : public Device {
+ public:
+  Bytes FreeMemory() override {
+    ++samples;
+    return free;
+  }
+  void* Hold(Bytes size) override {
+    free -= held_ = size;
+    return &held_;
+  }
+  void Release(void* /*held*/) override { free += held_; }
+  cudaStream_t CreateStream() override {
+    return reinterpret_cast<cudaStream_t>(static_cast<uintptr_t>(++streams));
+  }
+  void DestroyStream(cudaStream_t /*stream*/) override { --streams; }
+  void Touch(void* /*block*/, Bytes /*size*/, Duration duration, cudaStream_t /*stream*/) override {
+    queued_ += duration;
+  }
+  void Synchronize() override { now += std::exchange(queued_, {}); }
+  Duration Now() override { return now; }
+
+  Bytes free = kCapacity;
+  Duration now{};
+  int streams = 0;
+  int samples = 0;
+
+ private:
+  Bytes held_;
+  Duration queued_{};
+};
+
+enum class Caching : uint8_t { kExactSize, kNone };
+
+// Takes 25 bytes more from the device than it is asked for.
+class FakePeer : public Peer {
+ public:
+  FakePeer(FakeDevice& device, Caching caching) : device_(device), caching_(caching) {}
+  ~FakePeer() override {
+    for (const Block& block : blocks_) {
+      EXPECT_FALSE(block.live);
+      device_.free += block.taken;
+    }
+  }
+
+  cudaError_t Allocate(void** pointer, size_t size, cudaStream_t /*stream*/) override {
+    device_.now += kCall;
+    const Bytes taken(size + 25);
+    auto block = std::ranges::find(blocks_, Block{taken, false});
+    if (block == blocks_.end()) {
+      if (taken > device_.free) return cudaErrorMemoryAllocation;
+      device_.now += kGrowth;
+      device_.free -= taken;
+      block = blocks_.insert(block, {taken, false});
+    }
+    block->live = true;
+    *pointer = &*block;
+    return cudaSuccess;
+  }
+  cudaError_t Free(void* pointer, cudaStream_t /*stream*/) override {
+    device_.now += kCall;
+    Block& block = *static_cast<Block*>(pointer);
+    block.live = false;
+    if (caching_ == Caching::kNone) device_.free += std::exchange(block.taken, {});
+    return cudaSuccess;
+  }
+  std::string Explain(cudaError_t /*error*/) override { return "full"; }
+  Figures Counts() override { return {{"growths", blocks_.size()}}; }
+
+ private:
+  struct Block {
+    Bytes taken;
+    bool live;
+    bool operator==(const Block&) const = default;
+  };
+
+  FakeDevice& device_;
+  Caching caching_;
+  std::list<Block> blocks_;
+};
+
+class MeasuresTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    std::ofstream(path_) << "Action,Pointer,Size,Stream\n"
+                            "allocate,0xa,600,0\nallocate,0xb,400,0x10\nfree,0xa,600,0\n"
+                            "allocate,0xc,100,0\nfree,0xc,100,0\n";
+    workload_ = *LoadWorkload(path_);
+  }
+  void TearDown() override {
+    EXPECT_EQ(device_.free, start_);
+    EXPECT_EQ(device_.streams, 0);
+  }
+
+  const std::string path_ = ::testing::TempDir() + "trace.csv";
+  Workload workload_;
+  FakeDevice device_;
+  Bytes start_ = kCapacity;
+  Caching caching_ = Caching::kExactSize;
+  const PeerFactory factory_ = [this] { return std::make_unique<FakePeer>(device_, caching_); };
+  Case subject_{device_, factory_, workload_};
+};
+
+TEST_F(MeasuresTest, AWorkloadKnowsItsPeakAndWhatItLeavesLive) {
+  EXPECT_EQ(workload_.peak_live, Bytes(1000));
+  EXPECT_EQ(workload_.streams, 2U);
+  ASSERT_EQ(workload_.closing_frees.size(), 1U);
+  EXPECT_EQ(workload_.closing_frees[0].size, Bytes(400));
+  EXPECT_EQ(LoadWorkload(path_, 1)->peak_live, Bytes(600));
+}
+
+TEST_F(MeasuresTest, MemoryIsSampledOnlyAfterSlowCalls) {
+  EXPECT_THAT(MeasureMemory(subject_), UnorderedElementsAre(Pair("taken_1", DoubleEq(1.175)),
+                                                            Pair("taken_5", DoubleEq(1.175))));
+  EXPECT_EQ(device_.samples, 2 + 3 + 5);  // To start, for each growth, and after each pass.
+}
+
+TEST_F(MeasuresTest, MemoryCatchesAPeakThatIsGivenBack) {
+  caching_ = Caching::kNone;
+  subject_.passes = Passes::kColdOnly;
+  EXPECT_THAT(MeasureMemory(subject_), UnorderedElementsAre(Pair("taken_1", DoubleEq(1.05))));
+}
+
+TEST_F(MeasuresTest, RoomIsTheLowestRungThatCompletes) {
+  EXPECT_EQ(MeasureRoom(subject_).at("room"), 1.20);
+  caching_ = Caching::kNone;
+  EXPECT_EQ(MeasureRoom(subject_).at("room"), 1.06);
+}
+
+TEST_F(MeasuresTest, RunningOutLeavesNoRoomFigureAndFailsOtherMeasures) {
+  device_.free = start_ = Bytes(700);
+  EXPECT_THAT(MeasureRoom(subject_), IsEmpty());
+  EXPECT_THAT([&] { MeasureTime(subject_); },
+              ::testing::ThrowsMessage<std::runtime_error>("allocating 400 bytes: full"));
+}
+
+TEST_F(MeasuresTest, TimeSeparatesTheColdPassFromTheWarmOnes) {
+  EXPECT_THAT(MeasureTime(subject_),
+              UnorderedElementsAre(Pair("cold_ms", DoubleEq(0.0605)), Pair("ns_per_event", 100),
+                                   Pair("cold_growths", 3), Pair("warm_growths", 0)));
+}
+
+TEST_F(MeasuresTest, QueuedTimeIncludesTheKernels) {
+  EXPECT_THAT(
+      MeasureQueued(subject_, milliseconds(1)),
+      UnorderedElementsAre(Pair("cold_ms", DoubleEq(3.0606)), Pair("warm_ms", DoubleEq(3.0006)),
+                           Pair("host_ms", DoubleEq(0.0005)), Pair("taken", DoubleEq(1.175)),
+                           Pair("growths", 3)));
+}
+
+}  // namespace
+}  // namespace tarn::bench

@@ -1,0 +1,132 @@
+// Holds the pool to its targets on the bundled traces, as far as the simulated device can count.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <ostream>
+#include <string>
+
+#include "allocator/driver/sim/sim_driver.h"
+#include "bench/harness/workload.h"
+#include "tools/replay/replayer.h"
+
+namespace tarn::bench {
+namespace {
+
+struct Trace {
+  const char* name;
+  size_t events;
+  int peak_live_mib;
+};
+
+void PrintTo(const Trace& trace, std::ostream* out) { *out << trace.name; }
+
+constexpr std::array<Trace, 7> kTraces = {{{"cupy_kmeans", 19255, 1366},
+                                           {"gnn_minibatch", 27554, 8979},
+                                           {"gpt2_varlen_train", 115309, 19726},
+                                           {"llama_generate", 133759, 1723},
+                                           {"llama_lora_checkpointed", 75804, 7222},
+                                           {"resnet50_train", 19565, 5726},
+                                           {"serving_4_streams", 41096, 1626}}};
+
+const Workload& WorkloadOf(const Trace& trace) {
+  static std::map<std::string, Workload> cache;
+  if (!cache.contains(trace.name)) {
+    Result<Workload> workload = LoadWorkload(std::string("bench/traces/") + trace.name + ".csv.xz");
+    TARN_CHECK(workload.ok());
+    cache[trace.name] = std::move(*workload);
+  }
+  return cache.at(trace.name);
+}
+
+Status Pass(replay::Replayer& replayer, const Workload& workload) {
+  for (const auto* events : {&workload.events, &workload.closing_frees}) {
+    for (const trace::Event& event : *events) TARN_RETURN_IF_ERROR(replayer.Apply(event));
+  }
+  return {};
+}
+
+struct PassCounts {
+  double taken = 0;          // The device's peak so far, over peak live.
+  uint64_t mappings = 0;     // One for each page created or moved.
+  uint64_t other_calls = 0;  // All but the one question about the stream that each event asks.
+};
+
+const std::array<PassCounts, 5>& FivePasses(const Trace& trace) {
+  static std::map<std::string, std::array<PassCounts, 5>> cache;
+  if (cache.contains(trace.name)) return cache.at(trace.name);
+
+  const Workload& workload = WorkloadOf(trace);
+  SimDriver sim;
+  replay::Replayer replayer(sim, Options());
+  const auto mappings = [&] { return sim.calls().Count(DriverCall::kMap); };
+  const auto others = [&] {
+    return sim.calls().Total() - sim.calls().Count(DriverCall::kIdentify);
+  };
+  for (PassCounts& pass : cache[trace.name]) {
+    const PassCounts before = {0, mappings(), others()};
+    EXPECT_EQ(Pass(replayer, workload).message(), "") << trace.name;
+    pass = {static_cast<double>(sim.PeakUsed().count()) / workload.peak_live.count(),
+            mappings() - before.mappings, others() - before.other_calls};
+  }
+  EXPECT_THAT(sim.Violations(), ::testing::IsEmpty()) << trace.name;
+  return cache.at(trace.name);
+}
+
+// Of the three passes after the first, which are those that the benchmark times.
+uint64_t WarmMedian(const Trace& trace, uint64_t PassCounts::* count) {
+  const auto& passes = FivePasses(trace);
+  std::array counts = {passes[1].*count, passes[2].*count, passes[3].*count};
+  std::ranges::sort(counts);
+  return counts[1];
+}
+
+class TraceTest : public ::testing::TestWithParam<Trace> {};
+
+TEST_P(TraceTest, IsAsItsReadmeSays) {
+  const Workload& workload = WorkloadOf(GetParam());
+  EXPECT_EQ(workload.events.size(), GetParam().events);
+  EXPECT_NEAR(workload.peak_live.count() / 0x1p20, GetParam().peak_live_mib, 0.5);
+}
+
+TEST_P(TraceTest, TakesLittleMoreThanIsLive) {
+  EXPECT_LE(FivePasses(GetParam()).front().taken, 1.12);
+  EXPECT_LE(FivePasses(GetParam()).back().taken, 1.12);
+}
+
+TEST_P(TraceTest, CompletesInLittleRoom) {
+  const Workload& workload = WorkloadOf(GetParam());
+  const Bytes room = workload.peak_live * (workload.peak_live < GiB(2) ? 106 : 103) / 100;
+  const Bytes capacity = GiB(80);
+  SimDriver sim({.capacity = capacity, .held_by_others = capacity - RoundDown(room, MiB(2))});
+  replay::Replayer replayer(sim, Options());
+  EXPECT_EQ(Pass(replayer, workload).message(), "");
+  EXPECT_THAT(sim.Violations(), ::testing::IsEmpty());
+}
+
+// A third of the fastest peer's time is about 115 ns an event. On a GPU a mapping costs 45 µs and a
+// fence's call 180 ns, so each bound spends 45 ns of that.
+TEST_P(TraceTest, AsksLittleOfTheDriverOnceWarm) {
+  EXPECT_LE(WarmMedian(GetParam(), &PassCounts::mappings), GetParam().events / 1000);
+  EXPECT_LE(WarmMedian(GetParam(), &PassCounts::other_calls), GetParam().events / 4);
+}
+
+INSTANTIATE_TEST_SUITE_P(Bundled, TraceTest, ::testing::ValuesIn(kTraces),
+                         ::testing::PrintToStringParamName());
+
+TEST(Traces, TakeLittleMoreThanIsLiveOnAverage) {
+  double after_one = 1;
+  double after_five = 1;
+  for (const Trace& trace : kTraces) {
+    after_one *= FivePasses(trace).front().taken;
+    after_five *= FivePasses(trace).back().taken;
+  }
+  EXPECT_LE(std::pow(after_one, 1.0 / kTraces.size()), 1.04);
+  EXPECT_LE(std::pow(after_five, 1.0 / kTraces.size()), 1.04);
+}
+
+}  // namespace
+}  // namespace tarn::bench
