@@ -1,0 +1,167 @@
+// Random programs, checked against the simulated device's oracle and a model of the counters.
+//
+// TARN_MODEL_OPS sets the number of operations in each test, and TARN_MODEL_SEED the first seed:
+//   ./bazelw test //tests/model:model_test --test_env=TARN_MODEL_OPS=1000000 --test_timeout=3600
+// A seed repeats exactly on one thread.
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <deque>
+#include <functional>
+#include <latch>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "tests/model/actor.h"
+
+namespace tarn::test_support {
+namespace {
+
+constexpr uint64_t kDefaultOps = 40'000;
+constexpr uint64_t kOpsPerSeed = 2'000;
+
+uint64_t Setting(const char* variable, uint64_t otherwise) {
+  const char* const text = std::getenv(variable);
+  return text == nullptr ? otherwise : std::stoull(text);
+}
+
+// The machine and the options of one seed.
+struct Script {
+  explicit Script(Dice& dice) {
+    room = MiB(64) * (uint64_t{1} << (2 * dice.Below(4)));
+    config.devices = dice.OneIn(3) ? 2 : 1;
+    config.progress = dice.OneIn(2) ? Progress::kManual : Progress::kLagging;
+    config.lag = dice.Below(20);
+    options.timeout = std::chrono::milliseconds(5);
+    if (dice.OneIn(2)) options.free = FreePolicy::kDefer;
+    if (dice.OneIn(8)) options.zero = ZeroPolicy::kAlways;
+    if (dice.OneIn(8)) options.moves = MovePolicy::kOff;
+    if (dice.OneIn(4)) options.peak = PeakPolicy::kExact;
+    side_options = options;
+    side_options.limit = room / 4;
+
+    const uint64_t bound = dice.Below(5);
+    if (bound < 2) options.limit = room;
+    if (bound >= 2 && bound < 4) config.capacity = room + side_options.limit;
+  }
+
+  Bytes room;
+  SimConfig config;
+  Options options;
+  Options side_options;
+};
+
+// One seed's world and actors.
+class Play {
+ public:
+  Play(uint64_t seed, int actors)
+      : dice_(seed),
+        script_(dice_),
+        world_(script_.config, script_.options, "TARN_MODEL_SEED=" + std::to_string(seed)) {
+    // Holds end a few polls into a wait, so that the allocator sees both answers.
+    world_.sim().calls().OnWait([this] {
+      if (!Actor::Stubborn() && ++polls_ % 3 == 0) world_.sim().GoAll();
+    });
+    for (int device = 0; device < script_.config.devices; ++device) {
+      Stage& stage = stages_.emplace_back();
+      stage.device = DeviceId{device};
+      stage.room = script_.room;
+      stage.side_pool = world_.CreatePool(script_.side_options, stage.device);
+      stage.sole_actor = actors <= script_.config.devices;
+    }
+    for (int i = 0; i < actors; ++i) actors_.emplace_back(world_, Enter(i), dice_.Next());
+  }
+
+  World& world() { return world_; }
+
+  Actor& Cue(size_t index) {
+    Enter(index);
+    return actors_[index];
+  }
+
+  // Whatever has happened, all memory must be usable as one block, and must all go back.
+  void Finale() {
+    world_.CheckEvery(1);
+    for (size_t i = 0; i < actors_.size(); ++i) Cue(i).FreeEverything();
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      Enter(i);
+      world_.Cycle(script_.room, kLegacyStream);
+    }
+    world_.Trim();
+    for (const Stage& stage : stages_) EXPECT_EQ(world_.sim().Used(stage.device), Bytes());
+  }
+
+ private:
+  Stage& Enter(size_t index) {
+    Stage& stage = stages_[index % stages_.size()];
+    world_.sim().SetDevice(stage.device);
+    return stage;
+  }
+
+  Dice dice_;
+  const Script script_;
+  std::atomic<uint64_t> polls_{0};
+  World world_;
+  std::deque<Stage> stages_;
+  std::deque<Actor> actors_;
+};
+
+void ForEachSeed(const std::function<void(uint64_t)>& run) {
+  const uint64_t first = Setting("TARN_MODEL_SEED", 1);
+  const uint64_t seeds = (Setting("TARN_MODEL_OPS", kDefaultOps) + kOpsPerSeed - 1) / kOpsPerSeed;
+  for (uint64_t seed = first; seed < first + seeds && !testing::Test::HasFailure(); ++seed) {
+    run(seed);
+  }
+}
+
+TEST(Model, OneThread) {
+  ForEachSeed([](uint64_t seed) {
+    const int actors = seed % 3 == 0 ? 2 : 1;
+    Play play(seed, actors);
+    // Reading statistics may itself tidy the pool, so some seeds go long without.
+    play.world().CheckEvery(seed % 2 == 0 ? 1 : 100);
+    for (uint64_t op = 0; op < kOpsPerSeed && !testing::Test::HasFailure(); ++op) {
+      play.Cue(op / 16 % actors).Step();
+    }
+    play.Finale();
+  });
+}
+
+TEST(Model, SeveralThreads) {
+  constexpr int kThreads = 4;
+  constexpr uint64_t kRounds = 2;
+  ForEachSeed([](uint64_t seed) {
+    Play play(seed, kThreads);
+    play.world().CheckEvery(0);
+    // On few cores, threads would otherwise seldom change places in the middle of a call.
+    for (const DriverCall call :
+         {DriverCall::kRecordEvent, DriverCall::kRecordContextEvent, DriverCall::kQueryEvent,
+          DriverCall::kGrantAccess, DriverCall::kUnmap}) {
+      play.world().sim().calls().Before(call, [] {
+        thread_local uint64_t calls = 0;
+        if (++calls % 16 == 0) std::this_thread::yield();
+      });
+    }
+    for (uint64_t round = 0; round < kRounds; ++round) {
+      std::vector<std::jthread> threads;
+      std::latch ready(kThreads);
+      while (threads.size() < kThreads) {
+        threads.emplace_back([&, index = threads.size()] {
+          Actor& actor = play.Cue(index);
+          ready.arrive_and_wait();
+          for (uint64_t op = 0; op < kOpsPerSeed / kRounds / kThreads; ++op) actor.Step();
+          actor.LeaveThread();
+        });
+      }
+      threads.clear();
+      play.world().Check();
+    }
+    play.Finale();
+  });
+}
+
+}  // namespace
+}  // namespace tarn::test_support

@@ -1,0 +1,16 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+
+cc_test(
+    name = "scenarios_test",
+    size = "medium",
+    srcs = [
+        "calls_test.cc",
+        "memory_test.cc",
+        "scenario.h",
+        "streams_test.cc",
+    ],
+    deps = [
+        "//tests/support/world",
+        "@deps//:gtest_main",
+    ],
+)

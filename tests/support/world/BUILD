@@ -1,0 +1,22 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "world",
+    testonly = True,
+    srcs = [
+        "step_log.cc",
+        "world.cc",
+    ],
+    hdrs = [
+        "step_log.h",
+        "world.h",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//allocator/base",
+        "//allocator/driver/sim",
+        "//allocator/pool",
+        "//tests/support:printers",
+        "@deps//:gtest",
+    ],
+)

@@ -1,0 +1,114 @@
+// An allocator on a simulated machine, checked after every step.
+#ifndef TARN_TESTS_SUPPORT_WORLD_WORLD_H_
+#define TARN_TESTS_SUPPORT_WORLD_WORLD_H_
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "allocator/base/locks.h"
+#include "allocator/driver/sim/sim_driver.h"
+#include "allocator/pool/allocator.h"
+#include "tests/support/printers.h"
+#include "tests/support/world/step_log.h"
+
+namespace tarn::test_support {
+
+// A stream, or none for the calls that stand behind tarnMalloc and tarnFree.
+using MaybeStream = std::optional<StreamHandle>;
+inline constexpr MaybeStream kHost = std::nullopt;
+
+// Each step tells the simulated device's oracle what happened, and fails the test unless:
+//   - the oracle has no complaint, and the allocator's invariants hold;
+//   - each pool's counters add up, match this class's own, and respect the pool's limit;
+//   - the pools' reserved bytes are all that the devices have given out;
+//   - the calling thread's current context is unchanged.
+// The destructor frees what is left, and fails the test if the allocator leaks.
+//
+// Thread-safe while CheckEvery(0) is in force.
+class World {
+ public:
+  // `title` heads the list of steps that a failure prints.
+  World(const SimConfig& config, const Options& options, std::string title = "the test");
+  ~World();
+
+  SimDriver& sim() { return sim_; }
+  Allocator& allocator() { return *allocator_; }
+  PoolStats Stats(Pool* pool = nullptr);
+  // Zero if the allocator has no row for the stream.
+  StreamCounters CountersOf(StreamId stream);
+
+  Result<Range> TryAllocate(Bytes size, MaybeStream stream, Pool* pool = nullptr,
+                            Contents contents = Contents::kAny);
+  // A failure fails the test, and gives an empty range that the other steps ignore.
+  Range Allocate(Bytes size, MaybeStream stream, Pool* pool = nullptr,
+                 Contents contents = Contents::kAny);
+  void Free(Range block, MaybeStream stream);
+  // Allocates, uses and frees on one stream. Returns where the block was.
+  Range Cycle(Bytes size, StreamHandle stream, Pool* pool = nullptr);
+  // Names the block by its byte at `offset`.
+  void Record(Range block, StreamHandle stream, Bytes offset = {});
+  void Trim(Bytes keep = {}, Pool* pool = nullptr);
+  Pool* CreatePool(const Options& options, DeviceId device = {});
+  Status DestroyPool(Pool* pool);
+
+  StreamHandle NewStream(StreamKind kind);
+  void DestroyStream(StreamHandle stream);
+  void Use(Range block, StreamHandle stream);
+  void Order(StreamHandle earlier, StreamHandle later);
+  StreamId Hold(StreamHandle stream);
+  void Go(StreamHandle stream);
+  void Synchronize(StreamHandle stream);
+  // Records a step that went straight to sim() or allocator().
+  void Note(const char* verb, MaybeStream stream = kHost);
+
+  // The full check takes time in proportion to the heap, and needs every other thread to be idle.
+  void CheckEvery(uint64_t steps) { check_every_ = steps; }
+  void Check();
+
+ private:
+  struct Account {
+    DeviceId device{};
+    Bytes limit;
+    Bytes live;
+    Bytes allocated;
+    uint64_t allocations = 0;
+    uint64_t frees = 0;
+    uint64_t failures = 0;
+  };
+
+  struct Block {
+    Bytes size;
+    Pool* pool;
+  };
+
+  void Log(const char* verb, Range range, MaybeStream stream);
+  // Runs a call into the allocator, which must leave the current context alone.
+  template <typename Call>
+  auto Guarded(Call call);
+  void EndStep();
+  Pool* DefaultPoolOf(MaybeStream stream);
+  static void CheckAccount(const Account& account, const PoolStats& stats);
+  // Whether the test has failed since construction. One failure makes later checks only noise.
+  bool Failed() const;
+
+  const Bytes default_limit_;
+  const int results_at_start_;
+  StepLog log_;
+  SimDriver sim_;
+  std::optional<Allocator> allocator_;
+  std::atomic<uint64_t> check_every_{1};
+  std::atomic<uint64_t> steps_{0};
+
+  Mutex mutex_;
+  std::map<Pool*, Account> accounts_ TARN_GUARDED_BY(mutex_);
+  std::map<Address, Block> blocks_ TARN_GUARDED_BY(mutex_);
+  std::set<StreamHandle> streams_ TARN_GUARDED_BY(mutex_);
+};
+
+}  // namespace tarn::test_support
+
+#endif  // TARN_TESTS_SUPPORT_WORLD_WORLD_H_
