@@ -27,13 +27,15 @@ Status SetChoice(std::string_view text, std::initializer_list<std::string_view> 
   return {};
 }
 
-Status SetLimit(std::string_view text, Bytes& out) {
-  if (Lowered(text) == "none") {
-    out = Bytes::Max();
-    return {};
-  }
+Status SetSize(std::string_view text, Bytes& out) {
   TARN_TRY(size, ParseSize(text));
   out = *size;
+  return {};
+}
+
+Status SetLimit(std::string_view text, Bytes& out) {
+  if (Lowered(text) != "none") return SetSize(text, out);
+  out = Bytes::Max();
   return {};
 }
 
@@ -58,6 +60,14 @@ struct Key {
 
 constexpr auto kKeys = std::to_array<Key>({
     {"limit", [](auto v, auto& o) { return SetLimit(v, o.limit); }},
+    {"host_limit", [](auto v, auto& o) { return SetLimit(v, o.host_limit); }},
+    {"headroom", [](auto v, auto& o) { return SetSize(v, o.headroom); }},
+    {"backing",
+     [](auto v, auto& o) {
+       return SetChoice(v, {"auto", "mapped", "plain", "separate"}, o.backing);
+     }},
+    {"graphs", [](auto v, auto& o) { return SetChoice(v, {"private", "shared"}, o.graphs); }},
+    {"debug", [](auto v, auto& o) { return SetChoice(v, {"0", "1"}, o.debug); }},
     {"zero", [](auto v, auto& o) { return SetChoice(v, {"request", "always"}, o.zero); }},
     {"free", [](auto v, auto& o) { return SetChoice(v, {"wait", "defer"}, o.free); }},
     {"moves", [](auto v, auto& o) { return SetChoice(v, {"on", "off"}, o.moves); }},

@@ -15,11 +15,19 @@ enum class ZeroPolicy : uint8_t { kOnRequest, kAlways };
 enum class FreePolicy : uint8_t { kWait, kDefer };
 enum class MovePolicy : uint8_t { kOn, kOff };
 enum class PeakPolicy : uint8_t { kSampled, kExact };
+enum class Backing : uint8_t { kAuto, kMapped, kPlain, kSeparate };
+enum class GraphPolicy : uint8_t { kPrivate, kShared };
+enum class DebugMode : uint8_t { kOff, kOn };
 enum class TimingLevel : uint8_t { kOff, kOps };
 
 // docs/options.md describes each.
 struct Options {
   Bytes limit = Bytes::Max();
+  Bytes host_limit = Bytes::Max();
+  Bytes headroom;
+  Backing backing = Backing::kAuto;
+  GraphPolicy graphs = GraphPolicy::kPrivate;
+  DebugMode debug = DebugMode::kOff;
   ZeroPolicy zero = ZeroPolicy::kOnRequest;
   FreePolicy free = FreePolicy::kWait;
   MovePolicy moves = MovePolicy::kOn;

@@ -4,6 +4,16 @@
 
 namespace tarn {
 
+PageCounters& PageCounters::operator+=(const PageCounters& other) {
+  created += other.created;
+  moved += other.moved;
+  released += other.released;
+  driver_time += other.driver_time;
+  waits += other.waits;
+  wait_time += other.wait_time;
+  return *this;
+}
+
 StreamCounters& StreamCounters::operator+=(const StreamCounters& other) {
   allocations += other.allocations;
   frees += other.frees;
@@ -12,6 +22,7 @@ StreamCounters& StreamCounters::operator+=(const StreamCounters& other) {
   live += other.live;
   peak_live = std::max({peak_live, other.peak_live, live});
   zeroed += other.zeroed;
+  pages += other.pages;
   return *this;
 }
 

@@ -10,6 +10,18 @@
 
 namespace tarn {
 
+// The traffic between a pool and the driver, and the waits for the device.
+struct PageCounters {
+  uint64_t created = 0;
+  uint64_t moved = 0;  // Moves that needed a new mapping.
+  uint64_t released = 0;
+  std::chrono::nanoseconds driver_time{};
+  uint64_t waits = 0;
+  std::chrono::nanoseconds wait_time{};
+
+  PageCounters& operator+=(const PageCounters& other);
+};
+
 // The calls made on one stream. A block counts as live on the stream that allocated it, and its
 // free counts on the stream that freed it.
 struct StreamCounters {
@@ -20,25 +32,19 @@ struct StreamCounters {
   Bytes live;  // As requested.
   Bytes peak_live;
   Bytes zeroed;
+  PageCounters pages;  // What this stream's calls caused.
 
   // The sum's peak is the larger of the two, a lower bound.
   StreamCounters& operator+=(const StreamCounters& other);
 };
 
-// The traffic between a pool and the driver.
-struct PageCounters {
-  uint64_t created = 0;
-  uint64_t moved = 0;  // Moves that needed a new mapping.
-  uint64_t released = 0;
-  std::chrono::nanoseconds driver_time{};
-};
-
-// reserved = allocated + pending + cached, whenever no call is in progress.
+// reserved = allocated + pending + cached + graphs, whenever no call is in progress.
 struct PoolStats {
   Bytes reserved;   // Taken from the device.
   Bytes allocated;  // In live blocks, each rounded up to 256 bytes.
   Bytes pending;    // Freed, but waiting for work on other streams.
   Bytes cached;     // Free for the stream that freed it, and for others once its work has finished.
+  Bytes graphs;     // Freed, but kept for graphs that still exist.
   Bytes peak_reserved;
   Bytes limit;
   // Of all streams together. peak_live is exact with one stream or with `peak=exact`, and
@@ -75,6 +81,8 @@ struct StreamStats {
   DeviceId device{};
   std::string name;
   StreamCounters counters;
+  Bytes cached;   // In its free blocks.
+  Bytes pending;  // Freed anywhere, and waiting for its work.
   StreamTimes times;
 };
 
