@@ -12,7 +12,7 @@ namespace tarn::bench {
 // `measure` runs once, since it sets its own number of passes. The figures that it returns become
 // counters, and an exception becomes the benchmark's error.
 template <typename Measure>
-void Register(const std::string& name, Measure measure) {
+void Register(const std::string& name, const Measure& measure) {
   const auto run = [measure](benchmark::State& state) {
     for ([[maybe_unused]] auto once : state) {
       try {

@@ -86,8 +86,8 @@ std::map<std::string, double> MeasureReplay(const std::string& tarn, const std::
     times.push_back(time.count());
     peak_kib = std::max<double>(peak_kib, usage.ru_maxrss);
   }
-  std::ranges::sort(times);
-  return {{"wall_ms", times[kRuns / 2]}, {"host_bytes", peak_kib * 1024}};
+  // The least, since whatever else the host does can only add to a run.
+  return {{"wall_ms", std::ranges::min(times)}, {"host_bytes", peak_kib * 1024}};
 }
 
 }  // namespace

@@ -46,8 +46,8 @@ def column(results: Results, measure: str, peer: str, figures: list[Figure]) -> 
             return "failed"
         parts = []
         for name, form in figures:
-            values = [runs[trace].get(name, absent) for trace in over]
-            parts.append(number(None if None in values else summary(values), form))
+            values = [value for t in over if (value := runs[t].get(name, absent)) is not None]
+            parts.append(number(summary(values) if len(values) == len(over) else None, form))
         return " / ".join(parts)
 
     return [*(cell(max, [t]) for t in traces), cell(geometric_mean, traces), cell(max, traces)]

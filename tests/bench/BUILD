@@ -14,7 +14,7 @@ cc_test(
 
 cc_test(
     name = "traces_test",
-    size = "medium",
+    size = "small",
     srcs = ["traces_test.cc"],
     data = ["//bench/traces"],
     # Millions of calls on one thread, whose counts the sanitizers would not change.

@@ -28,7 +28,6 @@ cc_test(
 
 python_test(
     name = "cli_test",
-    size = "medium",
     src = "cli_test.py",
     data = ["//tools:tarn"],
 )

@@ -91,22 +91,23 @@ TEST(EventReader, GivesTheSameEventsHoweverTheFileWasSaved) {
   const std::string rows = "1,0,allocate,0xa0,37632,0\n1,0,free,0xa0,37632,0xb0";
   std::string utf16 = "\xff\xfe";
   for (const char c : kHeader + "\r\n" + rows) utf16 += {c, '\0'};
-  for (const std::string& contents : std::vector<std::string>{
-           kHeader + rows,
-           utf16,
-           "Size and stream of each action\n\n" + kHeader + "\n,,,,,\n# note\n" + rows + "\n\x1a",
-           kHeader + "1,0,allocate,0xa0,37632,0,,\n" + kHeader + "1,0,free,0xa0,,0xb0\n",
-           ("\xef\xbb\xbf\"Action\",\"Pointer\",\"Size\",\"Stream\"\r\n"
-            "\"allocate\",\"0xa0\",\"37,632\",\"0\"\r\n\"free\",\"0xa0\",\"37,632\",\"0xb0\"\r\n"),
-           "sep=;\rSTREAM;SIZE "
-           "(BYTES);POINTER;ACTION\r0;37.632;0XA0;ALLOCATE\r0XB0;37.632;0XA0;FREE",
-           ("\tnote\taction\tpointer\tsize\tstream\n"
-            "0\t\"a\t\"\"b\"\"\nc\"\tallocate\t0xa0\t37632\t0\n1\t\tfree\t0xa0\t37632\t0xb0\n"),
-           ("| Action | Pointer | Size | Stream |\n|---|---|---|---|\n"
-            "| allocate | 0xa0 | 37632 | 0 |\n| free | 0xa0 | 37632 | 0xb0 |\n"),
-           "Action   Pointer  Size  Stream\nallocate 0xa0    37632  0\nfree     0xa0    37632  "
-           "0xb0",
-       }) {
+  const std::vector<std::string> files = {
+      kHeader + rows,
+      utf16,
+      "Size and stream of each action\n\n" + kHeader + "\n,,,,,\n# note\n" + rows + "\n\x1a",
+      kHeader + "1,0,allocate,0xa0,37632,0,,\n" + kHeader + "1,0,free,0xa0,,0xb0\n",
+      ("\xef\xbb\xbf\"Action\",\"Pointer\",\"Size\",\"Stream\"\r\n"
+       "\"allocate\",\"0xa0\",\"37,632\",\"0\"\r\n\"free\",\"0xa0\",\"37,632\",\"0xb0\"\r\n"),
+      ("sep=;\rSTREAM;SIZE (BYTES);POINTER;ACTION\r"
+       "0;37.632;0XA0;ALLOCATE\r0XB0;37.632;0XA0;FREE"),
+      ("\tnote\taction\tpointer\tsize\tstream\n"
+       "0\t\"a\t\"\"b\"\"\nc\"\tallocate\t0xa0\t37632\t0\n1\t\tfree\t0xa0\t37632\t0xb0\n"),
+      ("| Action | Pointer | Size | Stream |\n|---|---|---|---|\n"
+       "| allocate | 0xa0 | 37632 | 0 |\n| free | 0xa0 | 37632 | 0xb0 |\n"),
+      ("Action   Pointer  Size   Stream\n"
+       "allocate 0xa0     37632  0\nfree     0xa0     37632  0xb0"),
+  };
+  for (const std::string& contents : files) {
     const Reading reading = Read(contents);
     EXPECT_EQ(reading.error, "") << contents;
     EXPECT_EQ(reading.events, "+37632#0@default -37632#0@0xb0 ") << contents;

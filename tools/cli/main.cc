@@ -39,8 +39,7 @@ void AddChoice(CLI::App& command, const std::string& flag, const std::string& he
   };
   command.add_option_function<std::string>(flag, store, help)
       ->transform(CLI::IsMember(names, CLI::ignore_case))
-      ->type_name("")
-      ->default_str(names.front());
+      ->option_text(names.front() + "|" + names.back() + " [" + names.front() + "]");
 }
 
 CLI::App* AddReplay(CLI::App& app, ReplayFlags& flags) {

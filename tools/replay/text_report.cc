@@ -59,8 +59,10 @@ std::string StreamTable(const Summary& summary) {
   text += (timed ? fmt::format(kTimes, "Mean alloc", "Mean free") : "") + '\n';
   const size_t shown = std::min(summary.streams.size(), kMaxStreamRows);
   for (size_t i = 0; i < shown; ++i) {
-    const auto& [id, device, name, counters, times] = summary.streams[i];
-    text += fmt::format(kCounts, name, counters.allocations, counters.frees,
+    const StreamStats& stream = summary.streams[i];
+    const StreamCounters& counters = stream.counters;
+    const StreamTimes& times = stream.times;
+    text += fmt::format(kCounts, stream.name, counters.allocations, counters.frees,
                         FormatSize(counters.peak_live), counters.misses, counters.fences);
     if (timed) text += fmt::format(kTimes, MeanTime(times.allocate), MeanTime(times.free));
     text += '\n';
