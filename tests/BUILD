@@ -6,6 +6,7 @@ filegroup(
         "//tests/driver:cuda_driver_test",
         "//tests/gpu:pool_gpu_test",
         "//tests/ops:gpu_tests",
+        "//tests/tools:replay_gpu_test",
     ],
     visibility = ["//:__pkg__"],
 )

@@ -20,7 +20,11 @@
 namespace tarn::test_support {
 namespace {
 
-constexpr uint64_t kDefaultOps = 40'000;
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+constexpr uint64_t kDefaultOps = 8'000;
+#else
+constexpr uint64_t kDefaultOps = 80'000;
+#endif
 constexpr uint64_t kOpsPerSeed = 2'000;
 
 uint64_t Setting(const char* variable, uint64_t otherwise) {

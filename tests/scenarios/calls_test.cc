@@ -7,7 +7,8 @@
 namespace tarn::test_support {
 namespace {
 
-TARN_SCENARIO_SUITE(WithoutAStream);
+using WithoutAStream = Scenario;
+TARN_RUN_AT_EACH_PACE(WithoutAStream);
 
 TEST_P(WithoutAStream, AllocationTakesOnlyCompletedMemory) {
   for (const Bytes size : {Bytes(1000), MiB(4), MiB(300)}) {
@@ -80,7 +81,8 @@ TEST_P(WithoutAStream, ItsBlocksCanBeFreedOnAStream) {
   EXPECT_EQ(w.CountersOf(kNoStream).live, MiB(4));
 }
 
-TARN_SCENARIO_SUITE(Zeroing);
+using Zeroing = Scenario;
+TARN_RUN_AT_EACH_PACE(Zeroing);
 
 bool WasZeroed(SimDriver& sim, Range block) {
   const std::optional<SimFill> fill = sim.LastFill();
@@ -120,7 +122,8 @@ TEST_P(Zeroing, BelongsToThePool) {
   EXPECT_TRUE(WasZeroed(w.sim(), w.Allocate(MiB(1), kLegacyStream, pool)));
 }
 
-TARN_SCENARIO_SUITE(Limits);
+using Limits = Scenario;
+TARN_RUN_AT_EACH_PACE(Limits);
 
 TEST_P(Limits, AreReachedButNotPassed) {
   for (const Bytes limit : {MiB(2), MiB(10), MiB(11), GiB(6) + MiB(2)}) {
@@ -161,7 +164,8 @@ TEST_P(Limits, WithMovesOffNoPageGetsASecondAddress) {
             w.sim().calls().Count(DriverCall::kCreatePage));
 }
 
-TARN_SCENARIO_SUITE(Devices);
+using Devices = Scenario;
+TARN_RUN_AT_EACH_PACE(Devices);
 
 TEST_P(Devices, AStreamsDeviceServesItWhicheverIsCurrent) {
   World& w = Start({.capacity = GiB(1), .devices = 3});
@@ -221,7 +225,8 @@ TEST_P(Devices, OneThatDoesNotExistIsRefused) {
   }
 }
 
-TARN_SCENARIO_SUITE(Pools);
+using Pools = Scenario;
+TARN_RUN_AT_EACH_PACE(Pools);
 
 TEST_P(Pools, EachHasItsOwnLimitCacheAndTrim) {
   World& w = Start();
@@ -295,7 +300,8 @@ TEST_P(Pools, PeaksLastUntilReset) {
   EXPECT_EQ(w.CountersOf(w.sim().IdOf(s1)).peak_live, Bytes());
 }
 
-TARN_SCENARIO_SUITE(OddCalls);
+using OddCalls = Scenario;
+TARN_RUN_AT_EACH_PACE(OddCalls);
 
 TEST_P(OddCalls, TheDriversOwnPointersGoBackToIt) {
   for (const bool pool_in_use : {false, true}) {

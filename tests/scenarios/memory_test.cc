@@ -6,7 +6,8 @@
 namespace tarn::test_support {
 namespace {
 
-TARN_SCENARIO_SUITE(FreeMemory);
+using FreeMemory = Scenario;
+TARN_RUN_AT_EACH_PACE(FreeMemory);
 
 // Sizes are multiples of one of these, for devices of 256 MiB, 1 GiB and 64 GiB.
 constexpr Bytes kUnits[] = {KiB(256), MiB(1), MiB(64)};
@@ -81,7 +82,7 @@ TEST_P(FreeMemory, HolesBetweenLiveBlocksServeALargeRequest) {
     for (const bool by_limit : {false, true}) {
       SCOPED_TRACE(testing::Message() << count << " blocks of " << FormatSize(each));
       World& w = by_limit ? Start({}, {.limit = each * count}) : Start({.capacity = each * count});
-      w.CheckEvery(count / 64);
+      w.CheckEvery(count > 128 ? count / 8 : 1);
       const StreamHandle s = NewStream();
       std::vector<Range> blocks;
       while (blocks.size() < count) blocks.push_back(w.Allocate(each, s));

@@ -22,10 +22,12 @@ struct Pace {
 
 inline void PrintTo(const Pace& pace, std::ostream* out) { *out << pace.name; }
 
+inline constexpr Pace kOnlyWhenAwaited{"OnlyWhenAwaited", Progress::kManual,
+                                       StreamKind::kNonBlocking};
 inline constexpr Pace kPaces[] = {
     {"AtOnce", Progress::kAtOnce, StreamKind::kNonBlocking},
     {"Lagging", Progress::kLagging, StreamKind::kBlocking},
-    {"OnlyWhenAwaited", Progress::kManual, StreamKind::kNonBlocking},
+    kOnlyWhenAwaited,
 };
 
 // Whether a use on another stream is declared before or after it is queued.
@@ -83,9 +85,8 @@ class Scenario : public testing::TestWithParam<Pace> {
 
 }  // namespace tarn::test_support
 
-// Declares a suite whose every test runs at each pace.
-#define TARN_SCENARIO_SUITE(name) \
-  using name = Scenario;          \
+// `name` is an alias of Scenario.
+#define TARN_RUN_AT_EACH_PACE(name) \
   INSTANTIATE_TEST_SUITE_P(, name, testing::ValuesIn(kPaces), testing::PrintToStringParamName())
 
 #endif  // TARN_TESTS_SCENARIOS_SCENARIO_H_

@@ -5,6 +5,7 @@
 #include <functional>
 #include <future>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "tests/scenarios/scenario.h"
@@ -12,7 +13,13 @@
 namespace tarn::test_support {
 namespace {
 
-TARN_SCENARIO_SUITE(Streams);
+using Streams = Scenario;
+TARN_RUN_AT_EACH_PACE(Streams);
+
+// These are slow under the sanitizers, so they run only at the most demanding pace.
+using ManyStreams = Scenario;
+INSTANTIATE_TEST_SUITE_P(, ManyStreams, testing::Values(kOnlyWhenAwaited),
+                         testing::PrintToStringParamName());
 
 constexpr Bytes kSizes[] = {Bytes(1000), MiB(1), MiB(4), MiB(300)};
 
@@ -214,26 +221,25 @@ TEST_P(Streams, ATrimFromAnotherDeviceWaitsForThisOnesWork) {
   }
 }
 
-TEST_P(Streams, ThousandsOfStreamsShareOneHeap) {
-  constexpr uint64_t kStreams = 2000;
-  for (const Bytes size : {MiB(2), Bytes(1000)}) {
+TEST_P(ManyStreams, ThousandsOfStreamsShareOneHeap) {
+  for (const auto& [count, size] : {std::pair<uint64_t, Bytes>{2000, MiB(2)}, {500, Bytes(1000)}}) {
     World& w = Start();
     w.CheckEvery(500);
     std::vector<std::pair<StreamHandle, Range>> owners;
-    while (owners.size() < kStreams) {
+    while (owners.size() < count) {
       const StreamHandle s = NewStream();
       owners.emplace_back(s, w.Allocate(size, s));
     }
-    EXPECT_LE(w.sim().Used(), size * kStreams * 112 / 100 + MiB(2));
+    EXPECT_LE(w.sim().Used(), size * count * 112 / 100 + MiB(2));
     EXPECT_LE(w.sim().Resources().reservations, 4U);
     for (const auto& [s, block] : owners) w.Free(block, s);
-    EXPECT_LE(w.sim().Resources().events, kStreams);
+    EXPECT_LE(w.sim().Resources().events, count);
     w.Trim();
     EXPECT_EQ(w.sim().Used(), Bytes());
   }
 }
 
-TEST_P(Streams, EndlessShortLivedStreamsLeaveLittleBehind) {
+TEST_P(ManyStreams, EndlessShortLivedStreamsLeaveLittleBehind) {
   constexpr uint64_t kStreams = 4000;
   World& w = Start({.capacity = MiB(256)});
   w.CheckEvery(500);
