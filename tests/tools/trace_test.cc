@@ -90,7 +90,8 @@ TEST(NumberReader, ReadsHandlesAsHexadecimal) {
 TEST(EventReader, GivesTheSameEventsHoweverTheFileWasSaved) {
   const std::string rows = "1,0,allocate,0xa0,37632,0\n1,0,free,0xa0,37632,0xb0";
   std::string utf16 = "\xff\xfe";
-  for (const char c : kHeader + "\r\n" + rows) utf16 += {c, '\0'};
+  const std::string windows = kHeader + "\r\n" + rows;
+  for (const char c : windows) utf16 += {c, '\0'};
   const std::vector<std::string> files = {
       kHeader + rows,
       utf16,
