@@ -2,10 +2,12 @@
 #ifndef TARN_ALLOCATOR_DRIVER_DRIVER_H_
 #define TARN_ALLOCATOR_DRIVER_DRIVER_H_
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "allocator/base/status.h"
 #include "allocator/base/units.h"
@@ -19,6 +21,15 @@ enum class StreamHandle : uintptr_t {};
 enum class EventHandle : uintptr_t {};
 enum class ContextHandle : uintptr_t {};
 enum class PageHandle : uint64_t {};
+enum class GraphHandle : uintptr_t {};
+enum class NodeHandle : uintptr_t {};
+
+enum class CaptureId : uint64_t {};  // Never reissued.
+
+using IpcHandle = std::array<char, 64>;
+
+// cudaErrorPeerAccessUnsupported.
+inline constexpr Code kNoPeerAccess{217};
 
 inline constexpr StreamHandle kLegacyStream{1};
 inline constexpr StreamHandle kPerThreadStream{2};
@@ -42,6 +53,15 @@ struct StreamState {
   StreamId id{};           // Unknown while capturing: asking would invalidate the capture.
 };
 
+struct CaptureState {
+  enum class Phase : uint8_t { kNone, kActive, kInvalidated };
+  Phase phase = Phase::kNone;
+  // These are set only while active.
+  CaptureId id{};
+  GraphHandle graph{};
+  std::vector<NodeHandle> frontier;  // What the stream's next node would depend on.
+};
+
 enum class EventKind : uint8_t { kFence, kTiming };
 enum class StreamKind : uint8_t { kBlocking, kNonBlocking };
 
@@ -55,13 +75,17 @@ class Driver {
   Driver& operator=(const Driver&) = delete;
   virtual ~Driver() = default;
 
-  // Devices and contexts.
+  // Devices and contexts. Every primary context that is reported stays retained, so that the
+  // runtime's exit handler does not destroy it under Tarn.
 
   // A thread that has no context gets device 0's primary one, as it would from the CUDA runtime.
+  // A primary context that has been reset becomes usable again, under a new id.
   virtual Code CurrentContext(Context& context) = 0;
   virtual Code PrimaryContext(DeviceId device, Context& context) = 0;
   virtual Code GetDeviceInfo(DeviceId device, DeviceInfo& info) = 0;
   virtual Code FreeMemory(const Context& context, Bytes& free) = 0;
+  // False once a device reset or cuCtxDestroy has ended the context. Cheap; creates no context.
+  virtual bool IsAlive(const Context& context) = 0;
 
   // Streams. The legacy and per-thread handles name streams of the current context, which a
   // thread that has none gets as from CurrentContext. Any use of a destroyed handle is undefined.
@@ -69,10 +93,30 @@ class Driver {
   virtual Code Identify(StreamHandle stream, StreamState& state) = 0;
   virtual Code StreamContext(StreamHandle stream, Context& context) = 0;
   virtual Code CreateStream(StreamKind kind, int priority, StreamHandle& stream) = 0;
+  // Non-blocking.
+  virtual Code CreateStreamIn(const Context& context, StreamHandle& stream) = 0;
   virtual Code DestroyStream(StreamHandle stream) = 0;
   virtual Code SynchronizeStream(StreamHandle stream) = 0;
   // Queues the write. The stream need not belong to the current context.
   virtual Code Fill(Range range, uint8_t value, StreamHandle stream) = 0;
+  // These copy between ordinary host memory and any accessible range, device or pinned, on
+  // `stream`, and wait for that stream.
+  virtual Code Read(Range from, void* to, StreamHandle stream) = 0;
+  virtual Code Write(const void* from, Range to, StreamHandle stream) = 0;
+
+  // Captures. StreamContext and Fill, which adds a node, also work on a capturing stream.
+
+  virtual Code GetCapture(StreamHandle stream, CaptureState& state) = 0;
+  // Programmatic edges count too.
+  virtual Code NodeDependencies(NodeHandle node, std::vector<NodeHandle>& dependencies) = 0;
+  // Calls `gone(argument)` once, on any thread, when the graph, its clones and its executables are
+  // destroyed and their launches have finished, or when its capture has failed and ended. `gone`
+  // may not call the driver or wait for a thread that does. If this fails, it is never called.
+  virtual Code NotifyWhenGone(GraphHandle graph, void (*gone)(void*), void* argument) = 0;
+  // Forks `witness`, an idle non-blocking stream of the same context that belongs to the caller,
+  // into the capture of `stream` and joins it again, adding no node and no edge. From then on
+  // Identify(witness) says whether that capture is in progress. Afterwards it can be used again.
+  virtual Code JoinCapture(StreamHandle stream, StreamHandle witness) = 0;
 
   // Events. An event is recorded only on streams of its own context.
 
@@ -110,6 +154,24 @@ class Driver {
   virtual Code AllocatePlain(const Context& context, Bytes size, Address& start) = 0;
   virtual Code FreePlain(Address start) = 0;  // Waits for the device: context-wide.
   virtual Code FreePlainAsync(Address start, StreamHandle stream) = 0;
+
+  // Pinned host memory, usable from every context until `context` ends.
+
+  virtual Bytes HostCapacity() = 0;
+  virtual Code AllocateHost(const Context& context, Bytes size, Address& start) = 0;
+  // Context-wide. Also takes cudaMallocHost's memory, and gives kInvalidValue for anything else.
+  virtual Code FreeHost(Address start) = 0;
+
+  // Other devices and processes.
+
+  // kOk if `device` can reach the memory of `owner`, and otherwise kNoPeerAccess.
+  virtual Code CanAccessPeer(DeviceId device, DeviceId owner) = 0;
+  // For plain allocations, present and future. Already enabled is success.
+  virtual Code EnablePeerAccess(const Context& user, const Context& owner) = 0;
+  // These share a plain allocation, given by its start, with another process. Imports are counted.
+  virtual Code ExportPlain(Address start, IpcHandle& handle) = 0;
+  virtual Code ImportPlain(const Context& context, const IpcHandle& handle, Address& start) = 0;
+  virtual Code CloseImport(Address start) = 0;
 
   // The host.
 

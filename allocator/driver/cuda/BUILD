@@ -3,9 +3,12 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 cc_library(
     name = "cuda",
     srcs = [
+        "calling.h",
+        "cuda_captures.cc",
         "cuda_driver.cc",
         "cuda_library.cc",
         "cuda_library.h",
+        "cuda_sharing.cc",
         "thread_state.h",
     ],
     hdrs = ["cuda_driver.h"],

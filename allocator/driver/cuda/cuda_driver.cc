@@ -1,12 +1,12 @@
 #include "allocator/driver/cuda/cuda_driver.h"
 
+#include <unistd.h>
+
 #include <chrono>
 #include <thread>
 #include <utility>
 
-#include "allocator/driver/cuda/cuda_library.h"
-#include "allocator/driver/cuda/thread_state.h"
-#include "allocator/driver/pass_on.h"
+#include "allocator/driver/cuda/calling.h"
 
 namespace tarn {
 namespace {
@@ -16,33 +16,12 @@ using CudaId = unsigned long long;  // NOLINT(google-runtime-int): as in cuda.h.
 // Every device that can map pages today has this granularity.
 constexpr Bytes kUsualGranularity = MiB(2);
 
-CUstream Raw(StreamHandle stream) { return reinterpret_cast<CUstream>(stream); }
-CUevent Raw(EventHandle event) { return reinterpret_cast<CUevent>(event); }
-CUcontext Raw(ContextHandle context) { return reinterpret_cast<CUcontext>(context); }
-
-template <typename Handle>
-Handle Wrap(const void* raw) {
-  return Handle{reinterpret_cast<uintptr_t>(raw)};
-}
-
 CUmemLocation Location(DeviceId device) {
   return {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = static_cast<int>(device)};
 }
 
 CUmemAllocationProp PageProperties(DeviceId device) {
   return {.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = Location(device)};
-}
-
-bool HasContext(const CudaLibrary& cuda) {
-  CUcontext current = nullptr;
-  return cuda.CtxGetCurrent(&current) == CUDA_SUCCESS && current != nullptr;
-}
-
-CUresult RetainPrimary(const CudaLibrary& cuda, DeviceId device, CUcontext& context) {
-  const RelaxedCaptureMode relaxed(cuda);
-  CUdevice raw = 0;
-  const CUresult result = cuda.DeviceGet(&raw, static_cast<int>(device));
-  return result == CUDA_SUCCESS ? cuda.DevicePrimaryCtxRetain(&context, raw) : result;
 }
 
 [[gnu::always_inline]] inline CUresult AskIdentity(const CudaLibrary& cuda, StreamHandle stream,
@@ -79,24 +58,6 @@ CUresult InContextOf(const CudaLibrary& cuda, StreamHandle stream, Call call) {
 }
 
 }  // namespace
-
-template <typename Call>
-Code CudaDriver::Run(Call call) {
-  TARN_PASS_ON(Load());
-  const CUresult result = call();
-  if (result != CUDA_ERROR_INVALID_CONTEXT || HasContext(*cuda_)) return static_cast<Code>(result);
-  CUcontext lent = nullptr;
-  TARN_PASS_ON(RetainPrimary(*cuda_, device_in_use_.load(std::memory_order_relaxed), lent));
-  return static_cast<Code>(InContext(*cuda_, lent, call));
-}
-
-template <typename Call>
-Code CudaDriver::RunRelaxed(Call call) {
-  return Run([&] {
-    const RelaxedCaptureMode relaxed(*cuda_);
-    return call();
-  });
-}
 
 CudaDriver::CudaDriver() : CudaDriver("libcuda.so.1") {}
 
@@ -147,6 +108,12 @@ Code CudaDriver::FreeMemory(const Context& context, Bytes& free) {
   return Code::kOk;
 }
 
+bool CudaDriver::IsAlive(const Context& context) {
+  CudaId id = 0;
+  return Load() == Code::kOk && context.handle != ContextHandle{} &&
+         cuda_->CtxGetId(Raw(context.handle), &id) == CUDA_SUCCESS && id == context.id;
+}
+
 Code CudaDriver::Identify(StreamHandle stream, StreamState& state) {
   if (loaded_.load(std::memory_order_acquire) && AskIdentity(*cuda_, stream, state) == CUDA_SUCCESS)
       [[likely]] {
@@ -174,6 +141,17 @@ Code CudaDriver::CreateStream(StreamKind kind, int priority, StreamHandle& strea
   return Code::kOk;
 }
 
+Code CudaDriver::CreateStreamIn(const Context& context, StreamHandle& stream) {
+  CUstream raw = nullptr;
+  TARN_PASS_ON(RunRelaxed([&] {
+    return InContext(*cuda_, Raw(context.handle), [&] {
+      return cuda_->StreamCreateWithPriority(&raw, CU_STREAM_NON_BLOCKING, 0);
+    });
+  }));
+  stream = Wrap<StreamHandle>(raw);
+  return Code::kOk;
+}
+
 Code CudaDriver::DestroyStream(StreamHandle stream) {
   return RunRelaxed([&] {
     if (stream <= kPerThreadStream) return CUDA_ERROR_INVALID_HANDLE;
@@ -197,6 +175,14 @@ Code CudaDriver::Fill(Range range, uint8_t value, StreamHandle stream) {
   };
   return Run(
       [&] { return stream <= kPerThreadStream ? fill() : InContextOf(*cuda_, stream, fill); });
+}
+
+Code CudaDriver::Read(Range from, void* to, StreamHandle stream) {
+  return Copy(Address::Of(to), from.start, from.size, stream);
+}
+
+Code CudaDriver::Write(const void* from, Range to, StreamHandle stream) {
+  return Copy(to.start, Address::Of(from), to.size, stream);
 }
 
 Code CudaDriver::CreateEvent(const Context& context, EventKind kind, EventHandle& event) {
@@ -307,6 +293,28 @@ Code CudaDriver::FreePlainAsync(Address start, StreamHandle stream) {
   return RunRelaxed([&] { return cuda_->MemFree(start.value()); });
 }
 
+Bytes CudaDriver::HostCapacity() { return Bytes(sysconf(_SC_PAGESIZE)) * sysconf(_SC_PHYS_PAGES); }
+
+Code CudaDriver::AllocateHost(const Context& context, Bytes size, Address& start) {
+  void* raw = nullptr;
+  TARN_PASS_ON(RunRelaxed([&] {
+    if (!size) return CUDA_ERROR_INVALID_VALUE;
+    // Linux would sooner kill the process than refuse.
+    if (size > HostCapacity()) return CUDA_ERROR_OUT_OF_MEMORY;
+    return InContext(*cuda_, Raw(context.handle), [&] {
+      return cuda_->MemHostAlloc(&raw, size.count(),
+                                 CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    });
+  }));
+  start = Address::Of(raw);
+  return Code::kOk;
+}
+
+Code CudaDriver::FreeHost(Address start) {
+  return Run(
+      [&] { return start ? cuda_->MemFreeHost(start.pointer()) : CUDA_ERROR_INVALID_VALUE; });
+}
+
 Duration CudaDriver::Now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
 void CudaDriver::Sleep(Duration duration) { std::this_thread::sleep_for(duration); }
@@ -328,7 +336,13 @@ Code CudaDriver::Load() {
 
 Code CudaDriver::Prepare(StreamHandle stream) {
   TARN_PASS_ON(Load());
-  if (stream > kPerThreadStream || HasContext(*cuda_)) return Code::kOk;
+  if (stream > kPerThreadStream) return Code::kOk;
+  if (CUcontext current = nullptr;
+      cuda_->CtxGetCurrent(&current) == CUDA_SUCCESS && current != nullptr) {
+    CudaId id = 0;
+    const bool ended = cuda_->CtxGetId(current, &id) == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    return ended ? Revive(Wrap<ContextHandle>(current)) : Code::kOk;
+  }
   CUcontext primary = nullptr;
   TARN_PASS_ON(RetainPrimary(*cuda_, DeviceId{0}, primary));
   return static_cast<Code>(cuda_->CtxSetCurrent(primary));
@@ -349,7 +363,57 @@ Code CudaDriver::Identity(ContextHandle handle, Context& context) {
   if (device_in_use_.load(std::memory_order_relaxed) != context.device) {
     device_in_use_.store(context.device, std::memory_order_relaxed);
   }
+  RetainIfPrimary(context);
   return Code::kOk;
+}
+
+void CudaDriver::RetainIfPrimary(const Context& context) {
+  const auto device = static_cast<CUdevice>(context.device);
+  if (static_cast<size_t>(device) >= kMostDevices) return;
+  Primary& primary = primaries_[device];
+  if (const ContextHandle known = primary.handle;
+      known != ContextHandle{} && (known != context.handle || primary.retained_id == context.id)) {
+    return;
+  }
+
+  // Only retaining tells a primary context's handle, and that would start an inactive one.
+  unsigned flags = 0;
+  int active = 0;
+  CUcontext raw = nullptr;
+  if (cuda_->DevicePrimaryCtxGetState(device, &flags, &active) != CUDA_SUCCESS || active == 0 ||
+      RetainPrimary(*cuda_, context.device, raw) != CUDA_SUCCESS) {
+    return;
+  }
+  primary.handle = Wrap<ContextHandle>(raw);
+  if (raw == Raw(context.handle)) {
+    primary.retained_id = context.id;
+  } else {
+    cuda_->DevicePrimaryCtxRelease(device);
+  }
+}
+
+Code CudaDriver::Revive(ContextHandle handle) {
+  CUdevice device = 0;
+  if (cuda_->CtxGetDevice(&device) != CUDA_SUCCESS) device = 0;
+  for (size_t i = 0; i < kMostDevices; ++i) {
+    if (primaries_[i].handle == handle) device = static_cast<CUdevice>(i);
+  }
+  CUcontext primary = nullptr;
+  TARN_PASS_ON(RetainPrimary(*cuda_, DeviceId{device}, primary));
+  if (primary == Raw(handle)) return Code::kOk;
+  cuda_->DevicePrimaryCtxRelease(device);
+  return Code::kContextDestroyed;
+}
+
+Code CudaDriver::Copy(Address to, Address from, Bytes size, StreamHandle stream) {
+  // A copy between two host ranges is made by the CPU, so it is not left to the stream's order.
+  TARN_PASS_ON(SynchronizeStream(stream));
+  const auto copy = [&] {
+    return cuda_->MemcpyAsync(to.value(), from.value(), size.count(), Raw(stream));
+  };
+  TARN_PASS_ON(RunRelaxed(
+      [&] { return stream <= kPerThreadStream ? copy() : InContextOf(*cuda_, stream, copy); }));
+  return SynchronizeStream(stream);
 }
 
 }  // namespace tarn

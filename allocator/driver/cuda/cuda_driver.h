@@ -2,10 +2,12 @@
 #ifndef TARN_ALLOCATOR_DRIVER_CUDA_CUDA_DRIVER_H_
 #define TARN_ALLOCATOR_DRIVER_CUDA_CUDA_DRIVER_H_
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "allocator/driver/driver.h"
 
@@ -17,9 +19,9 @@ struct CudaLibrary;
 // method gives kInsufficientDriver or kNoDevice, and Describe says why. Primary contexts stay
 // retained until the process ends, as the CUDA runtime's do.
 //
-// So as to leave captures valid, RecordEvent and SynchronizeStream refuse a capturing stream with
-// kCaptureUnsupported. While a blocking stream captures, they, Identify, Fill and FreePlainAsync
-// refuse the legacy stream with kCaptureImplicit.
+// So as to leave captures valid, RecordEvent, SynchronizeStream, Read and Write refuse a capturing
+// stream with kCaptureUnsupported. While a blocking stream captures, they, Identify, GetCapture,
+// Fill and FreePlainAsync refuse the legacy stream with kCaptureImplicit.
 class CudaDriver final : public Driver {
  public:
   CudaDriver();
@@ -31,12 +33,20 @@ class CudaDriver final : public Driver {
   Code PrimaryContext(DeviceId device, Context& context) override;
   Code GetDeviceInfo(DeviceId device, DeviceInfo& info) override;
   Code FreeMemory(const Context& context, Bytes& free) override;
+  bool IsAlive(const Context& context) override;
   Code Identify(StreamHandle stream, StreamState& state) override;
   Code StreamContext(StreamHandle stream, Context& context) override;
   Code CreateStream(StreamKind kind, int priority, StreamHandle& stream) override;
+  Code CreateStreamIn(const Context& context, StreamHandle& stream) override;
   Code DestroyStream(StreamHandle stream) override;
   Code SynchronizeStream(StreamHandle stream) override;
   Code Fill(Range range, uint8_t value, StreamHandle stream) override;
+  Code Read(Range from, void* to, StreamHandle stream) override;
+  Code Write(const void* from, Range to, StreamHandle stream) override;
+  Code GetCapture(StreamHandle stream, CaptureState& state) override;
+  Code NodeDependencies(NodeHandle node, std::vector<NodeHandle>& dependencies) override;
+  Code NotifyWhenGone(GraphHandle graph, void (*gone)(void*), void* argument) override;
+  Code JoinCapture(StreamHandle stream, StreamHandle witness) override;
   Code CreateEvent(const Context& context, EventKind kind, EventHandle& event) override;
   Code DestroyEvent(EventHandle event) override;
   Code RecordEvent(EventHandle event, StreamHandle stream) override;
@@ -54,11 +64,25 @@ class CudaDriver final : public Driver {
   Code AllocatePlain(const Context& context, Bytes size, Address& start) override;
   Code FreePlain(Address start) override;
   Code FreePlainAsync(Address start, StreamHandle stream) override;
+  Bytes HostCapacity() override;
+  Code AllocateHost(const Context& context, Bytes size, Address& start) override;
+  Code FreeHost(Address start) override;
+  Code CanAccessPeer(DeviceId device, DeviceId owner) override;
+  Code EnablePeerAccess(const Context& user, const Context& owner) override;
+  Code ExportPlain(Address start, IpcHandle& handle) override;
+  Code ImportPlain(const Context& context, const IpcHandle& handle, Address& start) override;
+  Code CloseImport(Address start) override;
   Duration Now() override;
   void Sleep(Duration duration) override;
   std::string Describe(Code code) override;
 
  private:
+  struct Primary {
+    std::atomic<ContextHandle> handle{};  // The same for the life of the process.
+    std::atomic<uint64_t> retained_id{0};
+  };
+  static constexpr size_t kMostDevices = 64;
+
   Code Load();
   // Runs `call`, which gives a CUresult, once the library is loaded. If it fails for want of a
   // current context, runs it again with one lent.
@@ -71,6 +95,10 @@ class CudaDriver final : public Driver {
   Code Prepare(StreamHandle stream);
   [[gnu::cold, gnu::noinline]] Code IdentifyAfterPreparing(StreamHandle stream, StreamState& state);
   Code Identity(ContextHandle handle, Context& context);
+  void RetainIfPrimary(const Context& context);
+  // Starts a primary context again after a reset.
+  Code Revive(ContextHandle handle);
+  Code Copy(Address to, Address from, Bytes size, StreamHandle stream);
 
   const std::string file_;
   const std::unique_ptr<CudaLibrary> cuda_;  // Usable once `loaded_`.
@@ -79,6 +107,7 @@ class CudaDriver final : public Driver {
   Status load_status_;
   // Of the context seen last. Lending its primary context spares device 0 an unwanted one.
   std::atomic<DeviceId> device_in_use_{};
+  std::array<Primary, kMostDevices> primaries_;
 };
 
 }  // namespace tarn

@@ -11,46 +11,62 @@
 
 // Each name, without its "cu", and the CUDA version whose signature Tarn calls. Asking for that
 // version keeps a newer header or driver from substituting another signature.
-#define TARN_CUDA_ENTRY_POINTS(X)       \
-  X(CtxGetCurrent, 4000)                \
-  X(CtxGetDevice, 2000)                 \
-  X(CtxGetId, 12000)                    \
-  X(CtxPopCurrent, 4000)                \
-  X(CtxPushCurrent, 4000)               \
-  X(CtxRecordEvent, 12050)              \
-  X(CtxSetCurrent, 4000)                \
-  X(CtxSynchronize, 2000)               \
-  X(DeviceGet, 2000)                    \
-  X(DeviceGetAttribute, 2000)           \
-  X(DevicePrimaryCtxRetain, 7000)       \
-  X(DeviceTotalMem, 3020)               \
-  X(EventCreate, 2000)                  \
-  X(EventDestroy, 4000)                 \
-  X(EventElapsedTime, 2000)             \
-  X(EventQuery, 2000)                   \
-  X(EventRecord, 2000)                  \
-  X(GetErrorString, 6000)               \
-  X(Init, 2000)                         \
-  X(MemAddressFree, 10020)              \
-  X(MemAddressReserve, 10020)           \
-  X(MemAlloc, 3020)                     \
-  X(MemCreate, 10020)                   \
-  X(MemFree, 3020)                      \
-  X(MemFreeAsync, 11020)                \
-  X(MemGetAllocationGranularity, 10020) \
-  X(MemGetInfo, 3020)                   \
-  X(MemMap, 10020)                      \
-  X(MemRelease, 10020)                  \
-  X(MemSetAccess, 10020)                \
-  X(MemUnmap, 10020)                    \
-  X(MemsetD8Async, 3020)                \
-  X(StreamCreateWithPriority, 5050)     \
-  X(StreamDestroy, 4000)                \
-  X(StreamGetCtx, 9020)                 \
-  X(StreamGetId, 12000)                 \
-  X(StreamIsCapturing, 10000)           \
-  X(StreamSynchronize, 2000)            \
-  X(ThreadExchangeStreamCaptureMode, 10010)
+#define TARN_CUDA_ENTRY_POINTS(X)           \
+  X(CtxEnablePeerAccess, 4000)              \
+  X(CtxGetCurrent, 4000)                    \
+  X(CtxGetDevice, 2000)                     \
+  X(CtxGetId, 12000)                        \
+  X(CtxPopCurrent, 4000)                    \
+  X(CtxPushCurrent, 4000)                   \
+  X(CtxRecordEvent, 12050)                  \
+  X(CtxSetCurrent, 4000)                    \
+  X(CtxSynchronize, 2000)                   \
+  X(DeviceCanAccessPeer, 4000)              \
+  X(DeviceGet, 2000)                        \
+  X(DeviceGetAttribute, 2000)               \
+  X(DevicePrimaryCtxGetState, 7000)         \
+  X(DevicePrimaryCtxRelease, 11000)         \
+  X(DevicePrimaryCtxRetain, 7000)           \
+  X(DeviceTotalMem, 3020)                   \
+  X(EventCreate, 2000)                      \
+  X(EventDestroy, 4000)                     \
+  X(EventElapsedTime, 2000)                 \
+  X(EventQuery, 2000)                       \
+  X(EventRecord, 2000)                      \
+  X(GetErrorString, 6000)                   \
+  X(GraphNodeGetDependencies, 12030)        \
+  X(GraphRetainUserObject, 11030)           \
+  X(Init, 2000)                             \
+  X(IpcCloseMemHandle, 4010)                \
+  X(IpcGetMemHandle, 4010)                  \
+  X(IpcOpenMemHandle, 11000)                \
+  X(MemAddressFree, 10020)                  \
+  X(MemAddressReserve, 10020)               \
+  X(MemAlloc, 3020)                         \
+  X(MemCreate, 10020)                       \
+  X(MemFree, 3020)                          \
+  X(MemFreeAsync, 11020)                    \
+  X(MemFreeHost, 2000)                      \
+  X(MemGetAllocationGranularity, 10020)     \
+  X(MemGetInfo, 3020)                       \
+  X(MemHostAlloc, 2020)                     \
+  X(MemMap, 10020)                          \
+  X(MemRelease, 10020)                      \
+  X(MemSetAccess, 10020)                    \
+  X(MemUnmap, 10020)                        \
+  X(MemcpyAsync, 4000)                      \
+  X(MemsetD8Async, 3020)                    \
+  X(StreamCreateWithPriority, 5050)         \
+  X(StreamDestroy, 4000)                    \
+  X(StreamGetCaptureInfo, 12030)            \
+  X(StreamGetCtx, 9020)                     \
+  X(StreamGetId, 12000)                     \
+  X(StreamIsCapturing, 10000)               \
+  X(StreamSynchronize, 2000)                \
+  X(StreamWaitEvent, 3020)                  \
+  X(ThreadExchangeStreamCaptureMode, 10010) \
+  X(UserObjectCreate, 11030)                \
+  X(UserObjectRelease, 11030)
 
 namespace tarn {
 

@@ -44,6 +44,20 @@ enum class DriverCall : uint8_t {
   kAllocatePlain,
   kFreePlain,
   kFreePlainAsync,
+  kCreateStreamIn,
+  kRead,
+  kWrite,
+  kGetCapture,
+  kNodeDependencies,
+  kNotifyWhenGone,
+  kJoinCapture,
+  kAllocateHost,
+  kFreeHost,
+  kCanAccessPeer,
+  kEnablePeerAccess,
+  kExportPlain,
+  kImportPlain,
+  kCloseImport,
 };
 
 // Thread-safe. Hooks run on the calling thread with no lock held, so they may block or call the
@@ -69,7 +83,7 @@ class CallLog {
  private:
   friend class SimDriver;
 
-  static constexpr size_t kCalls = static_cast<size_t>(DriverCall::kFreePlainAsync) + 1;
+  static constexpr size_t kCalls = static_cast<size_t>(DriverCall::kCloseImport) + 1;
   static constexpr size_t kWaitHook = kCalls;
 
   struct Failure {

@@ -44,6 +44,10 @@ class Events {
     return nullptr;
   }
 
+  void DestroyAll(const Context& context) {
+    std::erase_if(events_, [&](const auto& entry) { return entry.second.context == context; });
+  }
+
   size_t size() const { return events_.size(); }
 
  private:

@@ -11,6 +11,8 @@ namespace tarn::sim {
 struct Extent {
   uint64_t start = 0;
   uint64_t end = 0;
+
+  bool operator==(const Extent&) const = default;
 };
 
 // The bytes behind a range of addresses, sorted by start.

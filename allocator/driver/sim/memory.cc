@@ -1,14 +1,17 @@
 #include "allocator/driver/sim/memory.h"
 
 #include <algorithm>
+#include <cstring>
 #include <iterator>
+
+#include "allocator/driver/pass_on.h"
 
 namespace tarn::sim {
 namespace {
 
 constexpr Address kLowestAddress(uint64_t{1} << 40);
 constexpr Bytes kPlainAlignment(512);
-constexpr int kMostDevices = 64;
+constexpr int kMostDevices = 63;
 
 uint64_t Bit(DeviceId device) { return uint64_t{1} << static_cast<int>(device); }
 
@@ -20,11 +23,13 @@ Memory::Memory(const SimConfig& config, Violations& violations)
     : config_(config), violations_(violations) {
   TARN_CHECK(config.devices >= 1 && config.devices <= kMostDevices);
   devices_.resize(config.devices, Device{.held_by_others = config.held_by_others});
+  devices_.emplace_back();
 }
 
 Bytes Memory::Available(DeviceId device) {
   const Device& state = this->device(device);
-  return Excess(config_.capacity, state.used + state.held_by_others);
+  return Excess(device == host() ? config_.host_capacity : config_.capacity,
+                state.used + state.held_by_others);
 }
 
 Code Memory::ReserveAddresses(Bytes size, Address& start) {
@@ -87,6 +92,9 @@ Code Memory::GrantAccess(Range range, DeviceId device) {
   if (!Has(device)) return Code::kInvalidDevice;
   if (!IsWholeMappings(range)) return Code::kInvalidValue;
   const auto end = mappings_.lower_bound(range.end());
+  for (auto it = mappings_.find(range.start); it != end; ++it) {
+    if (CanAccessPeer(device, it->second.device) != Code::kOk) return Code::kInvalidDevice;
+  }
   for (auto it = mappings_.find(range.start); it != end; ++it) it->second.access |= Bit(device);
   return Code::kOk;
 }
@@ -97,27 +105,34 @@ Code Memory::Unmap(Range range) {
   return Code::kOk;
 }
 
-Code Memory::AllocatePlain(const Context& context, Bytes size, Address& start) {
+Code Memory::AllocatePlain(const Context& context, Bytes size, Kind kind, Address& start) {
+  const DeviceId owner = kind == Kind::kPinned ? host() : context.device;
   if (!size) return Code::kInvalidValue;
-  if (size > config_.capacity) return Code::kOutOfMemory;
+  if (size > Available(owner)) return Code::kOutOfMemory;
   // The driver packs small allocations together, and gives large ones whole pages.
   const Bytes taken = RoundUp(size, size <= MiB(1) ? kPlainAlignment : config_.granularity);
-  if (taken > Available(context.device)) return Code::kOutOfMemory;
+  if (taken > Available(owner)) return Code::kOutOfMemory;
   const std::optional<Address> found = TakeAddresses(RoundUp(taken, config_.granularity));
   if (!found) return Code::kOutOfMemory;
 
   start = *found;
-  const PageHandle page = AddPage(context.device, taken);
+  const PageHandle page = AddPage(owner, taken);
   AddMapping(start, page);
   pages_.at(page).released = true;
-  mappings_.at(start).access = Bit(context.device);
-  plain_.emplace(start, Plain{{start, taken}, context});
+  pages_.at(page).plain = true;
+  ++plain_pages_;
+  uint64_t& access = mappings_.at(start).access;
+  access = kind == Kind::kPinned ? ~uint64_t{0} : Bit(owner);
+  for (const auto& [id, peer] : peers_) {
+    if (id == context.id) access |= Bit(peer);
+  }
+  plain_.emplace(start, Plain{{start, taken}, context, kind});
   return Code::kOk;
 }
 
-std::optional<Memory::Plain> Memory::FindPlain(Address start) const {
+std::optional<Memory::Plain> Memory::FindPlain(Address start, Kind kind) const {
   const auto found = plain_.find(start);
-  if (found == plain_.end()) return std::nullopt;
+  if (found == plain_.end() || found->second.kind != kind) return std::nullopt;
   return found->second;
 }
 
@@ -127,12 +142,79 @@ void Memory::FreePlain(Address start) {
   spans_.erase(start);
 }
 
+void Memory::FreeAllPlain(const Context& context) {
+  for (auto it = plain_.begin(); it != plain_.end();) {
+    const Plain plain = (it++)->second;
+    if (plain.context == context) FreePlain(plain.range.start);
+  }
+}
+
+bool Memory::IsPinned(Address address) const {
+  const auto after = plain_.upper_bound(address);
+  if (after == plain_.begin()) return false;
+  const Plain& plain = std::prev(after)->second;
+  return plain.kind == Kind::kPinned && plain.range.Contains(address);
+}
+
+Code Memory::CanAccessPeer(DeviceId device, DeviceId owner) const {
+  if (!Has(device) || !Has(owner)) return Code::kInvalidDevice;
+  return device == owner || config_.peers ? Code::kOk : kNoPeerAccess;
+}
+
+Code Memory::EnablePeerAccess(const Context& user, const Context& owner) {
+  TARN_PASS_ON(CanAccessPeer(user.device, owner.device));
+  peers_.emplace(owner.id, user.device);
+  for (const auto& [start, plain] : plain_) {
+    if (plain.context == owner) mappings_.at(start).access |= Bit(user.device);
+  }
+  return Code::kOk;
+}
+
+Code Memory::Export(Address start, IpcHandle& handle) const {
+  if (!FindPlain(start, Kind::kDevice)) return Code::kInvalidValue;
+  handle = {};
+  std::memcpy(handle.data(), &mappings_.at(start).page, sizeof(PageHandle));
+  return Code::kOk;
+}
+
+Code Memory::Import(const Context& context, const IpcHandle& handle, Address& start) {
+  PageHandle page{};
+  std::memcpy(&page, handle.data(), sizeof(page));
+  const auto found = pages_.find(page);
+  if (found == pages_.end() || !found->second.plain) return Code::kInvalidValue;
+  TARN_PASS_ON(CanAccessPeer(context.device, found->second.device));
+  for (auto& [address, plain] : plain_) {
+    if (plain.imports == 0 || plain.context != context || mappings_.at(address).page != page) {
+      continue;
+    }
+    ++plain.imports;
+    start = address;
+    return Code::kOk;
+  }
+
+  const Bytes size = found->second.size;
+  const std::optional<Address> taken = TakeAddresses(RoundUp(size, config_.granularity));
+  if (!taken) return Code::kOutOfMemory;
+  start = *taken;
+  AddMapping(start, page);
+  mappings_.at(start).access = Bit(context.device) | Bit(found->second.device);
+  plain_.emplace(start, Plain{{start, size}, context, Kind::kImported, 1});
+  return Code::kOk;
+}
+
 std::optional<Footprint> Memory::Translate(Range range, std::optional<DeviceId> device) const {
+  std::optional<Footprint> footprint = Extents(range, device);
+  if (footprint) std::ranges::sort(*footprint, {}, &Extent::start);
+  return footprint;
+}
+
+std::optional<std::vector<Extent>> Memory::Extents(Range range,
+                                                   std::optional<DeviceId> device) const {
   auto it = mappings_.upper_bound(range.start);
   if (!IsSane(range) || it == mappings_.begin()) return std::nullopt;
   --it;
 
-  Footprint footprint;
+  std::vector<Extent> footprint;
   for (Address next = range.start; next < range.end(); ++it) {
     if (it == mappings_.end()) return std::nullopt;
     const auto& [start, mapping] = *it;
@@ -149,7 +231,6 @@ std::optional<Footprint> Memory::Translate(Range range, std::optional<DeviceId> 
     }
     next = end;
   }
-  std::ranges::sort(footprint, {}, &Extent::start);
   return footprint;
 }
 
@@ -217,6 +298,8 @@ void Memory::ReturnIfUnused(PageHandle page) {
   const Page& state = pages_.at(page);
   if (!state.released || state.mappings > 0) return;
   device(state.device).used -= state.size;
+  contents_.Forget({state.physical, state.physical + state.size.count()});
+  if (state.plain) --plain_pages_;
   pages_.erase(page);
 }
 

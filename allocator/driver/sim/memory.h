@@ -6,10 +6,13 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "allocator/driver/driver.h"
+#include "allocator/driver/sim/contents.h"
 #include "allocator/driver/sim/footprint.h"
 #include "allocator/driver/sim/sim_config.h"
 #include "allocator/driver/sim/violations.h"
@@ -18,7 +21,8 @@ namespace tarn::sim {
 
 // Methods named as in Driver have its contracts. Not thread-safe.
 //
-// A device's `used` = its pages that are unreleased or mapped + its plain allocations.
+// A device's `used` = its pages that are unreleased or mapped + its plain allocations. The host
+// counts as one more device, whose plain allocations are the pinned ones.
 class Memory {
  public:
   struct Device {
@@ -27,15 +31,20 @@ class Memory {
     Bytes held_by_others;
   };
 
+  enum class Kind : uint8_t { kDevice, kPinned, kImported };
+
   struct Plain {
     Range range;
     Context context;
+    Kind kind = Kind::kDevice;
+    uint64_t imports = 0;
   };
 
   Memory(const SimConfig& config, Violations& violations);
 
-  bool Has(DeviceId device) const { return static_cast<size_t>(device) < devices_.size(); }
-  // These require Has(device).
+  bool Has(DeviceId device) const { return static_cast<size_t>(device) < devices_.size() - 1; }
+  DeviceId host() const { return DeviceId{config_.devices}; }
+  // These require Has(device), or the host.
   Device& device(DeviceId device) { return devices_.at(static_cast<size_t>(device)); }
   Bytes Available(DeviceId device);
 
@@ -47,16 +56,28 @@ class Memory {
   Code GrantAccess(Range range, DeviceId device);
   Code Unmap(Range range);
 
-  Code AllocatePlain(const Context& context, Bytes size, Address& start);
-  std::optional<Plain> FindPlain(Address start) const;
+  Code AllocatePlain(const Context& context, Bytes size, Kind kind, Address& start);
+  std::optional<Plain> FindPlain(Address start, Kind kind) const;
   void FreePlain(Address start);  // Requires FindPlain(start).
+  void FreeAllPlain(const Context& context);
+  bool IsPinned(Address address) const;
+
+  Code CanAccessPeer(DeviceId device, DeviceId owner) const;
+  Code EnablePeerAccess(const Context& user, const Context& owner);
+  Code Export(Address start, IpcHandle& handle) const;
+  Code Import(const Context& context, const IpcHandle& handle, Address& start);
+  // Requires an import at `start`. Returns whether it was the last, which leaves it to be freed.
+  bool DropImport(Address start) { return --plain_.at(start).imports == 0; }
 
   // Nothing unless all of `range` is mapped, and accessible from `device` or, without one, from
   // the device that holds each byte.
   std::optional<Footprint> Translate(Range range, std::optional<DeviceId> device) const;
+  // The same in the order of the addresses.
+  std::optional<std::vector<Extent>> Extents(Range range, std::optional<DeviceId> device) const;
+  Contents& contents() { return contents_; }
 
   size_t reservations() const { return spans_.size() - plain_.size(); }
-  size_t pages() const { return pages_.size() - plain_.size(); }
+  size_t pages() const { return pages_.size() - plain_pages_; }
   size_t mappings() const { return mappings_.size() - plain_.size(); }
   size_t plain_allocations() const { return plain_.size(); }
   Bytes addresses_taken() const;
@@ -68,6 +89,7 @@ class Memory {
     uint64_t physical;
     uint64_t mappings = 0;
     bool released = false;
+    bool plain = false;
   };
 
   struct Mapping {
@@ -96,6 +118,9 @@ class Memory {
   std::unordered_map<PageHandle, Page> pages_;
   std::map<Address, Mapping> mappings_;
   std::map<Address, Plain> plain_;
+  std::set<std::pair<uint64_t, DeviceId>> peers_;  // An owning context's id, and who has access.
+  Contents contents_;
+  size_t plain_pages_ = 0;
   uint64_t pages_created_ = 0;
   uint64_t next_physical_ = 0;
 };

@@ -15,9 +15,11 @@ bool OverlapsItself(const Footprint& footprint) {
 
 }  // namespace
 
-void Oracle::HandOut(Range range, Footprint footprint, StreamId owner, const Frontier& after) {
+void Oracle::HandOut(Range range, Footprint footprint, StreamId owner, const Frontier& after,
+                     Family family) {
   for (const auto& [ticket, work] : timeline_.unfinished()) {
     if (!Overlap(work.footprint, footprint) || after.Covers({work.stream, ticket})) continue;
+    if (family != Family::kNone && work.family == family) continue;
     violations_.Report("unordered reuse: " + Name(range) + " went to " + Name(owner) + " while " +
                        Name(work.stream) + " still uses its bytes through " + Name(work.range));
     break;

@@ -21,7 +21,9 @@ class Oracle {
       : timeline_(timeline), violations_(violations) {}
 
   // The block's first use, by `owner`, will be ordered after `after` and nothing else.
-  void HandOut(Range range, Footprint footprint, StreamId owner, const Frontier& after);
+  // Launches of graphs in `family` do not count against it.
+  void HandOut(Range range, Footprint footprint, StreamId owner, const Frontier& after,
+               Family family);
   void TakeBack(Address start);
   // The addresses stop working once `after` has been reached.
   void Unmapping(Range range, const Frontier& after);

@@ -21,6 +21,8 @@ struct SimConfig {
   Bytes capacity = GiB(80);  // Of each device.
   int devices = 1;
   Bytes held_by_others;  // Of each device's capacity.
+  Bytes host_capacity = GiB(256);
+  bool peers = true;  // Whether the devices can reach each other's memory.
   Bytes granularity = MiB(2);
   bool can_map = true;
   Bytes largest_reservation = Bytes::Max();

@@ -26,9 +26,19 @@ Context SimDriver::CreateContext(DeviceId device) {
 
 void SimDriver::Use(Range range, StreamHandle stream) {
   const Guard guard(mutex_);
-  if (Launch(range, stream) == Code::kCaptureImplicit) {
-    violations_.Report("capture: the legacy stream was used while a blocking stream captures");
-  }
+  ReportImplicitCapture(Submit(range, stream));
+}
+
+void SimDriver::Store(Range range, uint8_t value, StreamHandle stream) {
+  const Guard guard(mutex_);
+  ReportImplicitCapture(SubmitFill(range, value, stream));
+}
+
+std::shared_ptr<const std::vector<uint8_t>> SimDriver::Load(Range range, StreamHandle stream) {
+  auto bytes = std::make_shared<std::vector<uint8_t>>();
+  const Guard guard(mutex_);
+  ReportImplicitCapture(SubmitLoad(range, stream, bytes));
+  return bytes;
 }
 
 void SimDriver::WaitEvent(StreamHandle stream, EventHandle event) {
@@ -41,23 +51,34 @@ void SimDriver::WaitEvent(StreamHandle stream, EventHandle event) {
 
 void SimDriver::Order(StreamHandle earlier, StreamHandle later) {
   const Guard guard(mutex_);
-  sim::Stream* const first = RequireRunning(earlier);
-  sim::Stream* const second = RequireRunning(later);
+  sim::Stream* const first = streams_.Find(earlier);
+  sim::Stream* const second = streams_.Find(later);
   if (first == nullptr || second == nullptr || first == second) return;
-  const sim::Frontier& point = streams_.Issue(*first, Now());
-  streams_.Issue(*second, Now()).Merge(point);
+  if (first->capture != nullptr && !streams_.IsLegacy(*second) &&
+      (second->capture == nullptr || second->capture == first->capture)) {
+    streams_.OrderInCapture(*first, *second);
+  } else if (RequireRunning(earlier) != nullptr && RequireRunning(later) != nullptr) {
+    const sim::Frontier& point = streams_.Issue(*first, Now());
+    streams_.Issue(*second, Now()).Merge(point);
+  }
 }
 
-Code SimDriver::BeginCapture(StreamHandle stream) {
+void SimDriver::ResetDevice(DeviceId device) {
   const Guard guard(mutex_);
-  sim::Stream* const found = streams_.Find(stream);
-  return found == nullptr ? Code::kInvalidHandle : streams_.BeginCapture(*found);
+  EndContext(streams_.Primary(device));
 }
 
-Code SimDriver::EndCapture(StreamHandle stream) {
+void SimDriver::DestroyContext(const Context& context) {
   const Guard guard(mutex_);
-  sim::Stream* const found = streams_.Find(stream);
-  return found == nullptr ? Code::kInvalidHandle : streams_.EndCapture(*found);
+  TARN_CHECK(streams_.IsAlive(context) && context != streams_.Primary(context.device));
+  EndContext(context);
+}
+
+void SimDriver::Fault(DeviceId device, Code code) {
+  const Guard guard(mutex_);
+  const Context context = streams_.Primary(device);
+  streams_.Fault(context) = code;
+  timeline_.Abandon(context.handle);
 }
 
 StreamId SimDriver::Hold(StreamHandle stream) {
@@ -99,20 +120,27 @@ void SimDriver::HandOut(Range range, std::optional<StreamHandle> stream) {
   StreamId owner = kNoStream;
   std::optional<DeviceId> device;
   sim::Frontier after;
+  const sim::Stream* capturing = nullptr;
   if (stream) {
     const sim::Stream* const found = streams_.Find(*stream);
     if (found == nullptr) return;
     owner = found->id;
     device = found->context.device;
     // A graph may be launched on any stream, so the capturing stream's order does not protect it.
-    if (found->capture == sim::Capture::kNone) after = streams_.Next(*found);
+    if (found->capture != nullptr) {
+      capturing = found;
+    } else if (!memory_.IsPinned(range.start)) {
+      after = streams_.Next(*found);
+    }
   }
   auto footprint = memory_.Translate(range, device);
   if (!footprint) {
     violations_.Report("inaccessible: " + sim::Name(range) + " went to " + sim::Name(owner));
     return;
   }
-  oracle_.HandOut(range, std::move(*footprint), owner, after);
+  graphs_.HandOut(range, *footprint, capturing);
+  oracle_.HandOut(range, std::move(*footprint), owner, after,
+                  capturing != nullptr ? capturing->capture->family() : sim::Family::kNone);
 }
 
 void SimDriver::TakeBack(Address start) {
@@ -137,6 +165,7 @@ std::vector<std::string> SimDriver::Leaks() const {
   note("plain allocations", left.plain_allocations);
   note("streams", left.streams);
   note("events", left.events);
+  note("graphs", left.graphs);
   return leaks;
 }
 
@@ -160,6 +189,7 @@ SimResources SimDriver::Resources() const {
           .plain_allocations = memory_.plain_allocations(),
           .streams = streams_.created(),
           .events = events_.size(),
+          .graphs = graphs_.size(),
           .unfinished_work = timeline_.unfinished().size(),
           .addresses = memory_.addresses_taken()};
 }
@@ -172,6 +202,11 @@ Bytes SimDriver::Used(DeviceId device) {
 Bytes SimDriver::PeakUsed(DeviceId device) {
   const Guard guard(mutex_);
   return memory_.device(device).peak_used;
+}
+
+Bytes SimDriver::HostUsed() {
+  const Guard guard(mutex_);
+  return memory_.device(memory_.host()).used;
 }
 
 void SimDriver::SetHeldByOthers(Bytes size, DeviceId device) {
@@ -198,11 +233,25 @@ std::optional<SimFill> SimDriver::LastFill() const {
 
 sim::Stream* SimDriver::RequireRunning(StreamHandle handle) {
   sim::Stream* stream = nullptr;
-  if (FindRunning(handle, stream) == Code::kOk) return stream;
-  if (stream != nullptr) {
+  const Code code = FindRunning(handle, stream);
+  if (code == Code::kOk) return stream;
+  if (code == Code::kCaptureUnsupported || code == Code::kCaptureImplicit) {
     violations_.Report("capture: " + sim::Name(stream->id) + " cannot wait or be held during one");
   }
   return nullptr;
+}
+
+void SimDriver::ReportImplicitCapture(Code code) {
+  if (code != Code::kCaptureImplicit) return;
+  violations_.Report("capture: the legacy stream was used while a blocking stream captures");
+}
+
+void SimDriver::EndContext(const Context& context) {
+  timeline_.Abandon(context.handle);
+  graphs_.DestroyExecutables(context);
+  events_.DestroyAll(context);
+  memory_.FreeAllPlain(context);
+  streams_.EndContext(context);
 }
 
 }  // namespace tarn

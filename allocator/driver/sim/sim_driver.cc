@@ -1,6 +1,7 @@
-// The methods of Driver. Those that only a simulation has are in sim_controls.cc.
+// The methods of Driver for contexts, streams and events.
 #include "allocator/driver/sim/sim_driver.h"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -15,6 +16,7 @@ SimDriver::SimDriver(SimConfig config)
       timeline_(config),
       streams_(config.devices, timeline_, violations_),
       events_(violations_),
+      graphs_(violations_),
       oracle_(timeline_, violations_) {}
 
 Code SimDriver::CurrentContext(Context& context) {
@@ -48,13 +50,18 @@ Code SimDriver::FreeMemory(const Context& context, Bytes& free) {
   return Code::kOk;
 }
 
+bool SimDriver::IsAlive(const Context& context) {
+  const Guard guard(mutex_);
+  return streams_.IsAlive(context);
+}
+
 Code SimDriver::Identify(StreamHandle stream, StreamState& state) {
   TARN_PASS_ON(calls_.Enter(DriverCall::kIdentify));
   const Guard guard(mutex_);
-  const sim::Stream* const found = streams_.Find(stream);
-  if (found == nullptr) return Code::kInvalidHandle;
+  sim::Stream* found = nullptr;
+  TARN_PASS_ON(FindWorking(stream, found));
   if (streams_.BlockedByCapture(*found)) return Code::kCaptureImplicit;
-  const bool capturing = found->capture != sim::Capture::kNone;
+  const bool capturing = found->capture != nullptr;
   state = {capturing, capturing ? StreamId{} : found->id};
   return Code::kOk;
 }
@@ -71,7 +78,16 @@ Code SimDriver::StreamContext(StreamHandle stream, Context& context) {
 Code SimDriver::CreateStream(StreamKind kind, int /*priority*/, StreamHandle& stream) {
   TARN_PASS_ON(calls_.Enter(DriverCall::kCreateStream));
   const Guard guard(mutex_);
-  stream = streams_.Create(kind);
+  TARN_PASS_ON(CurrentFault());
+  stream = streams_.Create(streams_.Current(), kind);
+  return Code::kOk;
+}
+
+Code SimDriver::CreateStreamIn(const Context& context, StreamHandle& stream) {
+  TARN_PASS_ON(calls_.Enter(DriverCall::kCreateStreamIn));
+  const Guard guard(mutex_);
+  TARN_PASS_ON(streams_.Check(context));
+  stream = streams_.Create(context, StreamKind::kNonBlocking);
   return Code::kOk;
 }
 
@@ -96,9 +112,43 @@ Code SimDriver::SynchronizeStream(StreamHandle stream) {
 Code SimDriver::Fill(Range range, uint8_t value, StreamHandle stream) {
   TARN_PASS_ON(calls_.Enter(DriverCall::kFill));
   const Guard guard(mutex_);
-  TARN_PASS_ON(Launch(range, stream));
+  TARN_PASS_ON(SubmitFill(range, value, stream));
   last_fill_ = SimFill{range, value, streams_.Find(stream)->id};
   return Code::kOk;
+}
+
+Code SimDriver::Read(Range from, void* to, StreamHandle stream) {
+  TARN_PASS_ON(calls_.Enter(DriverCall::kRead));
+  const auto bytes = std::make_shared<std::vector<uint8_t>>();
+  sim::Frontier point;
+  {
+    const Guard guard(mutex_);
+    sim::Stream* on = nullptr;
+    TARN_PASS_ON(FindRunning(stream, on));
+    TARN_PASS_ON(SubmitLoad(from, stream, bytes));
+    point = on->tail;
+  }
+  TARN_PASS_ON(WaitFor(point));
+  std::ranges::copy(*bytes, static_cast<uint8_t*>(to));
+  return Code::kOk;
+}
+
+Code SimDriver::Write(const void* from, Range to, StreamHandle stream) {
+  TARN_PASS_ON(calls_.Enter(DriverCall::kWrite));
+  const auto* const first = static_cast<const uint8_t*>(from);
+  const std::vector<uint8_t> bytes(first, first + to.size.count());
+  sim::Frontier point;
+  {
+    const Guard guard(mutex_);
+    sim::Stream* on = nullptr;
+    TARN_PASS_ON(FindRunning(stream, on));
+    sim::Contents* const contents = &memory_.contents();
+    TARN_PASS_ON(Submit(to, stream, [&](std::vector<sim::Extent> extents) {
+      return [=, extents = std::move(extents)] { contents->Write(extents, bytes); };
+    }));
+    point = on->tail;
+  }
+  return WaitFor(point);
 }
 
 Code SimDriver::CreateEvent(const Context& context, EventKind kind, EventHandle& event) {
@@ -131,6 +181,7 @@ Code SimDriver::QueryEvent(EventHandle event) {
   const Guard guard(mutex_);
   const sim::Event* const found = events_.Find(event);
   if (found == nullptr) return Code::kInvalidHandle;
+  TARN_PASS_ON(streams_.Fault(found->context));
   return !found->record || timeline_.Reached(*found->record) ? Code::kOk : Code::kNotReady;
 }
 
@@ -143,6 +194,7 @@ Code SimDriver::ElapsedTime(EventHandle start, EventHandle end, Duration& elapse
       last == nullptr || last->kind != EventKind::kTiming || !last->record) {
     return Code::kInvalidHandle;
   }
+  TARN_PASS_ON(streams_.Fault(first->context));
   if (!timeline_.Reached(*first->record) || !timeline_.Reached(*last->record)) {
     return Code::kNotReady;
   }
@@ -171,91 +223,6 @@ Code SimDriver::SynchronizeContext(const Context& context) {
   return WaitFor(point);
 }
 
-Code SimDriver::ReserveAddresses(Bytes size, Address& start) {
-  TARN_PASS_ON(calls_.Enter(DriverCall::kReserveAddresses));
-  const Guard guard(mutex_);
-  return memory_.ReserveAddresses(size, start);
-}
-
-Code SimDriver::ReleaseAddresses(Range range) {
-  TARN_PASS_ON(calls_.Enter(DriverCall::kReleaseAddresses));
-  const Guard guard(mutex_);
-  return memory_.ReleaseAddresses(range);
-}
-
-Code SimDriver::CreatePage(DeviceId device, Bytes size, PageHandle& page) {
-  TARN_PASS_ON(calls_.Enter(DriverCall::kCreatePage));
-  const Guard guard(mutex_);
-  return memory_.CreatePage(device, size, page);
-}
-
-Code SimDriver::ReleasePage(PageHandle page) {
-  TARN_PASS_ON(calls_.Enter(DriverCall::kReleasePage));
-  const Guard guard(mutex_);
-  return memory_.ReleasePage(page);
-}
-
-Code SimDriver::Map(Range range, PageHandle page) {
-  TARN_PASS_ON(calls_.Enter(DriverCall::kMap));
-  const Guard guard(mutex_);
-  return memory_.Map(range, page);
-}
-
-Code SimDriver::GrantAccess(Range range, DeviceId device) {
-  TARN_PASS_ON(calls_.Enter(DriverCall::kGrantAccess));
-  const Guard guard(mutex_);
-  return memory_.GrantAccess(range, device);
-}
-
-Code SimDriver::Unmap(Range range) {
-  TARN_PASS_ON(calls_.Enter(DriverCall::kUnmap));
-  const Guard guard(mutex_);
-  TARN_PASS_ON(memory_.Unmap(range));
-  oracle_.Unmapping(range, {});
-  return Code::kOk;
-}
-
-Code SimDriver::AllocatePlain(const Context& context, Bytes size, Address& start) {
-  TARN_PASS_ON(calls_.Enter(DriverCall::kAllocatePlain));
-  const Guard guard(mutex_);
-  TARN_PASS_ON(streams_.Check(context));
-  return memory_.AllocatePlain(context, size, start);
-}
-
-Code SimDriver::FreePlain(Address start) {
-  TARN_PASS_ON(calls_.Enter(DriverCall::kFreePlain));
-  sim::Frontier point;
-  {
-    const Guard guard(mutex_);
-    const auto plain = memory_.FindPlain(start);
-    if (!plain) return Code::kInvalidValue;
-    TARN_PASS_ON(CoverContext(plain->context, point));
-  }
-  TARN_PASS_ON(WaitFor(point));
-
-  const Guard guard(mutex_);
-  const auto plain = memory_.FindPlain(start);
-  if (!plain) return Code::kInvalidValue;  // Another thread freed it during the wait.
-  oracle_.Unmapping(plain->range, {});
-  memory_.FreePlain(start);
-  return Code::kOk;
-}
-
-Code SimDriver::FreePlainAsync(Address start, StreamHandle stream) {
-  TARN_PASS_ON(calls_.Enter(DriverCall::kFreePlainAsync));
-  const Guard guard(mutex_);
-  sim::Stream* on = nullptr;
-  TARN_PASS_ON(FindRunning(stream, on));
-  const auto plain = memory_.FindPlain(start);
-  if (!plain) return Code::kInvalidValue;
-  const sim::Frontier& after = streams_.Issue(*on, Now());
-  oracle_.Unmapping(plain->range, after);
-  // The addresses may be reissued at once, and the earlier work has no claim on their next owner.
-  timeline_.Disown(plain->range);
-  memory_.FreePlain(start);
-  return Code::kOk;
-}
-
 void SimDriver::Sleep(Duration duration) {
   Advance(duration);
   calls_.Waiting();
@@ -279,6 +246,8 @@ std::string SimDriver::Describe(Code code) {
       return "invalid resource handle";
     case Code::kNotReady:
       return "device not ready";
+    case Code::kIllegalAddress:
+      return "an illegal memory access was encountered";
     case Code::kNotSupported:
       return "operation not supported";
     case Code::kCaptureUnsupported:
@@ -292,33 +261,59 @@ std::string SimDriver::Describe(Code code) {
   }
 }
 
-Code SimDriver::FindRunning(StreamHandle handle, sim::Stream*& stream) {
+Code SimDriver::FindWorking(StreamHandle handle, sim::Stream*& stream) {
   stream = streams_.Find(handle);
-  if (stream == nullptr) return Code::kInvalidHandle;
-  if (stream->capture != sim::Capture::kNone) return Code::kCaptureUnsupported;
+  return stream == nullptr ? Code::kInvalidHandle : streams_.Fault(stream->context);
+}
+
+Code SimDriver::FindRunning(StreamHandle handle, sim::Stream*& stream) {
+  TARN_PASS_ON(FindWorking(handle, stream));
+  if (stream->capture != nullptr) return Code::kCaptureUnsupported;
   return streams_.BlockedByCapture(*stream) ? Code::kCaptureImplicit : Code::kOk;
 }
 
-Code SimDriver::Launch(Range range, StreamHandle handle) {
-  sim::Stream* const stream = streams_.Find(handle);
-  if (stream == nullptr) return Code::kInvalidHandle;
+Code SimDriver::Submit(Range range, StreamHandle handle,
+                       const std::function<Effect(std::vector<sim::Extent>)>& prepare) {
+  sim::Stream* stream = nullptr;
+  TARN_PASS_ON(FindWorking(handle, stream));
   if (streams_.BlockedByCapture(*stream)) return Code::kCaptureImplicit;
-  if (stream->capture == sim::Capture::kInvalidated) return Code::kCaptureInvalidated;
+  if (stream->capture != nullptr && stream->capture->invalidated) return Code::kCaptureInvalidated;
 
   sim::Work work{.stream = stream->id, .context = stream->context.handle};
   if (range.size) {
-    auto footprint = memory_.Translate(range, stream->context.device);
-    if (!footprint) {
+    auto extents = memory_.Extents(range, stream->context.device);
+    if (!extents) {
       violations_.Report("inaccessible: " + sim::Name(stream->id) + " uses " + sim::Name(range));
       return Code::kInvalidValue;
     }
+    if (prepare) work.effect = prepare(*extents);
     work.range = range;
-    work.footprint = std::move(*footprint);
+    work.footprint = std::move(*extents);
+    std::ranges::sort(work.footprint, {}, &sim::Extent::start);
   }
-  if (stream->capture == sim::Capture::kNone) {
+  if (stream->capture == nullptr) {
     timeline_.Queue(std::move(work), streams_.Issue(*stream, Now()));
+  } else {
+    stream->last_nodes = {stream->capture->Add(std::move(work), stream->last_nodes)};
   }
   return Code::kOk;
+}
+
+Code SimDriver::SubmitFill(Range range, uint8_t value, StreamHandle handle) {
+  sim::Contents* const contents = &memory_.contents();
+  return Submit(range, handle, [&](std::vector<sim::Extent> extents) {
+    return [=, extents = std::move(extents)] {
+      for (const sim::Extent& extent : extents) contents->Fill(extent, value);
+    };
+  });
+}
+
+Code SimDriver::SubmitLoad(Range range, StreamHandle handle,
+                           std::shared_ptr<std::vector<uint8_t>> to) {
+  const sim::Contents* const contents = &memory_.contents();
+  return Submit(range, handle, [&](std::vector<sim::Extent> extents) {
+    return [=, extents = std::move(extents)] { *to = contents->Read(extents); };
+  });
 }
 
 Code SimDriver::CoverContext(const Context& context, sim::Frontier& point) {

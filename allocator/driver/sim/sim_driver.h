@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,6 +15,7 @@
 #include "allocator/driver/driver.h"
 #include "allocator/driver/sim/call_log.h"
 #include "allocator/driver/sim/events.h"
+#include "allocator/driver/sim/graphs.h"
 #include "allocator/driver/sim/memory.h"
 #include "allocator/driver/sim/oracle.h"
 #include "allocator/driver/sim/sim_config.h"
@@ -27,9 +30,10 @@ struct SimResources {
   size_t reservations = 0;
   size_t pages = 0;  // Released ones count while they are mapped.
   size_t mappings = 0;
-  size_t plain_allocations = 0;
-  size_t streams = 0;  // From CreateStream.
+  size_t plain_allocations = 0;  // Pinned and imported ones too.
+  size_t streams = 0;            // From CreateStream.
   size_t events = 0;
+  size_t graphs = 0;  // Executables too.
   size_t unfinished_work = 0;
   Bytes addresses;
 };
@@ -40,9 +44,10 @@ struct SimFill {
   StreamId stream{};
 };
 
-// Memory has no contents, and time is virtual: it passes only in Sleep and Advance. Every method
-// is thread-safe. Those beyond Driver's are not counted, hooked or failed, and report misuse as a
-// violation.
+// Memory holds only what Fill, Write and Store have put there, and no address is a host pointer.
+// Time is virtual: it passes only in Sleep and Advance. Every method is thread-safe. Those beyond
+// Driver's are not counted, hooked or failed, and report misuse as a violation. Unlike CUDA, it
+// imports its own exports, so that a second allocator can stand for another process.
 //
 //   SimDriver sim({.capacity = GiB(1), .progress = Progress::kManual});
 //   Range block = ...;  // From the allocator under test.
@@ -59,12 +64,20 @@ class SimDriver : public Driver {
   Code PrimaryContext(DeviceId device, Context& context) override;
   Code GetDeviceInfo(DeviceId device, DeviceInfo& info) override;
   Code FreeMemory(const Context& context, Bytes& free) override;
+  bool IsAlive(const Context& context) override;
   Code Identify(StreamHandle stream, StreamState& state) override;
   Code StreamContext(StreamHandle stream, Context& context) override;
   Code CreateStream(StreamKind kind, int priority, StreamHandle& stream) override;
+  Code CreateStreamIn(const Context& context, StreamHandle& stream) override;
   Code DestroyStream(StreamHandle stream) override;
   Code SynchronizeStream(StreamHandle stream) override;
   Code Fill(Range range, uint8_t value, StreamHandle stream) override;
+  Code Read(Range from, void* to, StreamHandle stream) override;
+  Code Write(const void* from, Range to, StreamHandle stream) override;
+  Code GetCapture(StreamHandle stream, CaptureState& state) override;
+  Code NodeDependencies(NodeHandle node, std::vector<NodeHandle>& dependencies) override;
+  Code NotifyWhenGone(GraphHandle graph, void (*gone)(void*), void* argument) override;
+  Code JoinCapture(StreamHandle stream, StreamHandle witness) override;
   Code CreateEvent(const Context& context, EventKind kind, EventHandle& event) override;
   Code DestroyEvent(EventHandle event) override;
   Code RecordEvent(EventHandle event, StreamHandle stream) override;
@@ -82,6 +95,14 @@ class SimDriver : public Driver {
   Code AllocatePlain(const Context& context, Bytes size, Address& start) override;
   Code FreePlain(Address start) override;
   Code FreePlainAsync(Address start, StreamHandle stream) override;
+  Bytes HostCapacity() override;
+  Code AllocateHost(const Context& context, Bytes size, Address& start) override;
+  Code FreeHost(Address start) override;
+  Code CanAccessPeer(DeviceId device, DeviceId owner) override;
+  Code EnablePeerAccess(const Context& user, const Context& owner) override;
+  Code ExportPlain(Address start, IpcHandle& handle) override;
+  Code ImportPlain(const Context& context, const IpcHandle& handle, Address& start) override;
+  Code CloseImport(Address start) override;
   Duration Now() override { return Duration(now_.load(std::memory_order_relaxed)); }
   // Advances the clock, runs the on-wait hook, and finishes all work that no hold is in front of.
   void Sleep(Duration duration) override;
@@ -94,12 +115,36 @@ class SimDriver : public Driver {
   Context CreateContext(DeviceId device);
   // Queues a kernel that reads and writes `range`, which may be empty. A capture only records it.
   void Use(Range range, StreamHandle stream);
+  // Queues a kernel that sets every byte.
+  void Store(Range range, uint8_t value, StreamHandle stream);
+  // Queues a kernel that copies the bytes out. The result is empty until it has run.
+  std::shared_ptr<const std::vector<uint8_t>> Load(Range range, StreamHandle stream);
   void WaitEvent(StreamHandle stream, EventHandle event);
-  // Makes `later` wait for all that `earlier` has queued, as an event between them would.
+  // Makes `later` wait for all that `earlier` has queued, as an event between them would. That
+  // also forks and joins the streams of a capture.
   void Order(StreamHandle earlier, StreamHandle later);
+  // As cudaDeviceReset: streams, events, work, executables and plain and pinned allocations go,
+  // mapped pages stay, and the primary context gets a new id. Take back the lost blocks first.
+  void ResetDevice(DeviceId device = {});
+  // The same for a context that is not a primary one.
+  void DestroyContext(const Context& context);
+  // A kernel faults: the primary context's work ends, and its calls give `code` until a reset.
+  void Fault(DeviceId device = {}, Code code = Code::kIllegalAddress);
+
+  // Graphs. A GraphHandle here also stands for an executable.
+
   // The capture mode makes no difference to any method of Driver.
-  Code BeginCapture(StreamHandle stream);
-  Code EndCapture(StreamHandle stream);
+  Code BeginCapture(StreamHandle stream, sim::Family family = sim::Family::kNone);
+  // As a call that is not allowed in a capture would.
+  void InvalidateCapture(StreamHandle stream);
+  Code EndCapture(StreamHandle stream, GraphHandle& graph);
+  Code EndCapture(StreamHandle stream);  // Destroys the graph.
+  GraphHandle Clone(GraphHandle graph);
+  GraphHandle Instantiate(GraphHandle graph);
+  void Launch(GraphHandle executable, StreamHandle stream);
+  void DestroyGraph(GraphHandle graph);
+  // Zero for a dead handle.
+  size_t CountNodes(GraphHandle graph);
 
   // The progress of work.
 
@@ -117,12 +162,13 @@ class SimDriver : public Driver {
   // The oracle.
 
   // Declares a block that an allocator has just returned for use on `stream` or, without one,
-  // on any stream at once.
+  // on any stream at once. The CPU may use a pinned block at once, unless a capture took it.
   void HandOut(Range range, std::optional<StreamHandle> stream = std::nullopt);
   // Declares that the block is about to be freed.
   void TakeBack(Address start);
   // Each starts with its kind: "unordered reuse", "shared bytes", "inaccessible", "unmapped under
-  // work", "unmapped under a live block", "dead handle", "unknown block", "deadlock" or "capture".
+  // work", "unmapped under a live block", "dead handle", "unknown block", "deadlock", "capture",
+  // "unordered in a graph" or "taken from a graph".
   std::vector<std::string> Violations() const;
   // A line for each kind of resource that has not been given back.
   std::vector<std::string> Leaks() const;
@@ -136,6 +182,7 @@ class SimDriver : public Driver {
   // Of the device's memory, by this driver's user.
   Bytes Used(DeviceId device = {});
   Bytes PeakUsed(DeviceId device = {});
+  Bytes HostUsed();
   void SetHeldByOthers(Bytes size, DeviceId device = {});
   // Whether all of `range` is mapped and accessible from `device`.
   bool IsAccessible(Range range, DeviceId device = {}) const;
@@ -144,11 +191,26 @@ class SimDriver : public Driver {
   std::optional<SimFill> LastFill() const;
 
  private:
+  using Effect = std::function<void()>;
+
+  // Fails for a dead handle, and with the sticky error of the stream's context.
+  Code FindWorking(StreamHandle handle, sim::Stream*& stream) TARN_REQUIRES(mutex_);
+  // The sticky error of the current context.
+  Code CurrentFault() TARN_REQUIRES(mutex_) { return streams_.Fault(streams_.Current()); }
   // Finds a stream on which an operation can really be queued, and not only captured.
   Code FindRunning(StreamHandle handle, sim::Stream*& stream) TARN_REQUIRES(mutex_);
   // For the methods that have no way to fail: null, and a violation, where the above fails.
   sim::Stream* RequireRunning(StreamHandle handle) TARN_REQUIRES(mutex_);
-  Code Launch(Range range, StreamHandle handle) TARN_REQUIRES(mutex_);
+  // Queues or captures work. `prepare`, if given, makes its effect from the range's extents.
+  Code Submit(Range range, StreamHandle handle,
+              const std::function<Effect(std::vector<sim::Extent>)>& prepare = nullptr)
+      TARN_REQUIRES(mutex_);
+  Code SubmitFill(Range range, uint8_t value, StreamHandle handle) TARN_REQUIRES(mutex_);
+  Code SubmitLoad(Range range, StreamHandle handle, std::shared_ptr<std::vector<uint8_t>> to)
+      TARN_REQUIRES(mutex_);
+  void ReportImplicitCapture(Code code) TARN_REQUIRES(mutex_);
+  Code FreeAfterContext(Address start, sim::Memory::Kind kind) TARN_EXCLUDES(mutex_);
+  void EndContext(const Context& context) TARN_REQUIRES(mutex_);
   Code CoverContext(const Context& context, sim::Frontier& point) TARN_REQUIRES(mutex_);
   Code WaitFor(const sim::Frontier& point) TARN_EXCLUDES(mutex_);
 
@@ -162,6 +224,7 @@ class SimDriver : public Driver {
   sim::Timeline timeline_ TARN_GUARDED_BY(mutex_);
   sim::Streams streams_ TARN_GUARDED_BY(mutex_);
   sim::Events events_ TARN_GUARDED_BY(mutex_);
+  sim::Graphs graphs_ TARN_GUARDED_BY(mutex_);
   sim::Oracle oracle_ TARN_GUARDED_BY(mutex_);
   std::optional<SimFill> last_fill_ TARN_GUARDED_BY(mutex_);
 };

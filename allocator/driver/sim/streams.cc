@@ -11,6 +11,9 @@ namespace {
 constexpr uintptr_t kFirstStreamHandle = 0x10000;
 constexpr uintptr_t kHandleStride = 0x100;
 
+constexpr Code kCaptureUnmatched{903};
+constexpr Code kCaptureUnjoined{904};
+
 // Unlike std::thread::id, never given to a later thread.
 uint64_t ThreadNumber() {
   static std::atomic<uint64_t> last{0};
@@ -39,33 +42,54 @@ void Streams::ForEach(const Context& context, Visitor visit) const {
 
 Streams::Streams(int devices, const Timeline& timeline, Violations& violations)
     : timeline_(timeline), violations_(violations) {
-  for (int device = 0; device < devices; ++device) CreateContext(DeviceId{device});
+  for (int device = 0; device < devices; ++device)
+    primaries_.push_back(CreateContext(DeviceId{device}));
 }
 
 Context Streams::Primary(DeviceId device) const {
-  return legacy_.at(static_cast<size_t>(device)).context;
+  return primaries_.at(static_cast<size_t>(device));
 }
 
 Context Streams::CreateContext(DeviceId device) {
-  const uint64_t id = legacy_.size() + 1;
-  const Context context{ContextHandle{id * kHandleStride}, id, device};
-  legacy_.push_back(NewStream(context, StreamKind::kBlocking));
-  return context;
+  return AddContext(ContextHandle{(contexts_.size() + 1) * kHandleStride}, device);
+}
+
+bool Streams::IsAlive(const Context& context) const {
+  return context.id - 1 < contexts_.size() && contexts_[context.id - 1].alive &&
+         Legacy(context).context == context;
 }
 
 Code Streams::Check(const Context& context) {
-  if (context.id - 1 < legacy_.size() && Legacy(context).context == context) return Code::kOk;
+  if (IsAlive(context)) return Fault(context);
   violations_.DeadHandle("context", static_cast<uint64_t>(context.handle));
   return Code::kInvalidContext;
 }
 
-StreamHandle Streams::Create(StreamKind kind) {
-  StreamHandle handle{kFirstStreamHandle + created_.size() * kHandleStride};
-  if (!destroyed_handles_.empty()) {
+void Streams::EndContext(const Context& context) {
+  for (Stream* const stream : std::vector(capturing_)) {
+    if (stream->context == context && stream->capture != nullptr) Dissolve(*stream->capture);
+  }
+  // Their handles are not reissued, so that every later use of one is caught.
+  std::erase_if(created_, [&](const auto& entry) { return entry.second.context == context; });
+  contexts_.at(context.id - 1).alive = false;
+
+  Context& primary = primaries_.at(static_cast<size_t>(context.device));
+  if (primary == context) primary = AddContext(context.handle, context.device);
+  for (auto& [number, thread] : threads_) {
+    thread.per_thread.erase(context.handle);
+    if (thread.current == context) thread.current = primary;
+  }
+}
+
+StreamHandle Streams::Create(const Context& context, StreamKind kind) {
+  StreamHandle handle{};
+  if (destroyed_handles_.empty()) {
+    handle = StreamHandle{kFirstStreamHandle + handles_issued_++ * kHandleStride};
+  } else {
     handle = destroyed_handles_.back();
     destroyed_handles_.pop_back();
   }
-  created_.emplace(handle, NewStream(Current(), kind));
+  created_.emplace(handle, NewStream(context, kind));
   return handle;
 }
 
@@ -73,6 +97,8 @@ Code Streams::Destroy(StreamHandle handle) {
   if (handle <= kPerThreadStream) return Code::kInvalidHandle;
   Stream* const stream = Find(handle);
   if (stream == nullptr) return Code::kInvalidHandle;
+  if (stream->capture != nullptr && stream->capture->origin == stream->id)
+    Dissolve(*stream->capture);
   std::erase(capturing_, stream);
   created_.erase(handle);
   destroyed_handles_.push_back(handle);
@@ -80,7 +106,7 @@ Code Streams::Destroy(StreamHandle handle) {
 }
 
 Stream* Streams::Find(StreamHandle handle) {
-  if (handle <= kLegacyStream) return &legacy_[Current().id - 1];
+  if (handle <= kLegacyStream) return &contexts_[Current().id - 1].legacy;
   if (handle == kPerThreadStream) {
     Thread& thread = ThisThread();
     const auto [entry, added] = thread.per_thread.try_emplace(thread.current.handle);
@@ -124,27 +150,65 @@ bool Streams::BlockedByCapture(const Stream& stream) const {
   });
 }
 
-Code Streams::BeginCapture(Stream& stream) {
-  if (IsLegacy(stream) || stream.capture != Capture::kNone) return Code::kCaptureUnsupported;
-  stream.capture = Capture::kActive;
+Code Streams::BeginCapture(Stream& stream, std::shared_ptr<Recording> capture) {
+  if (IsLegacy(stream) || stream.capture != nullptr) return Code::kCaptureUnsupported;
+  capture->origin = stream.id;
+  stream.capture = std::move(capture);
   capturing_.push_back(&stream);
   return Code::kOk;
 }
 
+void Streams::OrderInCapture(const Stream& earlier, Stream& later) {
+  if (later.capture == nullptr) {
+    later.capture = earlier.capture;
+    capturing_.push_back(&later);
+  }
+  for (const NodeHandle node : earlier.last_nodes) {
+    if (std::ranges::count(later.last_nodes, node) == 0) later.last_nodes.push_back(node);
+  }
+}
+
 Code Streams::EndCapture(Stream& stream) {
-  if (std::erase(capturing_, &stream) == 0) return Code::kInvalidValue;
-  const bool valid = std::exchange(stream.capture, Capture::kNone) == Capture::kActive;
-  return valid ? Code::kOk : Code::kCaptureInvalidated;
+  Recording& capture = *stream.capture;
+  if (capture.origin != stream.id) {
+    capture.invalidated = true;
+    return kCaptureUnmatched;
+  }
+  Code code = Code::kOk;
+  if (capture.invalidated) {
+    code = Code::kCaptureInvalidated;
+  } else if (std::ranges::count(capture.Ancestors(stream.last_nodes), false) > 0) {
+    code = kCaptureUnjoined;
+  }
+  Dissolve(capture);
+  return code;
 }
 
 bool Streams::InvalidateCaptures(const Context& context) {
   bool any = false;
   for (Stream* stream : capturing_) {
     if (stream->context != context) continue;
-    stream->capture = Capture::kInvalidated;
+    stream->capture->invalidated = true;
     any = true;
   }
   return any;
+}
+
+Context Streams::AddContext(ContextHandle handle, DeviceId device) {
+  const Context context{handle, contexts_.size() + 1, device};
+  contexts_.push_back({NewStream(context, StreamKind::kBlocking)});
+  return context;
+}
+
+void Streams::Dissolve(Recording& capture) {
+  capture.ended = true;
+  std::shared_ptr<Recording> last;  // Keeps `capture` alive until the end.
+  std::erase_if(capturing_, [&](Stream* stream) {
+    if (stream->capture.get() != &capture) return false;
+    last = std::exchange(stream->capture, nullptr);
+    stream->last_nodes.clear();
+    return true;
+  });
 }
 
 Streams::Thread& Streams::ThisThread() {

@@ -9,7 +9,10 @@ namespace tarn::sim {
 void Timeline::Queue(Work work, Frontier& tail) {
   const Ticket ticket{++queued_};
   tail.NotBefore(tail.time() + config_.work_time);
-  if (config_.progress == Progress::kAtOnce && !work.held && Reached(tail)) return;
+  if (config_.progress == Progress::kAtOnce && !work.held && Reached(tail)) {
+    if (work.effect) work.effect();
+    return;
+  }
 
   work.after = tail;
   tail.Add({work.stream, ticket});
@@ -30,11 +33,16 @@ void Timeline::Disown(Range range) {
   }
 }
 
+void Timeline::Abandon(ContextHandle context) {
+  std::erase_if(unfinished_, [&](const auto& entry) { return entry.second.context == context; });
+  RunUnprompted();
+}
+
 void Timeline::RunTo(const Frontier& point) {
   for (auto it = unfinished_.begin(); it != unfinished_.end();) {
     const auto& [ticket, work] = *it;
     const bool finishes = point.Covers({work.stream, ticket}) && CanFinish(work);
-    it = finishes ? unfinished_.erase(it) : std::next(it);
+    it = finishes ? Finish(it) : std::next(it);
   }
 }
 
@@ -57,9 +65,14 @@ void Timeline::DropFinished(Frontier& point) const {
   point.DropIf([this](Frontier::Mark mark) { return !unfinished_.contains(mark.ticket); });
 }
 
+Timeline::Iterator Timeline::Finish(Iterator work) {
+  if (work->second.effect) work->second.effect();
+  return unfinished_.erase(work);
+}
+
 void Timeline::RunThrough(Ticket last) {
   for (auto it = unfinished_.begin(); it != unfinished_.end() && it->first <= last;) {
-    it = CanFinish(it->second) ? unfinished_.erase(it) : std::next(it);
+    it = CanFinish(it->second) ? Finish(it) : std::next(it);
   }
 }
 

@@ -3,6 +3,7 @@
 #define TARN_ALLOCATOR_DRIVER_SIM_TIMELINE_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -13,13 +14,18 @@
 
 namespace tarn::sim {
 
+// Graphs of one family may share memory, and their user keeps their launches apart.
+enum class Family : uint64_t { kNone };
+
 struct Work {
   StreamId stream{};
   ContextHandle context{};
   Range range;  // Empty if it touches no memory.
   Footprint footprint;
   bool held = false;
-  Frontier after;  // Set by Queue.
+  Family family = Family::kNone;  // Of the graph that it is a launched node of.
+  std::function<void()> effect;   // If any, runs as the work finishes.
+  Frontier after;                 // Set by Queue.
 };
 
 // Finished work is forgotten, so memory is bounded by the work in flight. Work finishes only after
@@ -35,6 +41,9 @@ class Timeline {
   // Unfinished work keeps its physical bytes, but no longer counts as using these addresses.
   void Disown(Range range);
 
+  // Forgets the context's work, which never has its effect.
+  void Abandon(ContextHandle context);
+
   // These finish as much as holds allow, and nothing that was not asked for.
   void RunTo(const Frontier& point);
   void RunOldest(StreamId stream);
@@ -46,6 +55,9 @@ class Timeline {
   const std::map<Ticket, Work>& unfinished() const { return unfinished_; }
 
  private:
+  using Iterator = std::map<Ticket, Work>::iterator;
+
+  Iterator Finish(Iterator work);
   bool CanFinish(const Work& work) const { return !work.held && Reached(work.after); }
   void RunThrough(Ticket last);
   void RunUnprompted();

@@ -1,0 +1,55 @@
+// The simulated driver's graphs and executables, and their claim on the memory that they use.
+#ifndef TARN_ALLOCATOR_DRIVER_SIM_GRAPHS_H_
+#define TARN_ALLOCATOR_DRIVER_SIM_GRAPHS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "allocator/driver/sim/recording.h"
+#include "allocator/driver/sim/streams.h"
+#include "allocator/driver/sim/violations.h"
+
+namespace tarn::sim {
+
+// Handles are never reissued, and every use of a dead one is a violation. Not thread-safe.
+class Graphs {
+ public:
+  explicit Graphs(Violations& violations) : violations_(violations) {}
+
+  std::shared_ptr<Recording> Begin(Family family);
+  // Gives an ended capture's graph to the program.
+  GraphHandle Publish(std::shared_ptr<Recording> recording);
+  // A clone or, given a context, an executable.
+  GraphHandle Copy(GraphHandle graph, std::optional<Context> context);
+  void Destroy(GraphHandle graph);
+  void DestroyExecutables(const Context& context);
+
+  // These give null for a dead handle. The second also finds a graph that is being captured.
+  std::shared_ptr<Recording> Find(GraphHandle graph);
+  std::shared_ptr<Recording> FindRecording(GraphHandle graph);
+
+  // A block has gone to the `capturing` stream or, if that is null, to a user outside any graph.
+  // Within one graph, the nodes that use its bytes must come before that stream's next. Any other
+  // graph that uses them can no longer be launched, unless both are of one family.
+  void HandOut(Range range, const Footprint& footprint, const Stream* capturing);
+
+  size_t size() const { return handles_.size(); }
+
+ private:
+  struct Entry {
+    std::shared_ptr<Recording> recording;
+    std::optional<Context> context;  // Of an executable.
+  };
+
+  Violations& violations_;
+  std::map<GraphHandle, Entry> handles_;
+  std::map<GraphHandle, std::weak_ptr<Recording>> recordings_;
+  uint64_t last_number_ = 0;
+};
+
+}  // namespace tarn::sim
+
+#endif  // TARN_ALLOCATOR_DRIVER_SIM_GRAPHS_H_
