@@ -53,6 +53,26 @@ Status SetDuration(std::string_view text, std::chrono::nanoseconds& out) {
   return {};
 }
 
+Status SetFile(std::string_view text, std::string& out) {
+  out = text;
+  return {};
+}
+
+Status SetHistory(std::string_view text, Bytes& out) {
+  TARN_RETURN_IF_ERROR(SetSize(text, out));
+  if (!out || (out >= kLeastHistory && out <= kMostHistory)) return {};
+  return {Code::kInvalidValue, fmt::format("'{}' is not 0, or from {} to {}", text,
+                                           FormatSize(kLeastHistory), FormatSize(kMostHistory))};
+}
+
+Status SetDepth(std::string_view text, uint32_t& out) {
+  const char* const end = text.data() + text.size();
+  const auto [rest, error] = std::from_chars(text.data(), end, out);
+  if (error == std::errc() && rest == end && out <= kMostFrames) return {};
+  return {Code::kInvalidValue,
+          fmt::format("'{}' is not a number of frames from 0 to {}", text, kMostFrames)};
+}
+
 struct Key {
   std::string_view name;
   Status (*set)(std::string_view value, Options& options);
@@ -72,8 +92,18 @@ constexpr auto kKeys = std::to_array<Key>({
     {"free", [](auto v, auto& o) { return SetChoice(v, {"wait", "defer"}, o.free); }},
     {"moves", [](auto v, auto& o) { return SetChoice(v, {"on", "off"}, o.moves); }},
     {"peak", [](auto v, auto& o) { return SetChoice(v, {"sampled", "exact"}, o.peak); }},
-    {"timing", [](auto v, auto& o) { return SetChoice(v, {"off", "ops"}, o.timing); }},
     {"timeout", [](auto v, auto& o) { return SetDuration(v, o.timeout); }},
+    {"timing",
+     [](auto v, auto& o) {
+       TARN_RETURN_IF_ERROR(SetChoice(v, {"off", "ops", "phases", "communication"}, o.timing));
+       o.profile.timing = o.timing;
+       return Status();
+     }},
+    {"profile", [](auto v, auto& o) { return SetFile(v, o.profile.file); }},
+    {"history", [](auto v, auto& o) { return SetHistory(v, o.profile.history); }},
+    {"stacks", [](auto v, auto& o) { return SetDepth(v, o.profile.stack_depth); }},
+    {"kernels", [](auto v, auto& o) { return SetChoice(v, {"off", "on"}, o.profile.kernels); }},
+    {"nvtx", [](auto v, auto& o) { return SetChoice(v, {"off", "on"}, o.profile.nvtx); }},
 });
 
 Status Apply(std::string_view setting, Options& options) {

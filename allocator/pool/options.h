@@ -8,6 +8,7 @@
 
 #include "allocator/base/status.h"
 #include "allocator/base/units.h"
+#include "allocator/profile/options.h"
 
 namespace tarn {
 
@@ -18,7 +19,6 @@ enum class PeakPolicy : uint8_t { kSampled, kExact };
 enum class Backing : uint8_t { kAuto, kMapped, kPlain, kSeparate };
 enum class GraphPolicy : uint8_t { kPrivate, kShared };
 enum class DebugMode : uint8_t { kOff, kOn };
-enum class TimingLevel : uint8_t { kOff, kOps };
 
 // docs/options.md describes each.
 struct Options {
@@ -34,6 +34,7 @@ struct Options {
   PeakPolicy peak = PeakPolicy::kSampled;
   TimingLevel timing = TimingLevel::kOff;
   std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+  ProfileOptions profile;  // The process's, not a pool's.
 };
 
 // `base` with the settings in `text` applied. The failure names the key or value at fault.

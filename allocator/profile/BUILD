@@ -4,14 +4,19 @@ cc_library(
     name = "profile",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    linkopts = ["-ldl"],
     visibility = [
         "//allocator/api:__pkg__",
         "//allocator/pool:__pkg__",
+        "//allocator/profile:__subpackages__",
+        "//bench:__subpackages__",
         "//tests:__subpackages__",
         "//tools:__subpackages__",
     ],
     deps = [
         "//allocator/base",
         "//allocator/driver",
+        "//allocator/profile/format",
+        "@deps//:fmt",
     ],
 )

@@ -1,124 +1,132 @@
+// The profiler's life and results. profiler_memory.cc and profiler_time.cc have its other methods.
 #include "allocator/profile/profiler.h"
 
-#include <utility>
+#include "allocator/profile/profiler_parts.h"
 
 namespace tarn {
+namespace {
 
-Profiler::~Profiler() {
-  for (const auto& [key, track] : tracks_) {
-    for (const auto& span : track.queued) Recycle(*span);
-  }
-  for (const auto& [context, events] : spare_by_context_) {
-    for (const EventHandle event : events) (void)driver_.DestroyEvent(event);
+constinit PlatformFactory make_platform = nullptr;
+
+Bytes HistorySize(const ProfileOptions& options) {
+  const bool needed = !options.file.empty() || options.kernels == KernelTracing::kOn;
+  return needed && !options.history ? kDefaultHistory : options.history;
+}
+
+}  // namespace
+
+void SetPlatformFactory(PlatformFactory make) { make_platform = make; }
+
+Profiler::Parts::Parts(Driver& used_driver, const ProfileOptions& chosen)
+    : driver(used_driver),
+      options(chosen),
+      threads(HistorySize(options)),
+      history(HistorySize(options)
+                  ? std::make_unique<History>(options.file, HistorySize(options), catalog, threads)
+                  : nullptr),
+      platform(make_platform != nullptr ? make_platform() : nullptr),
+      nvtx(options.nvtx == NvtxRanges::kOn ? platform.get() : nullptr),
+      timer(driver, catalog, history.get()) {}
+
+Profiler::Profiler(Driver& driver, const ProfileOptions& options)
+    : parts_(std::make_unique<Parts>(driver, options)) {
+  SetTiming(options.timing.value_or(options.file.empty() ? TimingLevel::kOff : TimingLevel::kOps));
+  if (options.kernels == KernelTracing::kOn) {
+    Warn(parts_->platform != nullptr
+             ? parts_->platform->TraceKernels(*parts_->history)
+             : Status(Code::kNotSupported, "`kernels=on` works only in libtarn.so"));
   }
 }
 
-void Profiler::Name(const StreamInCall& stream, std::string_view name) {
-  const Guard guard(mutex_);
-  TrackOf(stream).stats.name = name;
-}
+Profiler::~Profiler() { Finish(); }
 
-void Profiler::AddHostTime(const StreamInCall& stream, Timing StreamTimes::* call, Duration time) {
+void Profiler::SetTiming(TimingLevel level) {
   const Guard guard(mutex_);
-  (TrackOf(stream).stats.times.*call).Add(time);
-}
-
-Result<std::unique_ptr<Profiler::Span>> Profiler::Begin(const StreamInCall& stream, Work work,
-                                                        std::string_view name) {
-  auto span = std::make_unique<Span>(Span{stream, work, std::string(name)});
-  Status status = TakeEvents(*span);
-  if (status.ok()) {
-    status = driver_.Check(driver_.RecordEvent(span->start, stream.handle), "starting a timer");
-  }
-  if (status.ok()) return span;
-  const Guard guard(mutex_);
-  Recycle(*span);
-  return status;
-}
-
-Status Profiler::End(std::unique_ptr<Span> span) {
-  // An event recorded in a capture has no time, so a span that one has overtaken is dropped.
-  StreamState state;
-  Code code = driver_.Identify(span->stream.handle, state);
-  const bool timed = code == Code::kOk && !state.capturing && state.id == span->stream.id;
-  if (timed) code = driver_.RecordEvent(span->end, span->stream.handle);
-
-  const Guard guard(mutex_);
-  if (timed && code == Code::kOk) {
-    TrackOf(span->stream).queued.push_back(std::move(span));
-  } else {
-    Recycle(*span);
-  }
-  return driver_.Check(code, "stopping a timer");
+  level_.store(finished_.load() ? TimingLevel::kOff : level);
+  UpdateWatching();
 }
 
 std::vector<StreamStats> Profiler::Streams() {
-  const Guard guard(mutex_);
+  std::map<StreamKey, HostTimes::Calls> calls;
+  for (ThreadProfile& thread : parts_->threads.all()) thread.times.AddTo(calls);
+  TickScale ticks = parts_->first_ticks;
+  ticks.AddReading();
+  const double scale = ticks.nanoseconds_per_tick();
+
+  std::map<StreamKey, StreamStats> streams = parts_->timer.Streams();
+  for (const auto& [key, sums] : calls) {
+    StreamTimes& times = streams[key].times;
+    times.allocate += sums.allocate.ToTiming(scale);
+    times.free += sums.free.ToTiming(scale);
+    times.allocate_percentiles = sums.allocate.ToPercentiles(scale);
+    times.free_percentiles = sums.free.ToPercentiles(scale);
+  }
   std::vector<StreamStats> rows;
-  for (auto& [key, track] : tracks_) {
-    ReadFinished(track);
-    rows.push_back(track.stats);
+  rows.reserve(streams.size());
+  for (auto& [key, row] : streams) {
+    std::tie(row.device, row.id) = key;
+    rows.push_back(std::move(row));
   }
   return rows;
 }
 
-std::vector<OpStats> Profiler::Ops() {
-  const Guard guard(mutex_);
-  std::vector<OpStats> rows;
-  for (auto& [key, track] : tracks_) {
-    ReadFinished(track);
-    for (const auto& [name, time] : track.ops) rows.push_back({track.stats.id, name, time});
-  }
-  return rows;
+std::vector<OpStats> Profiler::Ops() { return parts_->timer.Ops(); }
+
+Status Profiler::Flush() {
+  if (parts_->history == nullptr) return {};
+  Collect();
+  return parts_->history->Flush();
 }
 
-Profiler::Track& Profiler::TrackOf(const StreamInCall& stream) {
-  Track& track = tracks_[{stream.context.device, stream.id}];
-  track.stats.id = stream.id;
-  track.stats.device = stream.context.device;
-  return track;
+Status Profiler::Save(std::string_view file) {
+  if (parts_->history == nullptr) {
+    return {Code::kNotPermitted, "no history is kept: set the option `history`, as history=8MiB"};
+  }
+  Collect();
+  return parts_->history->Save(file);
 }
 
-void Profiler::ReadFinished(Track& track) {
-  for (; !track.queued.empty(); track.queued.pop_front()) {
-    const Span& span = *track.queued.front();
-    if (driver_.QueryEvent(span.end) != Code::kOk) return;
-    Duration time{};
-    if (driver_.ElapsedTime(span.start, span.end, time) != Code::kOk) return;
-    if (span.work == Work::kZero) {
-      track.stats.times.zero.Add(time);
-    } else {
-      track.stats.times.ops.Add(time);
-      track.ops[span.name].Add(time);
-    }
-    Recycle(span);
+void Profiler::Finish() {
+  if (finished_.load()) return;
+  const uint64_t unfinished = parts_->history != nullptr ? Collect() : 0;
+  finished_.store(true);
+  SetTiming(TimingLevel::kOff);
+  if (parts_->history == nullptr) return;
+  if (unfinished != 0) {
+    parts_->history->Add(profile::DroppedRecord{.time = HostNow(), .spans = unfinished});
   }
+  parts_->history->Close();
 }
 
-void Profiler::Recycle(const Span& span) {
-  for (const EventHandle event : {span.start, span.end}) {
-    if (event != EventHandle()) spare_by_context_[span.stream.context.id].push_back(event);
+void Profiler::DescribeDevice(DeviceId device) {
+  const uint64_t bit = uint64_t{1} << (static_cast<uint32_t>(device) % 64);
+  if (parts_->history == nullptr || device == kHost || (described_devices_.load() & bit) != 0 ||
+      (described_devices_.fetch_or(bit) & bit) != 0) {
+    return;
   }
+  profile::DeviceRecord record{.device = static_cast<uint32_t>(device)};
+  if (DeviceInfo info; parts_->driver.GetDeviceInfo(device, info) == Code::kOk) {
+    record.capacity = info.capacity.count();
+  }
+  if (parts_->platform != nullptr) {
+    record.name = parts_->catalog.Intern(parts_->platform->DescribeDevice(record));
+  }
+  parts_->catalog.Define(record);
 }
 
-Status Profiler::TakeEvents(Span& span) {
-  const Guard guard(mutex_);
-  std::vector<EventHandle>& spare = spare_by_context_[span.stream.context.id];
-  if (spare.size() < 2) {
-    for (auto& [key, track] : tracks_) ReadFinished(track);
+uint64_t Profiler::Collect() {
+  if (finished_.load()) return 0;
+  const uint64_t devices = parts_->platform != nullptr ? parts_->platform->CollectKernels() : 0;
+  for (int device = 0; device < 64; ++device) {
+    if ((devices >> device & 1) != 0) DescribeDevice(DeviceId{device});
   }
-  for (EventHandle* event : {&span.start, &span.end}) {
-    if (spare.empty()) {
-      EventHandle created{};
-      TARN_RETURN_IF_ERROR(
-          driver_.Check(driver_.CreateEvent(span.stream.context, EventKind::kTiming, created),
-                        "creating a timer"));
-      spare.push_back(created);
-    }
-    *event = spare.back();
-    spare.pop_back();
-  }
-  return {};
+  return parts_->timer.ReadFinished();
+}
+
+void Profiler::UpdateWatching() {
+  SetWatching(!finished_.load() &&
+              (parts_->history != nullptr || level() == TimingLevel::kOps || open_scopes_ != 0 ||
+               parts_->options.stack_depth != 0 || hook_.load() != nullptr));
 }
 
 }  // namespace tarn

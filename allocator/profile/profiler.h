@@ -1,75 +1,117 @@
-// Host and device times, per stream.
+// Where every byte and microsecond went. docs/profiling.md describes what it records.
 #ifndef TARN_ALLOCATOR_PROFILE_PROFILER_H_
 #define TARN_ALLOCATOR_PROFILE_PROFILER_H_
 
-#include <deque>
+#include <atomic>
 #include <functional>
-#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "allocator/base/locks.h"
 #include "allocator/driver/driver.h"
+#include "allocator/profile/frame_hook.h"
+#include "allocator/profile/observer.h"
+#include "allocator/profile/options.h"
+#include "allocator/profile/span.h"
 #include "allocator/profile/stats.h"
 
 namespace tarn {
 
-// A stream, during a call that was given its handle.
-struct StreamInCall {
-  StreamId id = kNoStream;
-  StreamHandle handle{};
-  Context context;
-};
+// Never zero, and never reused.
+enum class ScopeId : uint64_t {};
 
-// Device times come from pairs of pooled events, which are read once they have completed. Nothing
-// here waits for the device. Thread-safe.
-class Profiler {
+// Thread-safe. Nothing here waits for the program's work, or breaks a capture.
+class Profiler final : public Observer {
  public:
+  using Span = tarn::Span;
   enum class Work : uint8_t { kOp, kZero };
 
-  // Device work that is being timed.
-  struct Span {
-    StreamInCall stream;
-    Work work = Work::kOp;
-    std::string name;
-    EventHandle start{};
-    EventHandle end{};
-  };
+  // A file or a library that cannot be opened is reported on standard error, and left out.
+  Profiler(Driver& driver, const ProfileOptions& options);
+  explicit Profiler(Driver& driver) : Profiler(driver, {}) {}
+  ~Profiler() override;
 
-  explicit Profiler(Driver& driver) : driver_(driver) {}
-  ~Profiler();
-  Profiler(const Profiler&) = delete;
-  Profiler& operator=(const Profiler&) = delete;
+  CallStart StartAllocate() override;
+  CallStart StartFree() override;
+  void OnAllocate(CallStart start, const BlockInfo& block) override;
+  void OnFree(CallStart start, const BlockInfo& block, StreamId stream) override;
+  void OnPoolCreated(PoolId pool, DeviceId device, std::string_view name) override;
+  void OnPoolEvent(const PoolEvent& event) override;
+  std::string OnOutOfMemory(const FailedRequest& request, const MemoryMap& map) override;
+  void OnContextLost(uint64_t context_id) override;
+  std::string TagOf(Label label) override;
 
-  void Name(const StreamInCall& stream, std::string_view name);
-  void AddHostTime(const StreamInCall& stream, Timing StreamTimes::* call, Duration time);
+  // Memory.
 
-  // Times what is queued on the stream between the two calls.
+  // A scope tags and counts what the calling thread allocates until any thread closes it.
+  ScopeId OpenScope(std::string_view name);
+  Result<ScopeStats> ReadScope(ScopeId scope);
+  Status CloseScope(ScopeId scope);
+  // An empty hook removes it. A call in progress on another thread may still use the last one.
+  void SetFrameHook(FrameHook hook);
+
+  // Time.
+
+  void SetTiming(TimingLevel level);
+  bool Times(profile::Activity activity) const;
+  bool times_zeroing() const { return Times(profile::Activity::kZero); }
+  // If not, BeginOp would give null, so the caller need not look up the stream.
+  bool Wants(profile::Activity activity) const;
+
+  // Covers what is queued on the stream until End, which the same thread calls. `stream` is empty
+  // while it is capturing. The span may be null.
+  Result<std::unique_ptr<Span>> BeginOp(const std::optional<StreamInCall>& stream,
+                                        const OpDescriptor& op);
+  // These time the work at any level.
+  Result<std::unique_ptr<Span>> BeginZeroing(const StreamInCall& stream, Bytes size);
   Result<std::unique_ptr<Span>> Begin(const StreamInCall& stream, Work work, std::string_view name);
   Status End(std::unique_ptr<Span> span);
+  void AddHostTime(const StreamInCall& stream, Timing StreamTimes::* call, Duration time);
+
+  // Runs `wait`, which blocks the host. For as long as that leaves a stream of one of the thread's
+  // open ops with nothing to do, the stream counts as waiting.
+  Status WaitOnHost(profile::HostWaitKind kind, DeviceId device, StreamId stream,
+                    const std::function<Status()>& wait);
+
+  void Step();
+  void Name(const StreamInCall& stream, std::string_view name);
+
+  // Results. They cover the device work that has finished.
 
   // The names and times of the streams that have any. The counters are zero.
   std::vector<StreamStats> Streams();
   std::vector<OpStats> Ops();
+  // Brings the file of `profile=` up to date.
+  Status Flush();
+  // Writes the history that is in memory.
+  Status Save(std::string_view file);
+  // Completes the file and turns timing off, while the driver still works.
+  void Finish();
 
  private:
-  struct Track {
-    StreamStats stats;
-    std::map<std::string, Timing, std::less<>> ops;
-    std::deque<std::unique_ptr<Span>> queued;
-  };
+  struct Parts;
 
-  Track& TrackOf(const StreamInCall& stream) TARN_REQUIRES(mutex_);
-  void ReadFinished(Track& track) TARN_REQUIRES(mutex_);
-  void Recycle(const Span& span) TARN_REQUIRES(mutex_);
-  Status TakeEvents(Span& span);
+  Label LabelWithStack(Label label);
+  void Record(CallStart start, const BlockInfo& block, StreamId stream, bool is_free);
+  void DescribeDevice(DeviceId device);
+  // Returns how many spans are unfinished.
+  uint64_t Collect();
+  void UpdateWatching() TARN_REQUIRES(mutex_);
+  TimingLevel level() const { return level_.load(std::memory_order_relaxed); }
 
-  Driver& driver_;
+  const std::unique_ptr<Parts> parts_;
+  std::atomic<TimingLevel> level_;
+  std::atomic<const FrameHook*> hook_{nullptr};
+  std::atomic<uint64_t> described_devices_{0};
+  std::atomic<bool> finished_{false};
+
   Mutex mutex_;
-  std::map<std::pair<DeviceId, StreamId>, Track> tracks_ TARN_GUARDED_BY(mutex_);
-  std::map<uint64_t, std::vector<EventHandle>> spare_by_context_ TARN_GUARDED_BY(mutex_);
+  std::atomic<uint64_t> open_scopes_{0};  // Changed under the mutex.
+  uint64_t steps_ TARN_GUARDED_BY(mutex_) = 0;
+  std::vector<std::unique_ptr<FrameHook>> hooks_ TARN_GUARDED_BY(mutex_);
 };
 
 }  // namespace tarn

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "allocator/base/units.h"
+#include "allocator/profile/format/records.h"
 
 namespace tarn {
 
@@ -66,12 +67,27 @@ struct Timing {
   Timing& operator+=(const Timing& other);
 };
 
+struct Percentiles {
+  std::chrono::nanoseconds p50{};
+  std::chrono::nanoseconds p90{};
+  std::chrono::nanoseconds p99{};
+};
+
 // Filled only while timing is on.
 struct StreamTimes {
-  Timing allocate;  // On the host.
-  Timing free;      // On the host.
-  Timing zero;      // On the device.
-  Timing ops;       // On the device.
+  // On the host.
+  Timing allocate;
+  Timing free;
+  Percentiles allocate_percentiles;
+  Percentiles free_percentiles;
+  Timing host_waits;
+
+  // On the device. Only `waits` includes any wait.
+  Timing zero;
+  Timing ops;  // Those that no other op encloses.
+  Timing copies;
+  Timing waits;
+  Bytes copied;
 };
 
 // One stream, over all pools. A device's row for kNoStream has the calls that name no stream,
@@ -90,7 +106,18 @@ struct StreamStats {
 struct OpStats {
   StreamId stream = kNoStream;
   std::string name;
+  profile::Activity activity{};
   Timing time;
+  uint64_t flops = 0;
+  Bytes bytes;
+};
+
+// Device memory that was allocated in a scope, as requested.
+struct ScopeStats {
+  Bytes live;
+  Bytes peak_live;
+  Bytes allocated;
+  uint64_t allocations = 0;
 };
 
 }  // namespace tarn

@@ -11,37 +11,44 @@
 
 namespace tarn::profile {
 
+template <typename T>
+void AppendBytes(std::string& bytes, const T& value) {
+  static_assert(std::has_unique_object_representations_v<T>, "a record has no padding");
+  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+template <typename Record>
+void AppendRecord(std::string& bytes, const Record& record) {
+  AppendBytes(bytes, RecordHeader{Record::kType, sizeof record});
+  AppendBytes(bytes, record);
+}
+
 // The file is everything that Take returns, in order.
 class Encoder {
  public:
-  Encoder() { Append(FileHeader()); }
+  Encoder() { AppendBytes(bytes_, FileHeader()); }
 
   template <typename Record>
   void Add(const Record& record) {
-    Append(RecordHeader{Record::kType, sizeof record});
-    Append(record);
+    AppendRecord(bytes_, record);
   }
 
   // Gives `text` the next id, whether or not it has one. Text too long for a record is cut.
   StringId AddString(std::string_view text) {
     const StringId id{++strings_};
     text = text.substr(0, kMaxRecordSize - sizeof id);
-    Append(RecordHeader{RecordType::kString, static_cast<uint32_t>(sizeof id + text.size())});
-    Append(id);
+    AppendBytes(bytes_,
+                RecordHeader{RecordType::kString, static_cast<uint32_t>(sizeof id + text.size())});
+    AppendBytes(bytes_, id);
     bytes_ += text;
     return id;
   }
 
   size_t size() const { return bytes_.size(); }
+  std::string_view bytes() const { return bytes_; }
   std::string Take() { return std::exchange(bytes_, {}); }
 
  private:
-  template <typename T>
-  void Append(const T& value) {
-    static_assert(std::has_unique_object_representations_v<T>, "a record has no padding");
-    bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
-  }
-
   std::string bytes_;
   uint32_t strings_ = 0;
 };

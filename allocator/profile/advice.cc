@@ -1,0 +1,70 @@
+#include "allocator/profile/advice.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "allocator/base/size_text.h"
+
+namespace tarn {
+
+Shortfall::Shortfall(const FailedRequest& request, const MemoryMap& map) {
+  const PoolMap& own = map.pools.front();
+  outside = Excess(map.capacity, map.device_free);
+  for (const PoolMap& pool : map.pools) {
+    outside = Excess(outside, pool.reserved);
+    if (&pool != &own) {
+      if (request.stopped_by_limit) continue;
+      idle_elsewhere += pool.idle;
+    }
+    for (const LiveGroup& group : pool.live) live += group.size;
+    for (const PendingGroup& group : pool.pending) pending += group.size;
+    graphs += pool.graphs;
+  }
+  room = std::min(Excess(own.limit, own.reserved), Excess(map.device_free, request.headroom));
+  fragmented = own.idle && room + own.idle >= request.size;
+  missing = std::max(Bytes(1), Excess(request.size, fragmented ? room : room + own.idle));
+}
+
+std::vector<std::string> Advise(const FailedRequest& request, const MemoryMap& map) {
+  if (request.size > map.capacity) {
+    return {fmt::format("Ask for less: the whole {} has {}. Is the size computed wrongly?",
+                        request.device == kHost ? "host" : "device", FormatSize(map.capacity))};
+  }
+  const PoolMap& own = map.pools.front();
+  const Shortfall lack(request, map);
+  const Bytes growth = lack.room + lack.missing;
+  const bool limited = request.stopped_by_limit;
+  std::vector<std::string> advice;
+  const auto add = [&](bool helps, std::string text) {
+    if (helps) advice.push_back(std::move(text));
+  };
+
+  add(limited && Excess(map.device_free, request.headroom) >= growth,
+      fmt::format("Raise `{}` from {} to at least {}: there is room.",
+                  request.device == kHost ? "host_limit" : "limit", FormatSize(own.limit),
+                  FormatSize(RoundUp(own.reserved + growth, MiB(2)))));
+  add(!limited && request.headroom && map.device_free >= growth,
+      fmt::format("Lower `headroom`, which keeps {} free.", FormatSize(request.headroom)));
+  add(request.timed_out && lack.pending >= lack.missing,
+      "Raise `timeout`, or find what holds up the streams that the pending memory waits for.");
+  add(request.capture_in_progress && lack.pending + lack.idle_elsewhere >= lack.missing,
+      "Synchronise and call tarnTrimTo before the capture: Tarn cannot recover memory during one.");
+  add(lack.graphs >= lack.missing,
+      "Destroy graphs that are no longer needed, or let graphs that never run together share "
+      "memory with `graphs=shared`.");
+  add(lack.fragmented && !request.can_move,
+      "Use `backing=mapped,moves=on`, which joins idle pieces into one block.");
+  add((lack.fragmented && request.can_move) ||
+          (!request.capture_in_progress && lack.idle_elsewhere >= lack.missing),
+      "Live blocks pin partly idle pages. Give small, lasting blocks a pool of their own.");
+  add(!limited && lack.outside >= lack.missing,
+      fmt::format("Free {} of what other processes and libraries hold.", FormatSize(lack.missing)));
+  add(lack.live >= lack.missing,
+      fmt::format("Free {} of the live blocks first, or use a smaller batch.",
+                  FormatSize(lack.missing)));
+  add(advice.empty(), "Ask for less: no one change would make room.");
+  return advice;
+}
+
+}  // namespace tarn

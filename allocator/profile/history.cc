@@ -1,0 +1,147 @@
+#include "allocator/profile/history.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+#include "allocator/profile/label_parts.h"
+
+namespace tarn {
+namespace {
+
+constexpr std::chrono::milliseconds kWritePeriod(100);
+// What may wait for a stalled disk.
+constexpr Bytes kFileBacklog = MiB(64);
+// Small enough to stay in the processor's cache.
+constexpr size_t kBatch = 256;
+constexpr size_t kWriteSize = size_t{256} << 10;
+
+}  // namespace
+
+History::History(std::string_view file, Bytes size, Catalog& catalog, Threads& threads)
+    : catalog_(catalog),
+      threads_(threads),
+      journal_(file.empty() ? size : std::max(size, kFileBacklog)) {
+  catalog_.Define(profile::ProcessRecord{
+      .time = HostNow(),
+      .unix_time = Duration(std::chrono::system_clock::now().time_since_epoch()).count(),
+      .pid = identity_.pid,
+      .rank = identity_.rank.value_or(-1),
+      .host = catalog_.Intern(identity_.host),
+      .command = catalog_.Intern(identity_.command)});
+  if (file.empty()) return;
+
+  Result<std::unique_ptr<ProfileFile>> created = ProfileFile::Create(file, identity_);
+  Warn(created.status());
+  if (!created.ok()) return;
+  file_ = std::move(*created);
+  Warn(Flush());
+  writer_.emplace(kWritePeriod, [this] { Warn(Flush()); });
+}
+
+Status History::Save(std::string_view pattern) {
+  if (writer_) {
+    return {Code::kNotPermitted, "the history is not kept: it goes to the file of `profile=`"};
+  }
+  TARN_TRY(file, ProfileFile::Create(pattern, identity_));
+  const Guard guard(mutex_);
+  size_t defined = 0;
+  TARN_RETURN_IF_ERROR(Write(**file, defined, Reading::kCopy));
+  std::string end;
+  profile::AppendRecord(end, profile::EndRecord{HostNow()});
+  return (*file)->Write(end);
+}
+
+Status History::Flush() {
+  const Guard guard(mutex_);
+  if (file_ == nullptr) return {};
+  Status status = Write(*file_, defined_, Reading::kTake);
+  if (!status.ok()) file_.reset();
+  return status;
+}
+
+void History::Close() {
+  if (writer_) writer_->Stop();
+  Warn(Flush());
+  const Guard guard(mutex_);
+  if (file_ == nullptr) return;
+  std::string end;
+  profile::AppendRecord(end, profile::EndRecord{HostNow()});
+  Warn(file_->Write(end));
+  file_.reset();
+}
+
+// Called at each quarter of the ring, so the unwritten events never pass three quarters.
+void History::MakeRoom(ThreadProfile& thread) {
+  if (!writer_) return;
+  if (thread.events->added() - thread.events_written.load() > thread.events->capacity() / 2) {
+    Warn(Flush());
+  } else {
+    writer_->Wake();
+  }
+}
+
+Status History::Write(ProfileFile& file, size_t& defined, Reading reading) {
+  // Whatever the buffer refers to was defined before it was put there.
+  const auto write_buffer = [&]() TARN_REQUIRES(mutex_) {
+    const std::string definitions = catalog_.Definitions(defined);
+    defined += definitions.size();
+    TARN_RETURN_IF_ERROR(file.Write(definitions));
+    Status status = file.Write(buffer_);
+    buffer_.clear();
+    return status;
+  };
+
+  Journal::Contents journal = reading == Reading::kTake ? journal_.Take() : journal_.Copy();
+  buffer_.assign(journal.records);
+  profile::DroppedRecord dropped{.spans = journal.dropped};
+  for (ThreadProfile& thread : threads_.all()) {
+    const EventRing& ring = *thread.events;
+    const uint64_t wanted = thread.events_written.load();
+    const uint64_t end = ring.added();
+    if (wanted == end) continue;
+    scale_.AddReading();
+    uint64_t next = std::clamp(ring.Oldest(), wanted, end);
+    dropped.host_events += next - wanted;
+    while (next < end) {
+      std::array<BlockEvent, kBatch> events;
+      const uint64_t count = std::min<uint64_t>(kBatch, end - next);
+      const uint64_t lost = ring.Read(next, count, events.data());
+      dropped.host_events += lost;
+      for (uint64_t i = lost; i < count; ++i) Encode(events[i]);
+      next += count;
+      if (reading == Reading::kTake) thread.events_written.store(next);
+      if (buffer_.size() >= kWriteSize) TARN_RETURN_IF_ERROR(write_buffer());
+    }
+  }
+  if (dropped.host_events + dropped.spans != 0) {
+    dropped.time = HostNow();
+    profile::AppendRecord(buffer_, dropped);
+  }
+  return write_buffer();
+}
+
+void History::Encode(const BlockEvent& event) {
+  const SiteId site = LabelParts::Of(event.label).site;
+  if (site != last_site_.first) last_site_ = {site, catalog_.SiteOf(site)};
+  profile::AllocateRecord record{.time = scale_.TimeOf(event.ticks),
+                                 .address = event.address,
+                                 .size = event.size,
+                                 .stream = static_cast<uint64_t>(event.stream),
+                                 .pool = event.pool,
+                                 .thread = event.thread,
+                                 .tag = last_site_.second.tag,
+                                 .stack = last_site_.second.stack,
+                                 .device = event.device};
+  if (event.duration != BlockEvent::kNotTimed) {
+    const double time = static_cast<double>(event.duration) * scale_.nanoseconds_per_tick();
+    record.host_ns = static_cast<uint32_t>(std::min<double>(time, profile::kNotTimed - 1));
+  }
+  if (event.is_free != 0) {
+    profile::AppendRecord(buffer_, std::bit_cast<profile::FreeRecord>(record));
+  } else {
+    profile::AppendRecord(buffer_, record);
+  }
+}
+
+}  // namespace tarn

@@ -1,0 +1,71 @@
+// The event history: kept in memory, or written to a file as it grows.
+#ifndef TARN_ALLOCATOR_PROFILE_HISTORY_H_
+#define TARN_ALLOCATOR_PROFILE_HISTORY_H_
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "allocator/profile/catalog.h"
+#include "allocator/profile/clock.h"
+#include "allocator/profile/identity.h"
+#include "allocator/profile/journal.h"
+#include "allocator/profile/profile_file.h"
+#include "allocator/profile/threads.h"
+#include "allocator/profile/ticker.h"
+
+namespace tarn {
+
+// Without a file, new events replace the oldest. With one, a thread of the history's own writes
+// them, and a thread that outruns it writes too, so that no allocation or free is lost.
+// Thread-safe, and calls no driver.
+class History {
+ public:
+  // `file` may be empty. If it cannot be written, that is reported on standard error.
+  History(std::string_view file, Bytes size, Catalog& catalog, Threads& threads);
+
+  Catalog& catalog() { return catalog_; }
+
+  void Add(ThreadProfile& thread, const BlockEvent& event) {
+    const uint64_t added = thread.events->Add(event);
+    if ((added & (thread.events->capacity() / 4 - 1)) == 0) [[unlikely]]
+      MakeRoom(thread);
+  }
+  template <typename Record>
+  void Add(const Record& record) {
+    journal_.Add(record);
+  }
+
+  // Writes what is in memory to a file of its own, and keeps it.
+  Status Save(std::string_view pattern);
+  // These do nothing without a file. After a failure the file is closed.
+  Status Flush();
+  void Close();
+
+ private:
+  enum class Reading : uint8_t { kCopy, kTake };
+
+  void MakeRoom(ThreadProfile& thread);
+  Status Write(ProfileFile& file, size_t& defined, Reading reading) TARN_REQUIRES(mutex_);
+  void Encode(const BlockEvent& event) TARN_REQUIRES(mutex_);
+
+  Catalog& catalog_;
+  Threads& threads_;
+  const Identity identity_ = Identity::OfThisProcess();
+  Journal journal_;
+
+  Mutex mutex_;  // Held while writing.
+  TickScale scale_ TARN_GUARDED_BY(mutex_);
+  std::unique_ptr<ProfileFile> file_ TARN_GUARDED_BY(mutex_);
+  size_t defined_ TARN_GUARDED_BY(mutex_) = 0;  // Bytes of the catalog that the file has.
+  std::string buffer_ TARN_GUARDED_BY(mutex_);
+  std::pair<SiteId, Site> last_site_ TARN_GUARDED_BY(mutex_);
+
+  std::optional<Ticker> writer_;  // Last, so that it stops first.
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_PROFILE_HISTORY_H_

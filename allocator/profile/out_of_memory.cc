@@ -1,0 +1,174 @@
+#include "allocator/profile/out_of_memory.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+#include <vector>
+
+#include "allocator/base/size_text.h"
+#include "allocator/profile/advice.h"
+#include "allocator/profile/label_parts.h"
+
+namespace tarn {
+namespace {
+
+constexpr size_t kRowsShown = 4;
+constexpr size_t kFramesShown = 3;
+constexpr size_t kNameLength = 48;
+constexpr size_t kFrameLength = 96;
+
+// Keeps both ends, where a path has its file and a symbol its offset.
+std::string Shortened(std::string_view text, size_t length) {
+  if (text.size() <= length) return std::string(text);
+  const auto boundary = [&](size_t at) {
+    while (at > 0 && (text[at] & 0xC0) == 0x80) --at;  // Inside a UTF-8 character.
+    return at;
+  };
+  return fmt::format("{}...{}", text.substr(0, boundary(length / 2 - 3)),
+                     text.substr(boundary(text.size() - length / 2)));
+}
+
+std::string StreamText(StreamId stream, const std::map<StreamId, std::string>& names) {
+  if (stream == kNoStream) return "no stream";
+  if (stream == kGraphs) return "a capturing stream";
+  const std::string text = fmt::format("stream {}", static_cast<uint64_t>(stream));
+  const auto name = names.find(stream);
+  return name == names.end() ? text
+                             : fmt::format("{} ({})", text, Shortened(name->second, kNameLength));
+}
+
+// The largest few of some sums.
+template <typename Key>
+class Ranking {
+ public:
+  void Add(Key key, Bytes size, uint64_t blocks = 0) {
+    if (!size) return;
+    sums_[key].size += size;
+    sums_[key].blocks += blocks;
+  }
+  bool HasOtherThan(Key key) const { return sums_.size() > sums_.count(key); }
+
+  std::string Format(std::string_view title, const std::function<std::string(Key)>& name) const {
+    if (sums_.empty()) return {};
+    std::multimap<Bytes, Key, std::greater<>> order;
+    for (const auto& [key, sum] : sums_) order.emplace(sum.size, key);
+    std::string text = fmt::format("\n{}:", title);
+    Sum rest;
+    size_t rank = 0;
+    for (const auto& [size, key] : order) {
+      const Sum& sum = sums_.at(key);
+      if (rank++ < kRowsShown) {
+        text += Row(sum, name(key));
+      } else {
+        rest = {rest.size + sum.size, rest.blocks + sum.blocks};
+      }
+    }
+    return rest.size ? text + Row(rest, fmt::format("{} more", rank - kRowsShown)) : text;
+  }
+
+ private:
+  struct Sum {
+    Bytes size;
+    uint64_t blocks = 0;
+  };
+
+  static std::string Row(const Sum& sum, std::string_view name) {
+    const std::string blocks =
+        sum.blocks == 0 ? "" : fmt::format(" in {} block{}", sum.blocks, sum.blocks > 1 ? "s" : "");
+    return fmt::format("\n  {:>10}{}: {}", FormatSize(sum.size), blocks, name);
+  }
+
+  std::map<Key, Sum> sums_;
+};
+
+std::string Reason(const FailedRequest& request, const MemoryMap& map) {
+  if (request.size > map.capacity) return "that is more than there is";
+  std::string reason =
+      request.stopped_by_limit
+          ? fmt::format("the pool's limit is {}", FormatSize(map.pools.front().limit))
+          : fmt::format("{} of {} is free", FormatSize(map.device_free), FormatSize(map.capacity));
+  if (request.headroom && !request.stopped_by_limit) {
+    reason += fmt::format(", with a headroom of {}", FormatSize(request.headroom));
+  }
+  if (request.timed_out) reason += ", and the wait for pending frees timed out";
+  if (request.capture_in_progress) reason += ", and a capture is in progress";
+  return reason;
+}
+
+std::string PoolLine(const PoolMap& pool) {
+  Bytes live;
+  Bytes pending;
+  for (const LiveGroup& group : pool.live) live += group.size;
+  for (const PendingGroup& group : pool.pending) pending += group.size;
+  std::string text = fmt::format(
+      "{} ({} live, {} pending, {} kept for graphs, {} idle",
+      pool.name.empty() ? fmt::format("pool {}", static_cast<uint32_t>(pool.id))
+                        : Shortened(pool.name, kNameLength),
+      FormatSize(live), FormatSize(pending), FormatSize(pool.graphs), FormatSize(pool.idle));
+  if (pool.idle) text += fmt::format(" in pieces of up to {}", FormatSize(pool.largest_idle));
+  return text + ")";
+}
+
+std::string StackText(profile::FrameId stack, Catalog& catalog) {
+  const std::vector<std::string_view> frames = catalog.Frames(stack);
+  if (frames.empty()) return "unknown";
+  std::string text = Shortened(frames.front(), kFrameLength);
+  for (size_t i = 1; i < std::min(frames.size(), kFramesShown); ++i) {
+    text += "\n               from " + Shortened(frames[i], kFrameLength);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string ExplainOutOfMemory(const FailedRequest& request, const MemoryMap& map, Catalog& catalog,
+                               const std::map<StreamId, std::string>& stream_names) {
+  Ranking<const PoolMap*> pools;
+  Ranking<profile::StringId> tags;
+  Ranking<profile::FrameId> stacks;
+  Ranking<StreamId> streams;
+  Ranking<StreamId> pending;
+  for (const PoolMap& pool : map.pools) {
+    pools.Add(&pool, pool.reserved);
+    for (const LiveGroup& group : pool.live) {
+      const Site site = catalog.SiteOf(LabelParts::Of(group.label).site);
+      tags.Add(site.tag, group.size, group.blocks);
+      stacks.Add(site.stack, group.size, group.blocks);
+      streams.Add(group.stream, group.size, group.blocks);
+    }
+    for (const PendingGroup& group : pool.pending) pending.Add(group.stream, group.size);
+  }
+  const auto stream_text = [&](StreamId stream) { return StreamText(stream, stream_names); };
+
+  std::string text = fmt::format(
+      "out of memory on {} for {}{}: {}",
+      request.device == kHost ? "the host"
+                              : fmt::format("device {}", static_cast<int>(request.device)),
+      FormatSize(request.size),
+      request.stream == kNoStream ? "" : " on " + stream_text(request.stream),
+      Reason(request, map));
+  text += pools.Format("Held by Tarn", [](const PoolMap* pool) { return PoolLine(*pool); });
+  if (tags.HasOtherThan({})) {
+    text += tags.Format("Live, by tag", [&](profile::StringId tag) {
+      return tag == profile::StringId() ? "no tag" : Shortened(catalog.Text(tag), kFrameLength);
+    });
+  }
+  if (stacks.HasOtherThan({})) {
+    text += stacks.Format("Live, by call site",
+                          [&](profile::FrameId stack) { return StackText(stack, catalog); });
+  }
+  text += streams.Format("Live, by stream", stream_text);
+  text += pending.Format("Pending, behind the work of", [&](StreamId stream) {
+    return stream == kNoStream ? "the whole device" : stream_text(stream);
+  });
+  const Shortfall lack(request, map);
+  text += fmt::format("\nHeld outside Tarn: {}\nWhat would help:", FormatSize(lack.outside));
+  for (const std::string& remedy : Advise(request, map)) text += "\n  - " + remedy;
+  if (lack.live >= lack.missing && !stacks.HasOtherThan({})) {
+    text += "\nTo see which calls hold the live blocks, run with TARN_OPTIONS=stacks=16.";
+  }
+  return text;
+}
+
+}  // namespace tarn

@@ -1,0 +1,53 @@
+#include "allocator/profile/profile_file.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+namespace tarn {
+
+Result<std::unique_ptr<ProfileFile>> ProfileFile::Create(std::string_view pattern,
+                                                         const Identity& identity) {
+  for (std::string path = identity.FileName(pattern);;
+       path = WithInfix(path, std::to_string(identity.pid))) {
+    auto file = std::make_unique<ProfileFile>(path);
+    file->descriptor_ = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (file->descriptor_ < 0) return file->Failure();
+    if (flock(file->descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) continue;
+    // A pipe or a device has no length.
+    if (ftruncate(file->descriptor_, 0) != 0 && errno != EINVAL) return file->Failure();
+    return file;
+  }
+}
+
+ProfileFile::~ProfileFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+Status ProfileFile::Write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (errno != EINTR) {
+      return Failure();
+    }
+  }
+  return {};
+}
+
+Status ProfileFile::Failure() const {
+  return {Code::kInvalidValue, fmt::format("cannot write the profile {}: {}", path_,
+                                           std::generic_category().message(errno))};
+}
+
+void Warn(const Status& failure) {
+  if (!failure.ok()) std::fputs(fmt::format("tarn: {}\n", failure.message()).c_str(), stderr);
+}
+
+}  // namespace tarn

@@ -1,0 +1,176 @@
+// What the profiler hears from the pools, and its scopes.
+#include "allocator/profile/label_parts.h"
+#include "allocator/profile/out_of_memory.h"
+#include "allocator/profile/profiler_parts.h"
+
+namespace tarn {
+namespace {
+
+// CallStart::time is in ticks, with this bit set if the call is timed.
+constexpr uint64_t kTimed = 1;
+
+constexpr size_t kDefaultHookDepth = 16;
+
+// A ScopeId is its serial number above its thread's index.
+constexpr int kThreadBits = 16;
+uint32_t ThreadOf(ScopeId scope) { return static_cast<uint64_t>(scope) % (1U << kThreadBits); }
+uint64_t SerialOf(ScopeId scope) { return static_cast<uint64_t>(scope) >> kThreadBits; }
+
+Status NotOpen() { return {Code::kInvalidHandle, "the scope is not open"}; }
+
+}  // namespace
+
+// With the history alone, a call reads the clock once: an allocation at its end and a free at its
+// start, which keeps the order of two threads' uses of one address.
+CallStart Profiler::StartAllocate() {
+  CallStart start;
+  if (open_scopes_.load(std::memory_order_relaxed) != 0) {
+    start.label = parts_->threads.Mine().scopes.label();
+  }
+  if (parts_->options.stack_depth != 0 || hook_.load(std::memory_order_relaxed) != nullptr) {
+    start.label = LabelWithStack(start.label);
+  }
+  if (level() == TimingLevel::kOps) start.time = Ticks() | kTimed;
+  return start;
+}
+
+CallStart Profiler::StartFree() {
+  if (level() == TimingLevel::kOps) return {.time = Ticks() | kTimed};
+  return {.time = parts_->history != nullptr ? Ticks() & ~kTimed : 0};
+}
+
+[[gnu::always_inline]] inline void Profiler::Record(CallStart start, const BlockInfo& block,
+                                                    StreamId stream, bool is_free) {
+  History* const history = parts_->history.get();
+  const bool timed = (start.time & kTimed) != 0;
+  const uint64_t now = timed || (history != nullptr && !is_free) ? Ticks() : 0;
+  ThreadProfile& thread = parts_->threads.Mine();
+
+  if (const auto label = LabelParts::Of(block.label); label.thread != 0 && block.device != kHost) {
+    ThreadProfile* const owner =
+        label.thread == thread.index ? &thread : parts_->threads.Find(label.thread);
+    if (is_free) {
+      owner->scopes.CountFree(label, block.size);
+    } else {
+      owner->scopes.CountAllocation(label, block.size);
+    }
+  }
+  const uint64_t duration = timed ? std::max(now, start.time) - start.time : BlockEvent::kNotTimed;
+  if (timed) {
+    thread.times.Add({block.device, stream},
+                     is_free ? &HostTimes::Calls::free : &HostTimes::Calls::allocate, duration);
+  }
+  if (history != nullptr) {
+    history->Add(thread, {.ticks = is_free ? start.time : now,
+                          .duration = duration,
+                          .address = block.start.value(),
+                          .size = block.size.count(),
+                          .stream = stream,
+                          .label = block.label,
+                          .pool = static_cast<uint32_t>(block.pool),
+                          .thread = thread.id,
+                          .device = static_cast<uint32_t>(block.device),
+                          .is_free = is_free});
+  }
+}
+
+void Profiler::OnAllocate(CallStart start, const BlockInfo& block) {
+  Record(start, block, block.owner, /*is_free=*/false);
+}
+
+void Profiler::OnFree(CallStart start, const BlockInfo& block, StreamId stream) {
+  Record(start, block, stream, /*is_free=*/true);
+}
+
+void Profiler::OnPoolCreated(PoolId pool, DeviceId device, std::string_view name) {
+  if (parts_->history == nullptr) return;
+  DescribeDevice(device);
+  parts_->catalog.Define(profile::PoolRecord{
+      static_cast<uint32_t>(pool), static_cast<uint32_t>(device), parts_->catalog.Intern(name)});
+}
+
+void Profiler::OnPoolEvent(const PoolEvent& event) {
+  if (parts_->history == nullptr) return;
+  const int64_t now = HostNow();
+  parts_->history->Add(
+      profile::PoolEventRecord{.start = now - event.time.count(),
+                               .end = now,
+                               .stream = static_cast<uint64_t>(event.stream),
+                               .pages = event.pages,
+                               .reserved = event.reserved.count(),
+                               .pool = static_cast<uint32_t>(event.pool),
+                               .kind = static_cast<profile::PoolEventKind>(event.kind)});
+}
+
+std::string Profiler::OnOutOfMemory(const FailedRequest& request, const MemoryMap& map) {
+  std::string report = ExplainOutOfMemory(request, map, parts_->catalog, parts_->timer.Names());
+  if (History* const history = parts_->history.get()) {
+    history->Add(profile::OutOfMemoryRecord{
+        HostNow(), request.size.count(), static_cast<uint64_t>(request.stream),
+        static_cast<uint32_t>(request.device), parts_->catalog.Intern(report)});
+    // The program may abort next.
+    Warn(history->Flush());
+  }
+  return report;
+}
+
+void Profiler::OnContextLost(uint64_t context_id) { parts_->timer.ForgetContext(context_id); }
+
+std::string Profiler::TagOf(Label label) {
+  Catalog& catalog = parts_->catalog;
+  return std::string(catalog.Text(catalog.SiteOf(LabelParts::Of(label).site).tag));
+}
+
+ScopeId Profiler::OpenScope(std::string_view name) {
+  ThreadProfile& thread = parts_->threads.Mine();
+  const uint64_t serial = thread.scopes.Open(name, parts_->catalog);
+  const Guard guard(mutex_);
+  ++open_scopes_;
+  UpdateWatching();
+  return ScopeId{serial << kThreadBits | thread.index};
+}
+
+Result<ScopeStats> Profiler::ReadScope(ScopeId scope) {
+  ThreadProfile* const thread = parts_->threads.Find(ThreadOf(scope));
+  const auto found = thread != nullptr ? thread->scopes.Find(SerialOf(scope)) : std::nullopt;
+  if (!found) return NotOpen();
+  return found->stats;
+}
+
+Status Profiler::CloseScope(ScopeId scope) {
+  ThreadProfile* const thread = parts_->threads.Find(ThreadOf(scope));
+  const auto closed = thread != nullptr ? thread->scopes.Close(SerialOf(scope)) : std::nullopt;
+  if (!closed) return NotOpen();
+  if (parts_->history != nullptr) {
+    parts_->history->Add(profile::ScopeRecord{
+        closed->start, HostNow(), closed->stats.peak_live.count(), closed->tag, ThisThreadId()});
+  }
+  const Guard guard(mutex_);
+  --open_scopes_;
+  UpdateWatching();
+  return {};
+}
+
+void Profiler::SetFrameHook(FrameHook hook) {
+  const Guard guard(mutex_);
+  hook_.store(hook ? hooks_.emplace_back(std::make_unique<FrameHook>(std::move(hook))).get()
+                   : nullptr);
+  UpdateWatching();
+}
+
+Label Profiler::LabelWithStack(Label label) {
+  Catalog& catalog = parts_->catalog;
+  CallStacks& stacks = parts_->threads.Mine().stacks;
+  const size_t depth = parts_->options.stack_depth;
+  profile::FrameId stack{};
+  if (const FrameHook* const hook = hook_.load()) {
+    stack = stacks.FromHook(*hook, depth != 0 ? depth : kDefaultHookDepth, catalog);
+  }
+  if (stack == profile::FrameId() && depth != 0) stack = stacks.Native(depth, catalog);
+
+  LabelParts parts = LabelParts::Of(label);
+  parts.site = catalog.Intern(Site{catalog.SiteOf(parts.site).tag, stack});
+  return parts.Pack();
+}
+
+}  // namespace tarn

@@ -1,0 +1,93 @@
+// Device times, per stream and per op.
+#ifndef TARN_ALLOCATOR_PROFILE_SPAN_TIMER_H_
+#define TARN_ALLOCATOR_PROFILE_SPAN_TIMER_H_
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "allocator/base/locks.h"
+#include "allocator/profile/catalog.h"
+#include "allocator/profile/context_timers.h"
+#include "allocator/profile/host_times.h"
+#include "allocator/profile/span.h"
+#include "allocator/profile/stats.h"
+
+namespace tarn {
+
+class History;
+
+// Times come from pairs of pooled events, which later calls read once they have completed. Nothing
+// here waits for the program's work. Thread-safe.
+class SpanTimer {
+ public:
+  // A phase that is not timed still gives its name to the ops in it.
+  enum class Timed : uint8_t { kNo, kYes };
+
+  // `history` may be null.
+  SpanTimer(Driver& driver, Catalog& catalog, History* history)
+      : driver_(driver), catalog_(catalog), history_(history) {}
+  ~SpanTimer();
+  SpanTimer(const SpanTimer&) = delete;
+  SpanTimer& operator=(const SpanTimer&) = delete;
+
+  Result<std::unique_ptr<Span>> Begin(const StreamInCall& stream, OpDescriptor op, Timed timed);
+  Status End(std::unique_ptr<Span> span);
+  // Those on which the calling thread is timing an op or a phase, and that are not capturing.
+  std::vector<StreamInCall> StreamsBeingTimed();
+
+  void Name(StreamKey stream, std::string_view name);
+  std::map<StreamId, std::string> Names();
+  void AddHostTime(StreamKey stream, Timing StreamTimes::* call, Duration time);
+
+  // Returns how many spans have ended on the host but not on the device.
+  uint64_t ReadFinished();
+  void ForgetContext(uint64_t context_id);
+
+  std::map<StreamKey, StreamStats> Streams();
+  std::vector<OpStats> Ops();
+
+ private:
+  using Queue = std::deque<std::unique_ptr<Span>>;
+
+  struct ContextState {
+    ContextTimers timers;
+    std::map<StreamId, Queue> ended;  // In the order of their ends. None is empty.
+  };
+
+  // An op or a phase that has begun and not ended.
+  struct Open {
+    StreamInCall stream;
+    uint32_t thread = 0;
+    std::string_view phase;  // Empty for an op.
+    Timed timed{};
+    std::shared_ptr<Duration> waited;
+  };
+
+  using OpKey = std::tuple<StreamId, std::string_view, profile::Activity>;
+
+  bool StillRuns(const StreamInCall& stream);
+  std::string_view PhaseOf(StreamId stream, uint32_t thread) const TARN_REQUIRES(mutex_);
+  Code Prepare(Span& span, OpDescriptor op, Timed timed) TARN_REQUIRES(mutex_);
+  void Discard(const Span& span) TARN_REQUIRES(mutex_);
+  void Read(ContextState& context) TARN_REQUIRES(mutex_);
+  void Read(ContextTimers& timers, Queue& queue) TARN_REQUIRES(mutex_);
+  void Count(const Span& span, Duration time) TARN_REQUIRES(mutex_);
+
+  Driver& driver_;
+  Catalog& catalog_;
+  History* const history_;
+  Mutex mutex_;
+  std::map<uint64_t, ContextState> contexts_ TARN_GUARDED_BY(mutex_);
+  std::vector<Open> open_ TARN_GUARDED_BY(mutex_);
+  std::map<StreamKey, StreamStats> streams_ TARN_GUARDED_BY(mutex_);
+  std::map<OpKey, OpStats> ops_ TARN_GUARDED_BY(mutex_);
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_PROFILE_SPAN_TIMER_H_
