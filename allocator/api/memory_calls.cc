@@ -1,4 +1,6 @@
 // The C functions that allocate, free and trim.
+#include <functional>
+
 #include "allocator/api/handles.h"
 #include "allocator/api/process.h"
 
@@ -8,6 +10,7 @@ using tarn::Bytes;
 using tarn::Contents;
 using tarn::Status;
 using tarn::api::Call;
+using tarn::api::Release;
 using tarn::api::Unwrap;
 
 namespace {
@@ -32,9 +35,23 @@ template <typename Allocate>
   });
 }
 
-[[gnu::flatten]] cudaError_t FreeAsync(void* ptr, tarn::StreamHandle stream) {
-  return Call("tarnFreeAsync",
-              [&](Allocator& allocator) { return allocator.FreeAsync(Address::Of(ptr), stream); });
+template <typename Body>
+[[gnu::always_inline]] inline cudaError_t Free(const char* function, void* ptr, Body body) {
+  return Release(
+      function, [&](Allocator& allocator) { return body(allocator, Address::Of(ptr)); },
+      [&](Allocator& allocator) { allocator.Forget(Address::Of(ptr)); });
+}
+
+[[gnu::flatten]] cudaError_t FreeAsync(const char* function, void* ptr, tarn::StreamHandle stream) {
+  return Free(function, ptr,
+              [&](Allocator& allocator, Address block) { return allocator.FreeAsync(block, stream); });
+}
+
+cudaError_t MallocHostAsync(void** ptr, size_t size, tarn::StreamHandle stream) {
+  return Malloc("tarnMallocHostAsync", ptr, [&](Allocator& allocator) -> tarn::Result<Address> {
+    TARN_TRY(pool, allocator.HostPool());
+    return allocator.AllocateAsync(Bytes(size), stream, Contents::kAny, *pool);
+  });
 }
 
 cudaError_t RecordStream(void* ptr, tarn::StreamHandle stream) {
@@ -67,7 +84,13 @@ TARN_DEFINE_FOR_BOTH_STREAMS(tarnCallocFromPoolAsync,
     MallocAsync("tarnCallocFromPoolAsync", ptr, size, pool, Unwrap(stream, zero), Contents::kZero));
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnFreeAsync, (void* ptr, cudaStream_t stream),
-    FreeAsync(ptr, Unwrap(stream, zero)));
+    FreeAsync("tarnFreeAsync", ptr, Unwrap(stream, zero)));
+
+TARN_DEFINE_FOR_BOTH_STREAMS(tarnMallocHostAsync, (void** ptr, size_t size, cudaStream_t stream),
+    MallocHostAsync(ptr, size, Unwrap(stream, zero)));
+
+TARN_DEFINE_FOR_BOTH_STREAMS(tarnFreeHostAsync, (void* ptr, cudaStream_t stream),
+    FreeAsync("tarnFreeHostAsync", ptr, Unwrap(stream, zero)));
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnRecordStream, (void* ptr, cudaStream_t stream),
     RecordStream(ptr, Unwrap(stream, zero)));
@@ -79,9 +102,31 @@ cudaError_t tarnMallocFromPool(void** ptr, size_t size, tarnPool_t pool) {
   return MallocNow(__func__, ptr, size, pool);
 }
 
-cudaError_t tarnFree(void* ptr) {
-  return Call(__func__, [&](Allocator& allocator) { return allocator.Free(Address::Of(ptr)); });
+cudaError_t tarnFree(void* ptr) { return Free(__func__, ptr, std::mem_fn(&Allocator::Free)); }
+
+cudaError_t tarnMallocHost(void** ptr, size_t size) {
+  return Malloc(__func__, ptr, [&](Allocator& allocator) -> tarn::Result<Address> {
+    TARN_TRY(pool, allocator.HostPool());
+    return allocator.Allocate(Bytes(size), *pool);
+  });
 }
+
+cudaError_t tarnFreeHost(void* ptr) {
+  return Free(__func__, ptr, std::mem_fn(&Allocator::FreeHost));
+}
+
+cudaError_t tarnSetOutOfMemoryHandler(tarnOutOfMemoryHandler handler, void* user_data) {
+  return Call(__func__, [&](Allocator& allocator) {
+    const auto ask = [=](Bytes size, tarn::DeviceId device, int attempt) {
+      const int number = device == tarn::kHost ? -1 : static_cast<int>(device);
+      return handler(size.count(), number, attempt, user_data) != 0;
+    };
+    allocator.SetOutOfMemoryHandler(handler != nullptr ? ask : tarn::OutOfMemoryHandler());
+    return Status();
+  });
+}
+
+cudaError_t tarnCheckGuards() { return Call(__func__, std::mem_fn(&Allocator::CheckGuards)); }
 
 cudaError_t tarnTrimTo(size_t bytes_to_keep) {
   return Call(__func__,

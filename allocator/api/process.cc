@@ -1,8 +1,10 @@
 #include "allocator/api/process.h"
 
 #include <fmt/format.h>
+#include <pthread.h>
 
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <new>
 
@@ -11,8 +13,48 @@
 namespace tarn::api {
 namespace {
 
+enum class Phase : uint8_t { kUnused, kInUse, kEnding, kForked };
+
+constinit std::atomic<Phase> phase{Phase::kUnused};
 constinit Mutex start_mutex;
-constinit Options configured TARN_GUARDED_BY(start_mutex);
+// It is never destroyed, since static objects free their blocks after `main`.
+constinit std::atomic<Allocator*> started{nullptr};
+
+Options& Configured() TARN_REQUIRES(start_mutex) {
+  static Options& options = *new Options();
+  return options;
+}
+
+// Registered after the driver has started, so it runs before the driver's own exit handlers.
+void BeforeDriverEnds() {
+  if (phase.load() != Phase::kInUse) return;
+  Allocator& allocator = *started.load();
+  (void)allocator.CheckGuards();  // It prints what it finds.
+  allocator.profiler().Finish();
+  phase.store(Phase::kEnding);
+  the_allocator.store(nullptr);
+}
+
+// A library's destructor runs after those of the program's static objects.
+[[gnu::destructor]] void ReportLeaks() {
+  if (Allocator* const allocator = EndingAllocator()) {
+    (void)std::fputs(allocator->LeakReport().c_str(), stderr);
+  }
+}
+
+// The child has the parent's locks, perhaps held, and a driver that it cannot use.
+[[gnu::constructor]] void WatchForks() {
+  pthread_atfork(nullptr, nullptr, [] {
+    if (phase.load() != Phase::kUnused) phase.store(Phase::kForked);
+    the_allocator.store(nullptr);
+  });
+}
+
+Status CheckPhase() {
+  if (phase.load() == Phase::kEnding) return {Code::kDeinitialized, "the process is ending"};
+  if (phase.load() != Phase::kForked) return {};
+  return {Code::kNotInitialized, "CUDA cannot be used in a child forked after its first use"};
+}
 
 // An array has no destructor, so it still works while a thread or the process is ending.
 thread_local std::array<char, 4096> last_error;
@@ -28,18 +70,27 @@ cudaError_t SetLastError(const char* function, Code code, std::string_view messa
 constinit std::atomic<Allocator*> the_allocator{nullptr};
 
 Result<Allocator*> StartAllocator() {
+  Phase unused = Phase::kUnused;
+  phase.compare_exchange_strong(unused, Phase::kInUse);
+  TARN_RETURN_IF_ERROR(CheckPhase());
   const Guard guard(start_mutex);
-  if (the_allocator.load() == nullptr) {
+  if (started.load() == nullptr) {
     const char* const text = std::getenv("TARN_OPTIONS");  // NOLINT(concurrency-mt-unsafe)
-    const Result<Options> options = ParseOptions(text != nullptr ? text : "", configured);
+    const Result<Options> options = ParseOptions(text != nullptr ? text : "", Configured());
     if (!options.ok()) {
       return Status(options.status().code(),
                     fmt::format("TARN_OPTIONS: {}", options.status().message()));
     }
-    the_allocator.store(new Allocator(TheDriver(), *options));
+    DeviceInfo info;
+    (void)TheDriver().GetDeviceInfo(DeviceId{0}, info);  // Starts the driver, if there is one.
+    started.store(new Allocator(TheDriver(), *options));
+    the_allocator.store(started.load());
+    (void)std::atexit(BeforeDriverEnds);
   }
-  return the_allocator.load();
+  return started.load();
 }
+
+Allocator* EndingAllocator() { return phase.load() == Phase::kEnding ? started.load() : nullptr; }
 
 Driver& TheDriver() {
   static Driver& driver = *new CudaDriver();
@@ -47,12 +98,13 @@ Driver& TheDriver() {
 }
 
 Status Configure(std::string_view options) {
+  TARN_RETURN_IF_ERROR(CheckPhase());
   const Guard guard(start_mutex);
-  TARN_TRY(parsed, ParseOptions(options, configured));
-  if (the_allocator.load() != nullptr) {
+  TARN_TRY(parsed, ParseOptions(options, Configured()));
+  if (started.load() != nullptr) {
     return {Code::kNotPermitted, "options must be set before any other call to Tarn"};
   }
-  configured = *parsed;
+  Configured() = *parsed;
   return {};
 }
 

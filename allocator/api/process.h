@@ -13,11 +13,15 @@
 
 namespace tarn::api {
 
-// Null until the first call. It is never destroyed, since static objects free their blocks after
-// `main`, when calls into the driver can crash.
+// Null before the first call, after `main` and in a forked child, so that one test on the fast path
+// serves for all three.
 extern std::atomic<Allocator*> the_allocator;
 
+// For a call that found it null.
 Result<Allocator*> StartAllocator();
+// The allocator if the process is ending, when calls into the driver can crash; otherwise null.
+Allocator* EndingAllocator();
+
 Driver& TheDriver();
 Status Configure(std::string_view options);
 
@@ -46,6 +50,26 @@ template <typename Body>
     Allocator* allocator = the_allocator.load(std::memory_order_acquire);
     if (allocator == nullptr) [[unlikely]] {
       TARN_TRY(started, StartAllocator());
+      allocator = *started;
+    }
+    return body(*allocator);
+  });
+}
+
+// The same for a call that gives something back, as static objects do after `main`. By then it
+// succeeds with no more than `forget(Allocator&)`.
+template <typename Body, typename Forget>
+[[gnu::always_inline]] inline cudaError_t Release(const char* function, Body body,
+                                                  Forget forget) noexcept {
+  return Run(function, [&]() -> Status {
+    Allocator* allocator = the_allocator.load(std::memory_order_acquire);
+    if (allocator == nullptr) [[unlikely]] {
+      Result<Allocator*> started = StartAllocator();
+      if (Allocator* const ending = EndingAllocator()) {
+        forget(*ending);
+        return {};
+      }
+      if (!started.ok()) return std::move(started).status();
       allocator = *started;
     }
     return body(*allocator);

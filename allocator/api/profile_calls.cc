@@ -104,7 +104,9 @@ cudaError_t BeginOp(tarnOp_t* op, const char* name, tarn::StreamHandle stream) {
     if (op == nullptr) return NullArgument("op");
     *op = nullptr;
     if (name == nullptr) return NullArgument("name");
-    TARN_TRY(span, allocator.BeginOp(name, stream));
+    if (!allocator.profiler().times_zeroing()) return {};
+    TARN_TRY(described, allocator.Describe(stream));
+    TARN_TRY(span, allocator.profiler().BeginOp(*described, {.name = name}));
     *op = reinterpret_cast<tarnOp_t>(span->release());
     return {};
   });
@@ -118,7 +120,7 @@ cudaError_t tarnSetTiming(tarnTimingLevel level) {
       return {tarn::Code::kInvalidValue,
               fmt::format("{} is not a timing level", static_cast<int>(level))};
     }
-    allocator.SetTiming(level == tarnTimingOps ? tarn::TimingLevel::kOps : tarn::TimingLevel::kOff);
+    allocator.profiler().SetTiming(level == tarnTimingOps ? tarn::TimingLevel::kOps : tarn::TimingLevel::kOff);
     return {};
   });
 }
@@ -129,7 +131,8 @@ TARN_DEFINE_FOR_BOTH_STREAMS(tarnOpBegin, (tarnOp_t * op, const char* name, cuda
 cudaError_t tarnOpEnd(tarnOp_t op) {
   using Span = tarn::Profiler::Span;
   return Call(__func__, [&](Allocator& allocator) {
-    return allocator.EndOp(std::unique_ptr<Span>(reinterpret_cast<Span*>(op)));
+    if (op == nullptr) return Status();
+    return allocator.profiler().End(std::unique_ptr<Span>(reinterpret_cast<Span*>(op)));
   });
 }
 
@@ -152,7 +155,7 @@ cudaError_t tarnGetStreamStatsSized(tarnStreamStats* rows, size_t capacity, size
 cudaError_t tarnGetOpStatsSized(tarnOpStats* rows, size_t capacity, size_t* count,
                                 size_t struct_size) {
   return Call(__func__, [&](Allocator& allocator) {
-    return WriteRows(allocator.StatsByOp(), rows, capacity, count, struct_size);
+    return WriteRows(allocator.profiler().Ops(), rows, capacity, count, struct_size);
   });
 }
 

@@ -1,5 +1,7 @@
-// The C functions for options, pools, streams and errors.
+// The C functions for options, pools, streams, graphs and errors.
 #include <fmt/format.h>
+
+#include <functional>
 
 #include "allocator/api/handles.h"
 #include "allocator/api/process.h"
@@ -10,6 +12,7 @@ using tarn::DeviceId;
 using tarn::Status;
 using tarn::api::Call;
 using tarn::api::NullArgument;
+using tarn::api::Release;
 using tarn::api::Run;
 using tarn::api::Unwrap;
 using tarn::api::Wrap;
@@ -20,6 +23,40 @@ cudaError_t SetName(tarn::StreamHandle stream, const char* name) {
   return Call("tarnStreamSetName", [&](Allocator& allocator) {
     return name != nullptr ? allocator.NameStream(stream, name) : NullArgument("name");
   });
+}
+
+cudaError_t Fence(tarn::StreamHandle stream) {
+  return Call("tarnStreamFence", [&](Allocator& allocator) { return allocator.FenceStream(stream); });
+}
+
+cudaError_t UsePool(tarn::StreamHandle stream, tarnPool_t pool) {
+  return Call("tarnCaptureUsePool", [&](Allocator& allocator) {
+    return allocator.UsePoolInCapture(stream, Unwrap(pool));
+  });
+}
+
+// Sets `*pool` to the result of `find(Allocator&)`.
+template <typename Find>
+cudaError_t GetPool(const char* function, tarnPool_t* pool, Find find) {
+  if (pool != nullptr) *pool = nullptr;
+  return Call(function, [&](Allocator& allocator) -> Status {
+    if (pool == nullptr) return NullArgument("pool");
+    TARN_TRY(found, find(allocator));
+    *pool = Wrap(*found);
+    return {};
+  });
+}
+
+tarn::Result<tarn::Pool*> CreatePool(Allocator& allocator, std::string_view name, int device,
+                                     const char* options) {
+  TARN_TRY(parsed, tarn::ParseOptions(options != nullptr ? options : "", allocator.options()));
+  if (parsed->profile != allocator.options().profile ||
+      parsed->host_limit != allocator.options().host_limit) {
+    return Status(Code::kInvalidValue,
+                  "host_limit, timing and the other profiling options are the whole process's; set "
+                  "them in TARN_OPTIONS or with tarnConfigure");
+  }
+  return allocator.CreatePool(DeviceId{device}, *parsed, name);
 }
 
 }  // namespace
@@ -33,35 +70,61 @@ cudaError_t tarnConfigure(const char* options) {
 }
 
 cudaError_t tarnGetDefaultPool(tarnPool_t* pool, int device) {
-  return Call(__func__, [&](Allocator& allocator) -> Status {
-    if (pool == nullptr) return NullArgument("pool");
-    *pool = nullptr;
-    TARN_TRY(found, allocator.DefaultPool(DeviceId{device}));
-    *pool = Wrap(*found);
-    return {};
-  });
+  return GetPool(__func__, pool,
+                 [&](Allocator& allocator) { return allocator.DefaultPool(DeviceId{device}); });
+}
+
+cudaError_t tarnGetHostPool(tarnPool_t* pool) {
+  return GetPool(__func__, pool, std::mem_fn(&Allocator::HostPool));
 }
 
 cudaError_t tarnPoolCreate(tarnPool_t* pool, int device, const char* options) {
-  return Call(__func__, [&](Allocator& allocator) -> Status {
-    if (pool == nullptr) return NullArgument("pool");
-    *pool = nullptr;
-    TARN_TRY(parsed, tarn::ParseOptions(options != nullptr ? options : "", allocator.options()));
-    if (parsed->timing != allocator.options().timing) {
-      return {Code::kInvalidValue, "option 'timing' is the process's; use tarnSetTiming"};
-    }
-    TARN_TRY(created, allocator.CreatePool(DeviceId{device}, *parsed));
-    *pool = Wrap(*created);
-    return {};
+  return GetPool(__func__, pool,
+                 [&](Allocator& allocator) { return CreatePool(allocator, {}, device, options); });
+}
+
+cudaError_t tarnPoolCreateNamed(tarnPool_t* pool, const char* name, int device,
+                                const char* options) {
+  return GetPool(__func__, pool, [&](Allocator& allocator) -> tarn::Result<tarn::Pool*> {
+    if (name == nullptr) return NullArgument("name");
+    if (*name == '\0') return Status(Code::kInvalidValue, "'name' is empty");
+    return CreatePool(allocator, name, device, options);
+  });
+}
+
+cudaError_t tarnPoolFind(tarnPool_t* pool, const char* name) {
+  return GetPool(__func__, pool, [&](Allocator& allocator) -> tarn::Result<tarn::Pool*> {
+    if (name == nullptr) return NullArgument("name");
+    return allocator.FindPool(name);
+  });
+}
+
+cudaError_t tarnPoolEnableAccess(tarnPool_t pool, int peer_device) {
+  return Call(__func__, [&](Allocator& allocator) {
+    return allocator.EnableAccess(Unwrap(pool), DeviceId{peer_device});
   });
 }
 
 cudaError_t tarnPoolDestroy(tarnPool_t pool) {
-  return Call(__func__, [&](Allocator& allocator) { return allocator.DestroyPool(Unwrap(pool)); });
+  return Release(
+      __func__, [&](Allocator& allocator) { return allocator.DestroyPool(Unwrap(pool)); },
+      [](Allocator&) {});
 }
 
+TARN_DEFINE_FOR_BOTH_STREAMS(tarnCaptureUsePool, (cudaStream_t stream, tarnPool_t pool),
+                             UsePool(Unwrap(stream, zero), pool));
+
+cudaError_t tarnWillCapture() {
+  return Call(__func__, [](Allocator& allocator) {
+    allocator.WillCapture();
+    return Status();
+  });
+}
+
+cudaError_t tarnDidCapture() { return Call(__func__, std::mem_fn(&Allocator::DidCapture)); }
+
 cudaError_t tarnStreamCreate(cudaStream_t* stream, unsigned int flags, int priority) {
-  return Run(__func__, [&]() -> Status {
+  return Call(__func__, [&](Allocator&) -> Status {
     if (stream == nullptr) return NullArgument("stream");
     *stream = nullptr;
     if (flags != cudaStreamDefault && flags != cudaStreamNonBlocking) {
@@ -79,10 +142,13 @@ cudaError_t tarnStreamCreate(cudaStream_t* stream, unsigned int flags, int prior
   });
 }
 
+TARN_DEFINE_FOR_BOTH_STREAMS(tarnStreamFence, (cudaStream_t stream), Fence(Unwrap(stream, zero)));
+
 cudaError_t tarnStreamDestroy(cudaStream_t stream) {
-  return Call(__func__, [&](Allocator& allocator) {
-    return allocator.DestroyStream(Unwrap(stream, tarn::api::DefaultStream::kLegacy));
-  });
+  const tarn::StreamHandle handle = Unwrap(stream, tarn::api::DefaultStream::kLegacy);
+  return Release(
+      __func__, [&](Allocator& allocator) { return allocator.DestroyStream(handle); },
+      [](Allocator&) {});
 }
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnStreamSetName, (cudaStream_t stream, const char* name),

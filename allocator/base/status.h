@@ -91,11 +91,13 @@ class [[nodiscard]] Result {
   } while (false)
 
 // Declares `name` as the Result of `expression`, and returns its failure if it has one.
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared.
 #define TARN_TRY(name, expression)   \
   auto name = (expression);          \
   if (!(name).ok()) [[unlikely]] {   \
     return std::move(name).status(); \
   }                                  \
   static_assert(true)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif  // TARN_ALLOCATOR_BASE_STATUS_H_

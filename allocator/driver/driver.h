@@ -81,6 +81,7 @@ class Driver {
   // A thread that has no context gets device 0's primary one, as it would from the CUDA runtime.
   // A primary context that has been reset becomes usable again, under a new id.
   virtual Code CurrentContext(Context& context) = 0;
+  virtual bool HasCurrentContext() = 0;
   virtual Code PrimaryContext(DeviceId device, Context& context) = 0;
   virtual Code GetDeviceInfo(DeviceId device, DeviceInfo& info) = 0;
   virtual Code FreeMemory(const Context& context, Bytes& free) = 0;

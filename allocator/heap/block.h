@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "allocator/base/label.h"
 #include "allocator/base/units.h"
 
 namespace tarn {
@@ -29,6 +30,12 @@ struct Extent {
   RegionId region{};
   Epoch epoch = kSettled;
 };
+
+inline Bytes TotalSize(const std::vector<Extent>& extents) {
+  Bytes size;
+  for (const Extent& extent : extents) size += extent.range.size;
+  return size;
+}
 
 struct Block {
   enum class State : uint8_t {
@@ -61,6 +68,7 @@ struct Block {
   // While live. These belong to the heap's user.
   bool annotated = false;
   Bytes requested;
+  Label label{};
 
   // While free: the last `cold` bytes were last used in `cold_epoch`. Without this, a stream that
   // keeps reusing the front of a large block would keep all of it from other streams.

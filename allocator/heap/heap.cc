@@ -4,7 +4,7 @@
 
 namespace tarn {
 
-const Block& Heap::Add(const Extent& extent) {
+Block* Heap::AddLive(const Extent& extent) {
   Block* const block = NewOutsider(extent.range, extent.epoch);
   block->region = extent.region;
   // An edge where the extent begins or ends gives way, and its run joins the extent.
@@ -18,7 +18,7 @@ const Block& Heap::Add(const Extent& extent) {
   };
   Link(neighbour(block->start, &Block::below), block);
   Link(block, neighbour(block->end(), &Block::above));
-  return Free(block, extent.epoch);
+  return block;
 }
 
 Extent Heap::Remove(Block* source, Range range) {

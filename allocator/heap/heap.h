@@ -33,7 +33,8 @@ class Heap {
 
   // These take time logarithmic in the number of runs.
 
-  const Block& Add(const Extent& extent);
+  const Block& Add(const Extent& extent) { return Free(AddLive(extent), extent.epoch); }
+  Block* AddLive(const Extent& extent);
   // Takes `range` out of the free block `source`, which goes on to stand for the bytes below it,
   // if there are any.
   Extent Remove(Block* source, Range range);

@@ -7,20 +7,26 @@
 namespace tarn {
 
 RegionId PageTable::AddRegion(Range range) {
-  const auto region = static_cast<RegionId>(regions_.size());
-  regions_.push_back(range);
+  const RegionId region{regions_added_++};
+  regions_.emplace(region, range);
   gaps_.Add({range, region});
   return region;
 }
 
-void PageTable::Insert(const Page& page) {
+void PageTable::RemoveRegion(RegionId region) { CutGap(regions_.extract(region).mapped()); }
+
+void PageTable::CutGap(Range range) {
   Block* gap = nullptr;
-  gaps_.ForEachFree(page.home.size, [&](Block& block) {
-    if (block.range().Contains(page.home.start)) gap = &block;
+  gaps_.ForEachFree(range.size, [&](Block& block) {
+    if (block.range().Contains(range.start)) gap = &block;
     return gap == nullptr;
   });
   TARN_CHECK(gap != nullptr);
-  gaps_.Remove(gap, page.home);
+  gaps_.Remove(gap, range);
+}
+
+void PageTable::Insert(const Page& page) {
+  CutGap(page.home);
   pages_.emplace(page.home.start, page);
   mapped_ += page.home.size;
 }
@@ -50,12 +56,12 @@ void PageTable::CheckInvariants() const {
   Bytes mapped;
   Address end;
   for (const auto& [start, page] : pages_) {
-    TARN_CHECK(end <= start && regions_.at(static_cast<size_t>(page.region)).Contains(start));
+    TARN_CHECK(end <= start && regions_.at(page.region).Contains(start));
     end = page.home.end();
     mapped += page.home.size;
   }
   Bytes reserved;
-  for (const Range& region : regions_) reserved += region.size;
+  for (const auto& [region, range] : regions_) reserved += range.size;
   TARN_CHECK(mapped == mapped_ && mapped + gaps_.free_bytes() == reserved);
 }
 

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <map>
-#include <span>
 #include <vector>
 
 #include "allocator/heap/heap.h"
@@ -23,7 +22,9 @@ class PageTable {
  public:
   // The region starts as one gap.
   RegionId AddRegion(Range range);
-  std::span<const Range> regions() const { return regions_; }
+  // The region is one gap.
+  void RemoveRegion(RegionId region);
+  const std::map<RegionId, Range>& regions() const { return regions_; }
 
   // `page.home` lies in a gap.
   void Insert(const Page& page);
@@ -42,7 +43,10 @@ class PageTable {
   void CheckInvariants() const;
 
  private:
-  std::vector<Range> regions_;
+  void CutGap(Range range);
+
+  std::map<RegionId, Range> regions_;
+  uint32_t regions_added_ = 0;
   std::map<Address, Page> pages_;
   Heap gaps_;
   Bytes mapped_;

@@ -2,37 +2,119 @@
 
 #include <fmt/format.h>
 
-#include <map>
 #include <utility>
 
 #include "allocator/base/size_text.h"
+#include "allocator/pool/calls/inventory.h"
 
 namespace tarn {
 
 Allocator::Allocator(Driver& driver, const Options& options)
     : driver_(driver),
       options_(options),
-      timing_(options.timing),
-      shards_(driver),
-      contexts_(driver, shards_),
-      pools_(driver, shards_, options),
-      recovery_(driver, contexts_, pools_),
-      profiler_(driver) {}
+      default_has_fast_path_(HasFastPath(options)),
+      profiler_(driver, options.profile),
+      services_(driver, profiler_, options),
+      callers_(services_),
+      recovery_(services_),
+      frees_(services_, callers_, recovery_),
+      allocations_(services_, recovery_, frees_, profiler_),
+      sharing_(services_) {}
 
-Allocator::~Allocator() { (void)contexts_.Synchronize(DeviceSet().set()); }
+Allocator::~Allocator() {
+  callers_.Refresh();
+  (void)services_.contexts.Synchronize(DeviceSet().set());
+}
+
+Result<Address> Allocator::AllocateWatched(Bytes size, StreamHandle stream, Contents contents,
+                                           Pool* pool) {
+  const CallStart start = profiler_.StartAllocate();
+  const BlockInfo block = TryAllocate(size, stream, contents, pool, start.label);
+  if (!block.start) return AllocateSlowly({size, contents, pool, start}, stream);
+  profiler_.OnAllocate(start, block);
+  return block.start;
+}
+
+Result<Address> Allocator::AllocateSlowly(const Allocations::Wish& wish, StreamHandle stream) {
+  TARN_TRY(caller, Resolve(stream));
+  return wish.size ? allocations_.Allocate(*caller, wish) : Address();
+}
+
+Result<Address> Allocator::Allocate(Bytes size, Pool* pool) {
+  Allocations::Wish wish{size, Contents::kAny, pool};
+  if (profiler_.watching()) wish.start = profiler_.StartAllocate();
+  TARN_TRY(context, CurrentContext());
+  return size ? allocations_.Allocate({.context = *context}, wish) : Address();
+}
+
+Status Allocator::FreeWatched(Address block, StreamHandle stream) {
+  const CallStart start = profiler_.StartFree();
+  BlockInfo info;
+  if (!TryFree(block, stream, info)) return FreeSlowly(block, stream, start);
+  profiler_.OnFree(start, info, info.owner);
+  return {};
+}
+
+Status Allocator::FreeSlowly(Address block, StreamHandle stream, std::optional<CallStart> start) {
+  if (!block) return {};
+  TARN_TRY(caller, Resolve(stream));
+  TARN_TRY(freed, frees_.OnStream(*caller, block));
+  const std::optional<BlockInfo>& info = *freed;
+  if (!info) return ForeignResult(driver_.FreePlainAsync(block, stream), block);
+  if (start) profiler_.OnFree(*start, *info, caller->id);
+  return {};
+}
+
+Status Allocator::FreeNow(Address block, Code (Driver::*free_foreign)(Address)) {
+  std::optional<CallStart> start;
+  if (profiler_.watching()) start = profiler_.StartFree();
+  // Freeing null still makes a context, because programs call cudaFree(0) for that.
+  TARN_TRY(context, CurrentContext());
+  if (!block) return {};
+  TARN_TRY(freed, frees_.AfterDevice(*context, block));
+  const std::optional<BlockInfo>& info = *freed;
+  if (!info) return ForeignResult((driver_.*free_foreign)(block), block);
+  if (start) profiler_.OnFree(*start, *info, kNoStream);
+  return {};
+}
+
+Status Allocator::ForeignResult(Code code, Address block) {
+  if (code != Code::kInvalidValue) return driver_.Check(code, "freeing the driver's pointer");
+  return {code, fmt::format("{:#x} was allocated by neither Tarn nor CUDA", block.value())};
+}
+
+Status Allocator::RecordStream(Address address, StreamHandle stream) {
+  if (!address) return {};
+  TARN_TRY(caller, Resolve(stream));
+  return frees_.DeclareUse(*caller, address);
+}
 
 Status Allocator::TrimTo(Bytes keep, Pool* pool) {
+  callers_.Refresh();
   if (pool != nullptr) return recovery_.Trim(*pool, keep);
   Status first_failure;
-  for (const auto& each : pools_.Snapshot()) {
+  for (const auto& each : services_.pools.Snapshot()) {
     Status status = recovery_.Trim(*each, keep);
     if (first_failure.ok()) first_failure = std::move(status);
   }
   return first_failure;
 }
 
+Result<Pool*> Allocator::DefaultPool(DeviceId device) {
+  TARN_RETURN_IF_ERROR(CheckDeviceNumber(device));
+  return services_.pools.Default(device);
+}
+
+Result<Pool*> Allocator::PoolOrDefault(Pool* pool) {
+  callers_.Refresh();
+  if (pool != nullptr) return pool;
+  TARN_TRY(context, callers_.Current());
+  return services_.pools.Default(context->device);
+}
+
 Status Allocator::DestroyPool(Pool* pool) {
-  const std::shared_ptr<Pool> found = pools_.Find(pool);
+  callers_.Refresh();
+  const std::shared_ptr<Pool> found = services_.pools.Find(pool);
   if (found == nullptr || found->tag().is_default) {
     return {Code::kInvalidValue, "only a pool from tarnPoolCreate can be destroyed, and only once"};
   }
@@ -40,42 +122,82 @@ Status Allocator::DestroyPool(Pool* pool) {
     return {Code::kInvalidValue,
             fmt::format("the pool still has {} in live blocks", FormatSize(live))};
   }
-  TARN_RETURN_IF_ERROR(contexts_.Synchronize(pool->users()));
-  pools_.Remove(pool);
+  TARN_RETURN_IF_ERROR(recovery_.AwaitGraphs(*pool));
+  const std::optional<Graphs::Permit> permit = services_.graphs.TryPermit(pool->users());
+  if (!permit) return {Code::kCaptureUnsupported, "a pool cannot be destroyed during a capture"};
+  TARN_RETURN_IF_ERROR(services_.contexts.Synchronize(pool->users()));
+  (void)pool->pending().Drain();
+  services_.guards.Forget(pool->tag().id);
+  services_.pools.Remove(pool);
   return {};
+}
+
+Status Allocator::EnableAccess(Pool* pool, DeviceId peer) {
+  TARN_TRY(chosen, PoolOrDefault(pool));
+  TARN_RETURN_IF_ERROR(CheckDeviceNumber(peer));
+  const DeviceId owner = (*chosen)->device();
+  if (owner == peer || owner == kHost) return {};
+  TARN_RETURN_IF_ERROR(driver_.Check(
+      driver_.CanAccessPeer(peer, owner),
+      fmt::format("reaching device {} from {}", static_cast<int>(owner), static_cast<int>(peer))));
+  TARN_TRY(context, callers_.Primary(peer));
+  return (*chosen)->EnableAccess(*context);
+}
+
+Status Allocator::UsePoolInCapture(StreamHandle capturing, Pool* pool) {
+  TARN_TRY(caller, Resolve(capturing));
+  if (!caller->capture) return {Code::kInvalidValue, "the stream has no capture in progress"};
+  if (pool != nullptr && pool->device() != caller->context.device) {
+    return {Code::kInvalidValue, "the pool is not on the stream's device"};
+  }
+  caller->capture->chosen_pool().store(pool);
+  return {};
+}
+
+Status Allocator::DidCapture() {
+  if (services_.graphs.Retract()) return {};
+  return {Code::kInvalidValue, "there is no tarnWillCapture to match"};
+}
+
+Result<SharedBlock> Allocator::Export(Address address) {
+  callers_.Refresh();
+  return sharing_.Export(address);
+}
+
+Result<Address> Allocator::Import(const SharedBlock& shared) {
+  TARN_TRY(context, CurrentContext());
+  return sharing_.Import(*context, shared);
+}
+
+Status Allocator::FenceStream(StreamHandle stream) {
+  StreamState state;
+  TARN_RETURN_IF_ERROR(driver_.Check(driver_.Identify(stream, state), "identifying the stream"));
+  if (state.capturing) return {Code::kCaptureUnsupported, "a capturing stream cannot be fenced"};
+  const PinnedShard shard = services_.shards.Pin(state.id);
+  return shard ? driver_.Check(shard->timeline().Fence(stream).code, "fencing the stream")
+               : Status();
 }
 
 Status Allocator::DestroyStream(StreamHandle stream) {
   if (stream <= kPerThreadStream) {
     return {Code::kInvalidHandle, "a default stream cannot be destroyed"};
   }
-  StreamState state;
-  TARN_RETURN_IF_ERROR(driver_.Check(driver_.Identify(stream, state), "identifying the stream"));
-  if (!state.capturing) {
-    if (const PinnedShard shard = shards_.Pin(state.id)) shard->timeline().Fence(stream);
-  }
+  (void)FenceStream(stream);  // Without it, the stream's blocks come back later.
   return driver_.Check(driver_.DestroyStream(stream), "destroying the stream");
 }
 
 Status Allocator::NameStream(StreamHandle stream, std::string_view name) {
-  TARN_TRY(caller, Resolve(stream));
-  if (caller->shard == nullptr) {
-    return {Code::kCaptureUnsupported, "a stream cannot be named while it is capturing"};
-  }
-  profiler_.Name(caller->stream, name);
+  TARN_TRY(described, Describe(stream));
+  const std::optional<StreamInCall>& running = *described;
+  if (!running) return {Code::kCaptureUnsupported, "a stream cannot be named while it is capturing"};
+  profiler_.Name(*running, name);
   return {};
 }
 
-Result<std::unique_ptr<Profiler::Span>> Allocator::BeginOp(std::string_view name,
-                                                           StreamHandle stream) {
-  if (!timing()) return std::unique_ptr<Profiler::Span>();
+Result<std::optional<StreamInCall>> Allocator::Describe(StreamHandle stream) {
   TARN_TRY(caller, Resolve(stream));
-  if (caller->shard == nullptr) return std::unique_ptr<Profiler::Span>();
-  return profiler_.Begin(caller->stream, Profiler::Work::kOp, name);
-}
-
-Status Allocator::EndOp(std::unique_ptr<Profiler::Span> span) {
-  return span != nullptr ? profiler_.End(std::move(span)) : Status();
+  if (caller->capturing()) return std::optional<StreamInCall>();
+  return std::optional(StreamInCall{caller->id, stream, caller->context});
 }
 
 Result<PoolStats> Allocator::Stats(Pool* pool) {
@@ -90,55 +212,34 @@ Status Allocator::ResetPeaks(Pool* pool) {
 }
 
 std::vector<StreamStats> Allocator::StatsByStream() {
-  std::map<std::pair<DeviceId, StreamId>, StreamStats> rows;
-  for (StreamStats& row : profiler_.Streams()) rows[{row.device, row.id}] = std::move(row);
-  for (Shard& shard : shards_.all()) {
-    const StreamStats counted = shard.Stats();
-    if (counted.id == kNoStream && counted.counters.allocations + counted.counters.frees == 0) {
-      continue;
-    }
-    rows.try_emplace({counted.device, counted.id}, counted).first->second.counters =
-        counted.counters;
-  }
-  std::vector<StreamStats> list;
-  list.reserve(rows.size());
-  for (auto& [key, row] : rows) list.push_back(std::move(row));
-  return list;
+  callers_.Refresh();
+  return AddStreamCounters(services_, profiler_.Streams());
 }
+
+Status Allocator::CheckGuards() {
+  callers_.Refresh();
+  for (const auto& pool : services_.pools.Snapshot()) {
+    if (!pool->is_guarded()) continue;
+    TARN_RETURN_IF_ERROR(recovery_.AwaitDevices(*pool).status());
+    TARN_RETURN_IF_ERROR(driver_.Check(pool->pending().Drain(), "checking guard bytes"));
+  }
+  return services_.guards.CheckAll();
+}
+
+std::string Allocator::LeakReport() { return ReportLeaks(services_); }
 
 void Allocator::CheckInvariants() {
-  for (const auto& pool : pools_.Snapshot()) pool->CheckInvariants();
+  for (const auto& pool : services_.pools.Snapshot()) pool->CheckInvariants();
 }
 
-Result<Allocator::Caller> Allocator::Resolve(StreamHandle stream) {
-  constexpr std::string_view kDoing = "identifying the stream";
-  StreamState state;
-  TARN_RETURN_IF_ERROR(driver_.Check(driver_.Identify(stream, state), kDoing));
-  if (state.capturing) return Caller{{kNoStream, stream, {}}, nullptr};
-  PinnedShard shard = shards_.Pin(state.id);
-  if (shard == nullptr) {
-    Context context;
-    TARN_RETURN_IF_ERROR(driver_.Check(driver_.StreamContext(stream, context), kDoing));
-    TARN_RETURN_IF_ERROR(CheckDeviceNumber(context.device));
-    contexts_.Add(context);
-    shard = shards_.PinOrAdd(state.id, context);
-  }
-  const StreamInCall resolved{state.id, stream, shard->context()};
-  return Caller{resolved, std::move(shard)};
+Result<Caller> Allocator::Resolve(StreamHandle stream) {
+  callers_.Refresh();
+  return callers_.OnStream(stream);
 }
 
 Result<Context> Allocator::CurrentContext() {
-  Context context;
-  TARN_RETURN_IF_ERROR(driver_.Check(driver_.CurrentContext(context), "finding the device"));
-  TARN_RETURN_IF_ERROR(CheckDeviceNumber(context.device));
-  contexts_.Add(context);
-  return context;
-}
-
-Result<Pool*> Allocator::PoolOrDefault(Pool* pool) {
-  if (pool != nullptr) return pool;
-  TARN_TRY(context, CurrentContext());
-  return pools_.Default(context->device);
+  callers_.Refresh();
+  return callers_.Current();
 }
 
 }  // namespace tarn

@@ -2,29 +2,27 @@
 #ifndef TARN_ALLOCATOR_POOL_ALLOCATOR_H_
 #define TARN_ALLOCATOR_POOL_ALLOCATOR_H_
 
-#include <atomic>
-#include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "allocator/driver/driver.h"
-#include "allocator/pool/contexts.h"
+#include "allocator/pool/calls/allocations.h"
+#include "allocator/pool/calls/callers.h"
+#include "allocator/pool/calls/frees.h"
 #include "allocator/pool/options.h"
-#include "allocator/pool/pool_set.h"
-#include "allocator/pool/recovery.h"
-#include "allocator/pool/shard_table.h"
+#include "allocator/pool/calls/recovery.h"
+#include "allocator/pool/calls/services.h"
+#include "allocator/pool/calls/sharing.h"
 #include "allocator/profile/profiler.h"
 #include "allocator/profile/stats.h"
 
 namespace tarn {
 
-enum class Contents : uint8_t { kAny, kZero };
-
-// Thread-safe. A null `pool` is the default pool of the stream's device, or of the current device
-// where there is no stream.
-//
-// allocating.cc and freeing.cc have the slow paths of their calls, and allocator.cc the rest.
+// The fast paths are here, and the rest is in calls/. tarn/tarn.h has the contracts. Thread-safe.
+// A null `pool` is the default pool of the stream's device, or of the current device where there
+// is no stream.
 class Allocator {
  public:
   // `driver` outlives the allocator. Nothing is asked of it until the first call.
@@ -36,110 +34,108 @@ class Allocator {
 
   Result<Address> AllocateAsync(Bytes size, StreamHandle stream, Contents contents = Contents::kAny,
                                 Pool* pool = nullptr) {
-    if (const Address block = TryAllocate(size, stream, contents, pool)) [[likely]]
+    if (profiler_.watching()) [[unlikely]] return AllocateWatched(size, stream, contents, pool);
+    if (const Address block = TryAllocate(size, stream, contents, pool, {}).start) [[likely]] {
       return block;
-    return AllocateSlowly(size, stream, contents, pool);
+    }
+    return AllocateSlowly({size, contents, pool}, stream);
   }
   Status FreeAsync(Address block, StreamHandle stream) {
-    if (TryFree(block, stream)) [[likely]]
-      return {};
-    return FreeSlowly(block, stream);
+    if (profiler_.watching()) [[unlikely]] return FreeWatched(block, stream);
+    if (BlockInfo unused; TryFree(block, stream, unused)) [[likely]] return {};
+    return FreeSlowly(block, stream, std::nullopt);
   }
   Status RecordStream(Address address, StreamHandle stream);
 
-  // As tarnMalloc and tarnFree.
+  // As tarnMalloc, tarnFree and tarnFreeHost.
   Result<Address> Allocate(Bytes size, Pool* pool = nullptr);
-  Status Free(Address block);
+  Status Free(Address block) { return FreeNow(block, &Driver::FreePlain); }
+  Status FreeHost(Address block) { return FreeNow(block, &Driver::FreeHost); }
+  // For a free after the driver has shut down.
+  void Forget(Address block) { frees_.Forget(block); }
 
   // A null `pool` trims every pool, on every device, to `keep` bytes each.
   Status TrimTo(Bytes keep, Pool* pool = nullptr);
+  void SetOutOfMemoryHandler(OutOfMemoryHandler handler) {
+    allocations_.SetHandler(std::move(handler));
+  }
 
   const Options& options() const { return options_; }
-  Result<Pool*> DefaultPool(DeviceId device) { return pools_.Default(device); }
+  Result<Pool*> DefaultPool(DeviceId device);
+  Result<Pool*> HostPool() { return services_.pools.Default(kHost); }
   Result<Pool*> PoolOrDefault(Pool* pool);
-  Result<Pool*> CreatePool(DeviceId device, const Options& options) {
-    return pools_.Create(device, options);
+  Result<Pool*> CreatePool(DeviceId device, const Options& options, std::string_view name = {}) {
+    return services_.pools.Create(device, options, name);
   }
+  Result<Pool*> FindPool(std::string_view name) { return services_.pools.Named(name); }
   Status DestroyPool(Pool* pool);
+  Status EnableAccess(Pool* pool, DeviceId peer);
 
-  // Fences the stream's frees first.
+  Status UsePoolInCapture(StreamHandle capturing, Pool* pool);
+  void WillCapture() { services_.graphs.Announce(); }
+  Status DidCapture();
+
+  Result<SharedBlock> Export(Address address);
+  Result<Address> Import(const SharedBlock& shared);
+  Status CloseImport(Address address) { return sharing_.Close(address); }
+
+  // Lets other streams and captures have what the stream has freed, once its work has finished.
+  Status FenceStream(StreamHandle stream);
+  // Fences the stream first.
   Status DestroyStream(StreamHandle stream);
   Status NameStream(StreamHandle stream, std::string_view name);
+  // Nothing while the stream is capturing.
+  Result<std::optional<StreamInCall>> Describe(StreamHandle stream);
 
-  void SetTiming(TimingLevel level) { timing_.store(level, std::memory_order_relaxed); }
-  // The span is null while timing is off or the stream is capturing.
-  Result<std::unique_ptr<Profiler::Span>> BeginOp(std::string_view name, StreamHandle stream);
-  Status EndOp(std::unique_ptr<Profiler::Span> span);
-
+  Profiler& profiler() { return profiler_; }
   Result<PoolStats> Stats(Pool* pool = nullptr);
   Status ResetPeaks(Pool* pool = nullptr);
   std::vector<StreamStats> StatsByStream();
-  std::vector<OpStats> StatsByOp() { return profiler_.Ops(); }
+
+  Status CheckGuards();
+  std::string LeakReport();
 
   // Ends the process if any structure is inconsistent. No other call may be in progress.
   void CheckInvariants();
 
  private:
-  // The stream of the present call.
-  struct Caller {
-    StreamInCall stream;
-    PinnedShard shard;  // Null while the stream is capturing.
-  };
-
-  bool timing() const { return timing_.load(std::memory_order_relaxed) != TimingLevel::kOff; }
-  bool Zeroes(Contents contents, const Pool* pool) const {
-    const Options& options = pool != nullptr ? pool->options() : options_;
-    return contents == Contents::kZero || options.zero == ZeroPolicy::kAlways;
-  }
-
   // The probable shard of a stream that is not capturing, or null.
   Shard* Guess(StreamHandle stream, StreamState& state) {
-    if (timing() || driver_.Identify(stream, state) != Code::kOk || state.capturing) [[unlikely]] {
-      return nullptr;
-    }
-    return shards_.Guess(state.id);
+    if (driver_.Identify(stream, state) != Code::kOk || state.capturing) [[unlikely]] return nullptr;
+    return services_.shards.Guess(state.id);
   }
-  Address TryAllocate(Bytes size, StreamHandle stream, Contents contents, const Pool* pool) {
+  BlockInfo TryAllocate(Bytes size, StreamHandle stream, Contents contents, const Pool* pool,
+                        Label label) {
+    const bool is_fast = pool != nullptr ? pool->has_fast_path() : default_has_fast_path_;
     StreamState state;
-    Shard* const shard = Zeroes(contents, pool) ? nullptr : Guess(stream, state);
-    return shard != nullptr ? shard->TryAllocate(state.id, pool, size) : Address();
+    Shard* const shard = is_fast && contents == Contents::kAny ? Guess(stream, state) : nullptr;
+    return shard != nullptr ? shard->TryAllocate(state.id, pool, size, label) : BlockInfo();
   }
-  bool TryFree(Address block, StreamHandle stream) {
+  bool TryFree(Address block, StreamHandle stream, BlockInfo& info) {
     StreamState state;
     Shard* const shard = Guess(stream, state);
-    return shard != nullptr && FreeInOrder(*shard, state.id, block, stream);
-  }
-  static bool FreeInOrder(Shard& shard, StreamId id, Address block, StreamHandle stream) {
-    const Shard::Freed freed = shard.TryFree(id, block);
-    if (freed == Shard::Freed::kYesAndPinnedForFence) PinnedShard(&shard)->timeline().Fence(stream);
-    return freed != Shard::Freed::kNo;
+    return shard != nullptr && shard->FreeInOrder(state.id, block, stream, info);
   }
 
+  Result<Address> AllocateWatched(Bytes size, StreamHandle stream, Contents contents, Pool* pool);
+  Result<Address> AllocateSlowly(const Allocations::Wish& wish, StreamHandle stream);
+  Status FreeWatched(Address block, StreamHandle stream);
+  Status FreeSlowly(Address block, StreamHandle stream, std::optional<CallStart> start);
+  Status FreeNow(Address block, Code (Driver::*free_foreign)(Address));
+  Status ForeignResult(Code code, Address block);
   Result<Caller> Resolve(StreamHandle stream);
   Result<Context> CurrentContext();
 
-  Result<Address> AllocateSlowly(Bytes size, StreamHandle stream, Contents contents, Pool* pool);
-  Result<Address> Serve(Pool& pool, const Request& request, StreamId id,
-                        std::optional<StreamHandle> stream);
-  Status Zero(const Caller& caller, Pool& pool, Range range);
-
-  Status FreeSlowly(Address block, StreamHandle stream);
-  Status FreeOnStream(const Caller& caller, Address block);
-  Status FreeAfterDevice(Pool& pool, Shard& owner, Address block);
-  Ticket FenceUse(Pool& pool, const StreamInCall& use);
-  // Success if `address` is not Tarn's, and otherwise why it cannot be freed.
-  Status CheckForeign(Address address);
-  std::optional<Range> BlockAround(Address address);
-  bool InAnyPool(Address address);
-
   Driver& driver_;
   const Options options_;
-  std::atomic<TimingLevel> timing_;
-  ShardTable shards_;
-  Contexts contexts_;
-  PoolSet pools_;
-  Recovery recovery_;
+  const bool default_has_fast_path_;
   Profiler profiler_;
+  Services services_;
+  Callers callers_;
+  Recovery recovery_;
+  Frees frees_;
+  Allocations allocations_;
+  Sharing sharing_;
 };
 
 }  // namespace tarn

@@ -1,10 +1,11 @@
-// The pools of a process: one by default for each device, and those that the user creates.
+// The pools of a process: a default one for each device and for the host, and the user's own.
 #ifndef TARN_ALLOCATOR_POOL_POOL_SET_H_
 #define TARN_ALLOCATOR_POOL_POOL_SET_H_
 
 #include <array>
 #include <atomic>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "allocator/base/locks.h"
@@ -15,27 +16,35 @@ namespace tarn {
 // Thread-safe.
 class PoolSet {
  public:
-  PoolSet(Driver& driver, ShardTable& shards, const Options& defaults)
-      : driver_(driver), shards_(shards), defaults_(defaults) {}
+  PoolSet(Driver& driver, Observer& observer, ShardTable& shards, const Options& defaults)
+      : driver_(driver), observer_(observer), shards_(shards), defaults_(defaults) {}
 
+  // `device` may be kHost.
   Result<Pool*> Default(DeviceId device);
-  Result<Pool*> Create(DeviceId device, const Options& options);
+  // An empty name is none.
+  Result<Pool*> Create(DeviceId device, const Options& options, std::string_view name);
+  Result<Pool*> Named(std::string_view name);
 
   // Null if `pool` is not in the set. It does not read `*pool`.
   std::shared_ptr<Pool> Find(const Pool* pool);
+  // The pool whose address ranges have `address`, or null.
+  std::shared_ptr<Pool> Containing(Address address);
   // The pool goes when the last snapshot that has it does.
   void Remove(const Pool* pool);
   std::vector<std::shared_ptr<Pool>> Snapshot();
 
  private:
-  Result<Pool*> Add(DeviceId device, const Options& options, Pool::Role role) TARN_REQUIRES(mutex_);
+  Result<Pool*> Add(Pool::Identity identity, Options options) TARN_REQUIRES(mutex_);
+  Pool* WithName(std::string_view name) TARN_REQUIRES(mutex_);
 
   Driver& driver_;
+  Observer& observer_;
   ShardTable& shards_;
   const Options defaults_;
-  std::array<std::atomic<Pool*>, kMaxDevices> default_pools_{};
+  std::array<std::atomic<Pool*>, DeviceSet().size()> default_pools_{};
   Mutex mutex_;
   std::vector<std::shared_ptr<Pool>> pools_ TARN_GUARDED_BY(mutex_);
+  uint32_t pools_added_ TARN_GUARDED_BY(mutex_) = 0;
 };
 
 Status CheckDeviceNumber(DeviceId device);

@@ -108,6 +108,8 @@ Code CudaDriver::FreeMemory(const Context& context, Bytes& free) {
   return Code::kOk;
 }
 
+bool CudaDriver::HasCurrentContext() { return Load() == Code::kOk && HasContext(*cuda_); }
+
 bool CudaDriver::IsAlive(const Context& context) {
   CudaId id = 0;
   return Load() == Code::kOk && context.handle != ContextHandle{} &&

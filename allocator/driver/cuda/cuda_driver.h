@@ -33,6 +33,7 @@ class CudaDriver final : public Driver {
   Code PrimaryContext(DeviceId device, Context& context) override;
   Code GetDeviceInfo(DeviceId device, DeviceInfo& info) override;
   Code FreeMemory(const Context& context, Bytes& free) override;
+  bool HasCurrentContext() override;
   bool IsAlive(const Context& context) override;
   Code Identify(StreamHandle stream, StreamState& state) override;
   Code StreamContext(StreamHandle stream, Context& context) override;

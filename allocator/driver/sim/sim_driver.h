@@ -64,6 +64,7 @@ class SimDriver : public Driver {
   Code PrimaryContext(DeviceId device, Context& context) override;
   Code GetDeviceInfo(DeviceId device, DeviceInfo& info) override;
   Code FreeMemory(const Context& context, Bytes& free) override;
+  bool HasCurrentContext() override { return true; }  // Threads start on device 0.
   bool IsAlive(const Context& context) override;
   Code Identify(StreamHandle stream, StreamState& state) override;
   Code StreamContext(StreamHandle stream, Context& context) override;

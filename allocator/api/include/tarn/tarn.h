@@ -17,6 +17,10 @@
 #define tarnMallocFromPoolAsync tarnMallocFromPoolAsync_ptsz
 #define tarnCallocFromPoolAsync tarnCallocFromPoolAsync_ptsz
 #define tarnFreeAsync tarnFreeAsync_ptsz
+#define tarnMallocHostAsync tarnMallocHostAsync_ptsz
+#define tarnFreeHostAsync tarnFreeHostAsync_ptsz
+#define tarnCaptureUsePool tarnCaptureUsePool_ptsz
+#define tarnStreamFence tarnStreamFence_ptsz
 #define tarnRecordStream tarnRecordStream_ptsz
 #define tarnStreamSetName tarnStreamSetName_ptsz
 #endif
@@ -28,7 +32,8 @@ extern "C" {
 /* ---- Allocation ---------------------------------------------------------------------------- */
 
 /* As cudaMallocAsync: the block is usable in stream order, on the stream's device, and is aligned
- * to 256 bytes. A size of 0 and any failure give a null pointer. */
+ * to 256 bytes. A size of 0 and any failure give a null pointer. If the stream is capturing, the
+ * graph owns the memory. */
 TARN_API cudaError_t tarnMallocAsync(void** ptr, size_t size, cudaStream_t stream);
 
 /* The same, and queues a memset to zero on the stream. */
@@ -48,7 +53,8 @@ TARN_API cudaError_t tarnRecordStream(void* ptr, cudaStream_t stream);
 TARN_API cudaError_t tarnMalloc(void** ptr, size_t size);
 
 /* As cudaFree: waits for the device, or with `free=defer` queues a fence behind all its work.
- * A pointer from CUDA's own allocators goes back to the driver. */
+ * A pointer from CUDA's own allocators goes back to the driver. Null only makes a context current,
+ * and so fails if there is no device. */
 TARN_API cudaError_t tarnFree(void* ptr);
 
 /* Returns free pages to the driver until each pool, on every device, holds at most
@@ -56,23 +62,60 @@ TARN_API cudaError_t tarnFree(void* ptr);
  * for at most the `timeout` option. */
 TARN_API cudaError_t tarnTrimTo(size_t bytes_to_keep);
 
+/* Called when an allocation is about to fail, on its thread and with no lock held, so it may call
+ * Tarn. It returns nonzero to have the allocation tried again. `device` is -1 for pinned memory,
+ * and `attempt` counts from 1. Its own allocations fail without calling it. */
+typedef int (*tarnOutOfMemoryHandler)(size_t size, int device, int attempt, void* user_data);
+
+/* Null removes the handler. */
+TARN_API cudaError_t tarnSetOutOfMemoryHandler(tarnOutOfMemoryHandler handler, void* user_data);
+
+/* With `debug=1`: waits for the device, and checks the guard bytes of every block. It fails with
+ * cudaErrorIllegalAddress, which is not sticky, if any were overwritten since the last call. */
+TARN_API cudaError_t tarnCheckGuards(void);
+
 /* Explains the calling thread's latest failure, or is empty. Valid until its next failure. */
 TARN_API const char* tarnGetLastErrorMessage(void);
 
+/* ---- Pinned host memory -------------------------------------------------------------------- */
+
+/* As cudaMallocHost and cudaFreeHost. Freeing waits for the devices as tarnFree does. */
+TARN_API cudaError_t tarnMallocHost(void** ptr, size_t size);
+TARN_API cudaError_t tarnFreeHost(void* ptr);
+
+/* The block is usable by the host and by any stream at once. After the free, it is reused only
+ * when the work queued on `stream`, and on those given to tarnRecordStream, has finished. */
+TARN_API cudaError_t tarnMallocHostAsync(void** ptr, size_t size, cudaStream_t stream);
+TARN_API cudaError_t tarnFreeHostAsync(void* ptr, cudaStream_t stream);
+
 /* ---- Options and pools --------------------------------------------------------------------- */
 
-/* Sets options in the form of TARN_OPTIONS, which overrides them key by key. Once any call has
- * used the device, it fails with cudaErrorNotPermitted. */
+/* Sets options in the form of TARN_OPTIONS, which overrides them key by key. After any other
+ * call to Tarn it fails with cudaErrorNotPermitted. */
 TARN_API cudaError_t tarnConfigure(const char* options);
 
 TARN_API cudaError_t tarnGetDefaultPool(tarnPool_t* pool, int device);
 
+/* The pool of pinned memory, for its statistics and for trimming. */
+TARN_API cudaError_t tarnGetHostPool(tarnPool_t* pool);
+
 /* The pool has the process's options, and then `options`, which may be null. */
 TARN_API cudaError_t tarnPoolCreate(tarnPool_t* pool, int device, const char* options);
 
-/* Waits for the device. Fails, and changes nothing, if the pool has live blocks or is a default. */
+/* The same, with a name for reports and for tarnPoolFind. No two pools have the same name. */
+TARN_API cudaError_t tarnPoolCreateNamed(tarnPool_t* pool, const char* name, int device,
+                                         const char* options);
+TARN_API cudaError_t tarnPoolFind(tarnPool_t* pool, const char* name);
+
+/* Lets `peer_device` read and write the pool's memory, present and future. It takes the place of
+ * cudaDeviceEnablePeerAccess, which does not reach mapped pages. */
+TARN_API cudaError_t tarnPoolEnableAccess(tarnPool_t pool, int peer_device);
+
+/* Waits for the device. Fails, and changes nothing, if the pool is a default one, or if a live
+ * block or a graph has its memory. */
 TARN_API cudaError_t tarnPoolDestroy(tarnPool_t pool);
 
+/* The pool is on the stream's device or, where there is no stream, on the current one. */
 TARN_API cudaError_t tarnMallocFromPoolAsync(void** ptr, size_t size, tarnPool_t pool,
                                              cudaStream_t stream);
 TARN_API cudaError_t tarnCallocFromPoolAsync(void** ptr, size_t size, tarnPool_t pool,
@@ -80,14 +123,42 @@ TARN_API cudaError_t tarnCallocFromPoolAsync(void** ptr, size_t size, tarnPool_t
 TARN_API cudaError_t tarnMallocFromPool(void** ptr, size_t size, tarnPool_t pool);
 TARN_API cudaError_t tarnPoolTrimTo(tarnPool_t pool, size_t bytes_to_keep);
 
+/* ---- Graphs -------------------------------------------------------------------------------- */
+
+/* Makes `pool` the default for the rest of the capture that `stream` is in, on all its streams. */
+TARN_API cudaError_t tarnCaptureUsePool(cudaStream_t stream, tarnPool_t pool);
+
+/* Tarn learns of a capture from its first call in it. Until then, another thread's tarnFree, trim
+ * or shortage may fence the device, which invalidates the capture. Between these two calls none
+ * does. Pairs may nest and overlap. */
+TARN_API cudaError_t tarnWillCapture(void);
+TARN_API cudaError_t tarnDidCapture(void);
+
+/* ---- Sharing with other processes ---------------------------------------------------------- */
+
+typedef struct tarnIpcMemHandle_t {
+  char reserved[128];
+} tarnIpcMemHandle_t;
+
+/* As CUDA's three calls. `ptr` is anywhere in a block of a pool with `backing=plain`, which stays
+ * live until the other process has closed it. Opening always enables peer access lazily, so `flags`
+ * is 0 or cudaIpcMemLazyEnablePeerAccess. */
+TARN_API cudaError_t tarnIpcGetMemHandle(tarnIpcMemHandle_t* handle, void* ptr);
+TARN_API cudaError_t tarnIpcOpenMemHandle(void** ptr, tarnIpcMemHandle_t handle,
+                                          unsigned int flags);
+TARN_API cudaError_t tarnIpcCloseMemHandle(void* ptr);
+
 /* ---- Streams ------------------------------------------------------------------------------- */
 
 /* As cudaStreamCreateWithPriority, on the current device. Tarn works with any stream; this pair
  * serves programs that link no CUDA runtime. */
 TARN_API cudaError_t tarnStreamCreate(cudaStream_t* stream, unsigned int flags, int priority);
 
-/* As cudaStreamDestroy, for any stream. It first fences the blocks freed on the stream, so that
- * other streams get them as soon as its work ends. */
+/* Lets other streams and captures have the blocks freed on `stream` so far, as soon as its work
+ * has finished. It does not wait. Call it before a stream falls silent or starts a capture. */
+TARN_API cudaError_t tarnStreamFence(cudaStream_t stream);
+
+/* As tarnStreamFence and then cudaStreamDestroy, for any stream. */
 TARN_API cudaError_t tarnStreamDestroy(cudaStream_t stream);
 
 /* Names the stream in statistics. The name is copied. */
@@ -108,6 +179,14 @@ static inline cudaError_t tarnMallocAsync(T** ptr, size_t size, cudaStream_t str
 template <typename T>
 static inline cudaError_t tarnCallocAsync(T** ptr, size_t size, cudaStream_t stream) {
   return ::tarnCallocAsync((void**)(void*)ptr, size, stream);
+}
+template <typename T>
+static inline cudaError_t tarnMallocHost(T** ptr, size_t size) {
+  return ::tarnMallocHost((void**)(void*)ptr, size);
+}
+template <typename T>
+static inline cudaError_t tarnMallocHostAsync(T** ptr, size_t size, cudaStream_t stream) {
+  return ::tarnMallocHostAsync((void**)(void*)ptr, size, stream);
 }
 template <typename T>
 static inline cudaError_t tarnMallocFromPool(T** ptr, size_t size, tarnPool_t pool) {

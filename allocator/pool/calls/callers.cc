@@ -1,0 +1,78 @@
+#include "allocator/pool/calls/callers.h"
+
+#include <utility>
+
+namespace tarn {
+
+void Callers::Refresh() {
+  if (!services_.contexts.Ended().empty()) [[unlikely]] {
+    const Guard guard(losses_);
+    const std::vector<Context> ended = services_.contexts.Ended();
+    for (const Context& context : ended) {
+      services_.graphs.LoseWith(context);
+      services_.contexts.Abandon(context);
+    }
+    for (const Context& context : ended) Lose(context);
+    for (const Context& context : ended) services_.contexts.Forget(context);
+  }
+  services_.graphs.Reap();
+}
+
+Result<Caller> Callers::OnStream(StreamHandle stream) {
+  constexpr std::string_view kDoing = "identifying the stream";
+  Driver& driver = services_.driver;
+  StreamState state;
+  TARN_RETURN_IF_ERROR(driver.Check(driver.Identify(stream, state), kDoing));
+  Caller caller{.id = state.capturing ? kGraphs : state.id, .handle = stream};
+  if (!state.capturing) caller.shard = services_.shards.Pin(state.id);
+  if (caller.shard != nullptr) {
+    caller.context = caller.shard->context();
+    return caller;
+  }
+
+  TARN_RETURN_IF_ERROR(Admit(driver.StreamContext(stream, caller.context), caller.context).status());
+  if (!state.capturing) {
+    caller.shard = services_.shards.PinOrAdd(state.id, caller.context);
+    caller.shard->set_handle(stream);
+    return caller;
+  }
+  CaptureState capture;
+  TARN_RETURN_IF_ERROR(driver.Check(driver.GetCapture(stream, capture), kDoing));
+  if (capture.phase == CaptureState::Phase::kActive) {
+    TARN_TRY(entered, services_.graphs.Enter(stream, capture, caller.context));
+    caller.capture = std::move(*entered);
+    caller.frontier = std::move(capture.frontier);
+  }
+  return caller;
+}
+
+Result<Context> Callers::Current() {
+  Context context;
+  return Admit(services_.driver.CurrentContext(context), context);
+}
+
+Result<Context> Callers::Primary(DeviceId device) {
+  Context context;
+  return Admit(services_.driver.PrimaryContext(device, context), context);
+}
+
+Result<Context> Callers::Admit(Code found, const Context& context) {
+  TARN_RETURN_IF_ERROR(services_.driver.Check(found, "finding the device"));
+  TARN_RETURN_IF_ERROR(CheckDeviceNumber(context.device));
+  services_.contexts.Add(context);
+  return context;
+}
+
+// As in CUDA, a program does not free its blocks after a device reset. Mapped pages survive one,
+// so Tarn releases them once the device has no context left.
+void Callers::Lose(const Context& context) {
+  services_.observer.OnContextLost(context.id);
+  const bool device_has_ended = !services_.contexts.AnyAliveOn(context.device);
+  for (const auto& pool : services_.pools.Snapshot()) {
+    if (!pool->LoseWith(context, device_has_ended)) continue;
+    services_.graphs.LoseMemoryOf(*pool);
+    services_.guards.Forget(pool->tag().id);
+  }
+}
+
+}  // namespace tarn

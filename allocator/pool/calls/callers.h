@@ -1,0 +1,47 @@
+// Finds out who is calling: the context, and the stream or the capture.
+#ifndef TARN_ALLOCATOR_POOL_CALLS_CALLERS_H_
+#define TARN_ALLOCATOR_POOL_CALLS_CALLERS_H_
+
+#include <memory>
+
+#include "allocator/pool/calls/services.h"
+
+namespace tarn {
+
+// The stream of the present call.
+struct Caller {
+  bool capturing() const { return id == kGraphs; }
+
+  StreamId id = kNoStream;
+  StreamHandle handle{};
+  Context context;
+  PinnedShard shard;                 // Unless capturing.
+  std::shared_ptr<Capture> capture;  // If capturing, unless the capture has been invalidated.
+  std::vector<NodeHandle> frontier;
+};
+
+// Thread-safe.
+class Callers {
+ public:
+  explicit Callers(Services& services) : services_(services) {}
+
+  // Catches up with what happens without a call to Tarn: graphs go, and contexts end. Every slow
+  // path starts with this, so that it touches no event or stream of an ended context.
+  void Refresh();
+
+  // These do not refresh.
+  Result<Caller> OnStream(StreamHandle stream);
+  Result<Context> Current();
+  Result<Context> Primary(DeviceId device);
+
+ private:
+  Result<Context> Admit(Code found, const Context& context);
+  void Lose(const Context& context) TARN_REQUIRES(losses_);
+
+  Services& services_;
+  Mutex losses_;  // Taken before every other lock.
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_POOL_CALLS_CALLERS_H_

@@ -1,0 +1,287 @@
+#include "allocator/pool/calls/frees.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "allocator/base/size_text.h"
+#include "allocator/pool/calls/inventory.h"
+
+namespace tarn {
+namespace {
+
+Status NotLive(Address address) {
+  return {Code::kInvalidValue,
+          fmt::format("{:#x} is not in a live block; it may have been freed already",
+                      address.value())};
+}
+
+bool AllDone(const std::vector<Ticket>& tickets) {
+  return std::ranges::all_of(tickets, &Ticket::done);
+}
+
+void Append(std::vector<Ticket>& tickets, const std::vector<Ticket>& more) {
+  tickets.insert(tickets.end(), more.begin(), more.end());
+}
+
+void CountFree(Shard& shard, Pool& pool) {
+  shard.WithCache(pool.tag(), [](Cache& cache) { ++cache.counters().frees; });
+}
+
+}  // namespace
+
+Frees::Freed Frees::OnStream(const Caller& caller, Address address) {
+  BlockInfo info;
+  if (caller.shard && caller.shard->FreeInOrder(caller.id, address, caller.handle, info)) {
+    return std::optional(info);
+  }
+  Shard& first = caller.shard     ? *caller.shard
+                 : caller.capture ? caller.capture->life()->shard()
+                                  : services_.shards.Settled(caller.context.device);
+  std::optional<Taken> taken = Take(first, address, caller.shard.get());
+  if (!taken) return Missing(address);
+  info = taken->block.info;
+  CountFree(first, *taken->block.pool);
+  taken->block.pool->AddUser(caller.context.device);
+  if (caller.capturing()) {
+    FinishInCapture(caller, *std::move(taken));
+  } else {
+    FinishOnStream(caller, *std::move(taken));
+  }
+  return std::optional(info);
+}
+
+// The block's previous use was ordered only on the stream that allocated it, and a user who never
+// touched the block has no reason to order the free after that. So it gets a ticket, unless it is
+// freed on that stream, whose shard is `in_order`.
+std::optional<Frees::Taken> Frees::Take(Shard& first, Address address, const Shard* in_order) {
+  const Address start = services_.guards.SpanStart(address);
+  std::optional<Taken> taken;
+  services_.shards.Search(first, [&](Shard& owner, Cache& cache) {
+    std::optional<Detached> block = cache.Detach(start);
+    if (!block) return false;
+    taken = {.block = *std::move(block), .owner = &owner.timeline()};
+    taken->block.info.start = address;
+    taken->block.info.owner = owner.timeline().stream();
+    if (&owner != in_order) {
+      taken->tickets.push_back(owner.timeline().TicketFor(taken->block.last_use));
+    }
+    return true;
+  });
+  return taken;
+}
+
+void Frees::FinishOnStream(const Caller& caller, Taken taken) {
+  Shard& shard = *caller.shard;
+  Pool& pool = *taken.block.pool;
+  for (const Use& use : taken.block.uses) {
+    if (use.id != caller.id) AddUseTickets(taken, use);
+  }
+  const BlockInfo& info = taken.block.info;
+  if (pool.is_guarded() && AllDone(taken.tickets) && pool.device() == caller.context.device &&
+      services_.driver.Fill({info.start, info.size}, Guards::kPoison, caller.handle) == Code::kOk) {
+    taken.poisoned = Guards::Poisoned::kYes;
+  }
+  // Neither the host nor another device obeys this stream, and guards are checked out of it.
+  if (pool.device() != caller.context.device || pool.is_guarded()) {
+    taken.tickets.push_back(shard.Fence(pool.tag(), caller.handle));
+    Deliver(std::move(taken), pool.settled(), kSettled);
+    return;
+  }
+  const bool is_sharing = shard.WithCache(pool.tag(), [&](Cache& cache) {
+    if (taken.owner != &shard.timeline()) cache.gate().Open();
+    return cache.gate().is_open();
+  });
+  // A pending block reaches the cache after this call, too late for the gate to fence it.
+  const Ticket own = is_sharing && !AllDone(taken.tickets) ? shard.Fence(pool.tag(), caller.handle)
+                                                           : shard.timeline().Close();
+  Deliver(std::move(taken), shard, own.epoch);
+  if (shard.timeline().fence_due()) shard.Fence(pool.tag(), caller.handle);
+}
+
+void Frees::FinishInCapture(const Caller& caller, Taken taken) {
+  if (TryPark(caller, taken)) return;
+  for (const Use& use : taken.block.uses) AddUseTickets(taken, use);
+  // An invalidated capture does not say which it is, and makes no graph.
+  const bool born_here = std::ranges::any_of(
+      caller.capture ? std::vector{caller.capture}
+                     : services_.graphs.InProgress(Only(caller.context.device)),
+      [&](const auto& capture) { return capture->TakeBirth(taken.block.info.start).has_value(); });
+  if (!born_here) Append(taken.tickets, TicketsBeforeCapture(caller));
+  if (caller.capture) taken.tickets.push_back(caller.capture->life()->ticket());
+  Shard& settled = taken.block.pool->settled();
+  Deliver(std::move(taken), settled, kSettled);
+}
+
+// A block is reused in a capture only if all its uses are nodes of that capture.
+bool Frees::TryPark(const Caller& caller, Taken& taken) {
+  const Pool& pool = *taken.block.pool;
+  if (!caller.capture || pool.is_guarded() || pool.options().backing == Backing::kSeparate) {
+    return false;
+  }
+  Capture& capture = *caller.capture;
+  std::vector<NodeHandle> frontier = caller.frontier;
+  for (const Use& use : taken.block.uses) {
+    CaptureState state;
+    if (use.graph != capture.life()->ticket().timeline ||
+        services_.driver.GetCapture(use.handle, state) != Code::kOk ||
+        state.phase != CaptureState::Phase::kActive || state.id != capture.id()) {
+      return false;
+    }
+    frontier.insert(frontier.end(), state.frontier.begin(), state.frontier.end());
+  }
+  Result<Point> after = capture.PointAfter(services_.driver, frontier);
+  if (!after.ok()) return false;
+  const std::optional<Capture::Birth> birth = capture.TakeBirth(taken.block.info.start);
+  if (!birth) return false;
+  after->clock.Join(birth->clock);
+  if (taken.block.view != nullptr) taken.block.view->Vacate(birth->arena->ticket());
+  birth->arena->Park(std::move(taken.block.extents), std::move(*after));
+  return true;
+}
+
+// The use may have come before or after its declaration, so the stream counts both as what it was
+// then and as what it is now: either may be a capture.
+void Frees::AddUseTickets(Taken& taken, const Use& use) {
+  if (services_.contexts.IsForgotten(use.context)) return;
+  std::vector<Ticket>& tickets = taken.tickets;
+  if (use.graph != nullptr) tickets.push_back({use.graph, use.graph_epoch});
+  const Result<Caller> now = callers_.OnStream(use.handle);
+  if (now.ok() && now->capture) tickets.push_back(now->capture->life()->ticket());
+  if (now.ok() && now->shard && (now->id == use.id || use.handle > kPerThreadStream)) {
+    tickets.push_back(now->shard->Fence(taken.block.pool->tag(), use.handle));
+  } else if (use.id != kGraphs) {
+    // It cannot be fenced now: it is capturing, or it is a default stream whose handle means another
+    // stream in this thread. The block waits for that stream's next call.
+    const PinnedShard shard = services_.shards.PinOrAdd(use.id, use.context);
+    tickets.push_back(shard->timeline().TicketFor(shard->timeline().open()));
+  } else {
+    Append(tickets, services_.contexts.UnfencedTickets(Only(use.context.device)));
+  }
+}
+
+// A capturing stream can be neither fenced nor identified, and its earlier work may still be
+// running. A stream keeps its handle for life, so if the last stream that had this handle ever
+// calls again, it is this one. If it never does, only a context-wide fence serves the ticket.
+std::vector<Ticket> Frees::TicketsBeforeCapture(const Caller& caller) {
+  if (caller.handle > kPerThreadStream) {
+    if (const PinnedShard shard = services_.shards.PinLatest(caller.handle, caller.context)) {
+      return {shard->timeline().TicketFor(shard->timeline().open())};
+    }
+  }
+  return services_.contexts.UnfencedTickets(Only(caller.context.device));
+}
+
+Frees::Freed Frees::AfterDevice(const Context& context, Address address) {
+  TARN_TRY(by_default, services_.pools.Default(context.device));
+  const Address start = services_.guards.SpanStart(address);
+  Pool* pool = nullptr;
+  Shard* owner = nullptr;
+  services_.shards.Search((*by_default)->settled(), [&](Shard& shard, Cache& cache) {
+    if (!cache.Holds(start)) return false;
+    pool = cache.tag().pool;
+    owner = &shard;
+    return true;
+  });
+  if (pool == nullptr) return Missing(address);
+
+  // This comes first, so that if it fails the block is still live.
+  TARN_TRY(tickets, WaitOrFence(*pool));
+  std::optional<Taken> taken = Take(*owner, address, owner);
+  if (!taken) return NotLive(address);
+  // That covers every stream, but no launch that is yet to come.
+  if (taken->owner->held()) taken->tickets.push_back({taken->owner, taken->block.last_use});
+  for (const Use& use : taken->block.uses) {
+    if (use.graph != nullptr) taken->tickets.push_back({use.graph, use.graph_epoch});
+  }
+  Append(taken->tickets, *tickets);
+  const BlockInfo info = taken->block.info;
+  CountFree(pool->settled(), *pool);
+  Deliver(*std::move(taken), pool->settled(), kSettled);
+
+  // The block is freed whatever this finds; a sticky error shows in the next call.
+  std::erase_if(*tickets, [](const Ticket& each) { return each.epoch > each.timeline->fenced(); });
+  (void)recovery_.BoundDeferred(*pool, *tickets, RoundUp(info.size, kAlignment));
+  return std::optional(info);
+}
+
+// Returns tickets for the work that the pool's devices have queued, or none if it has finished.
+Result<std::vector<Ticket>> Frees::WaitOrFence(Pool& pool) {
+  const DeviceSet users = pool.users();
+  if (const std::optional<Graphs::Permit> permit = services_.graphs.TryPermit(users)) {
+    if (pool.options().free == FreePolicy::kDefer) return services_.contexts.Tickets(users);
+    TARN_RETURN_IF_ERROR(services_.contexts.Synchronize(users));
+    return std::vector<Ticket>();
+  }
+  // Any graph that is being captured may have used the block.
+  const std::vector<std::shared_ptr<Capture>> captures = services_.graphs.InProgress(users);
+  StreamState legacy;
+  if (captures.empty() && !services_.graphs.announced() &&
+      services_.driver.Identify(kLegacyStream, legacy) == Code::kCaptureImplicit) {
+    return Status(Code::kCaptureUnsupported,
+                  "a graph that may use the block is being captured; free it with tarnFreeAsync");
+  }
+  std::vector<Ticket> tickets = services_.contexts.UnfencedTickets(users);
+  for (const auto& capture : captures) tickets.push_back(capture->life()->ticket());
+  return tickets;
+}
+
+void Frees::Forget(Address address) {
+  (void)Take(services_.shards.Settled(DeviceId{0}), address, nullptr);
+}
+
+// Sends the block to `home`, where it has the closed `epoch`, once its tickets are done.
+void Frees::Deliver(Taken taken, Shard& home, Epoch epoch) {
+  Pool& pool = *taken.block.pool;
+  PendingQueue::Entry entry{std::move(taken.block.extents), std::move(taken.tickets), &home, epoch};
+  View* const view = taken.block.view;
+  Guards* const guards = pool.is_guarded() ? &services_.guards : nullptr;
+  if (view != nullptr || guards != nullptr) {
+    entry.on_done = [=, last_use = Ticket{&home.timeline(), epoch}, start = taken.block.info.start,
+                     poisoned = taken.poisoned] {
+      if (guards != nullptr) guards->Retire(start, poisoned);
+      if (view != nullptr) view->Vacate(last_use);
+    };
+  }
+  pool.pending().Push(std::move(entry));
+}
+
+Status Frees::DeclareUse(const Caller& caller, Address address) {
+  Use use{caller.id, caller.handle, caller.context};
+  if (caller.capture) {
+    const Ticket graph = caller.capture->life()->ticket();
+    use.graph = graph.timeline;
+    use.graph_epoch = graph.epoch;
+  }
+  Shard& first = caller.shard ? *caller.shard : services_.shards.Settled(caller.context.device);
+  const auto add_use = [&](Address start) {
+    return services_.shards.Search(first, [&](Shard&, Cache& cache) {
+      if (!cache.AddUse(start, use)) return false;
+      cache.tag().pool->AddUser(caller.context.device);
+      return true;
+    });
+  };
+  if (add_use(services_.guards.SpanStart(address))) return {};
+  const std::shared_ptr<Pool> pool = services_.pools.Containing(address);
+  if (pool == nullptr) {
+    return {Code::kInvalidValue, fmt::format("{:#x} was not allocated by Tarn", address.value())};
+  }
+  const std::optional<Range> block = BlockAround(services_, *pool, address);
+  return block && add_use(block->start) ? Status() : NotLive(address);
+}
+
+// For an address at which no live block starts.
+Frees::Freed Frees::Missing(Address address) {
+  const std::shared_ptr<Pool> pool = services_.pools.Containing(address);
+  if (pool == nullptr) return std::optional<BlockInfo>();
+  const std::optional<Range> span = BlockAround(services_, *pool, address);
+  const Address start = span ? span->start + (pool->is_guarded() ? Guards::kFront : Bytes()) : address;
+  if (start >= address) return NotLive(address);
+  return Status(Code::kInvalidValue,
+                fmt::format("{:#x} is {} bytes inside the block of {} at {:#x}", address.value(),
+                            (address - start).count(), FormatSize(span ? span->size : Bytes()),
+                            start.value()));
+}
+
+}  // namespace tarn

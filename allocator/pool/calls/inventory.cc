@@ -1,0 +1,137 @@
+#include "allocator/pool/calls/inventory.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <utility>
+
+#include "allocator/base/size_text.h"
+
+namespace tarn {
+namespace {
+
+std::vector<LiveGroup> LiveGroups(Services& services, Pool& pool) {
+  std::map<std::pair<Label, StreamId>, LiveGroup> groups;
+  for (Shard& shard : services.shards.all()) {
+    shard.IfCache(pool.tag(), [&](Cache& cache) {
+      const StreamId stream = shard.timeline().stream();
+      cache.ForEachLive([&](const Block& block) {
+        LiveGroup& group = groups[{block.label, stream}];
+        group = {block.label, stream, group.blocks + 1, group.size + block.requested};
+      });
+    });
+  }
+  std::vector<LiveGroup> list;
+  list.reserve(groups.size());
+  for (const auto& [key, group] : groups) list.push_back(group);
+  return list;
+}
+
+PoolMap MapPool(Services& services, Pool& pool) {
+  const PoolStats stats = pool.Stats();
+  PoolMap map{.id = pool.tag().id,
+              .name = pool.name(),
+              .reserved = stats.reserved,
+              .limit = stats.limit,
+              .live = LiveGroups(services, pool),
+              .graphs = stats.graphs};
+  std::map<StreamId, Bytes> pending = pool.pending().BytesByStream();
+  for (Shard& shard : services.shards.all()) {
+    Timeline& timeline = shard.timeline();
+    if (timeline.held()) continue;
+    (void)timeline.Poll();
+    shard.IfCache(pool.tag(), [&](Cache& cache) {
+      cache.heap().ForEachFree(kAlignment, [&](const Block& block) {
+        const Bytes idle = block.TailUpTo(timeline.completed());
+        map.idle += idle;
+        map.largest_idle = std::max(map.largest_idle, idle);
+        if (idle < block.size) pending[timeline.stream()] += block.size - idle;
+        return true;
+      });
+    });
+  }
+  for (const auto& [stream, size] : pending) map.pending.push_back({stream, size});
+  return map;
+}
+
+}  // namespace
+
+std::optional<Range> BlockAround(Services& services, Pool& pool, Address address) {
+  std::optional<Range> found;
+  for (Shard& shard : services.shards.all()) {
+    shard.IfCache(pool.tag(), [&](Cache& cache) {
+      cache.ForEachLive([&](const Block& block) {
+        if (block.range().Contains(address)) found = block.range();
+      });
+    });
+    if (found) break;
+  }
+  return found;
+}
+
+MemoryMap MapMemory(Services& services, Pool& first, const Context& context) {
+  MemoryMap map{.capacity = first.capacity(), .pools = {MapPool(services, first)}};
+  if (first.device() == kHost) {
+    map.device_free = Excess(map.capacity, first.reserved());
+  } else {
+    (void)services.driver.FreeMemory(context, map.device_free);
+  }
+  for (const auto& pool : services.pools.Snapshot()) {
+    if (pool.get() != &first && pool->device() == first.device()) {
+      map.pools.push_back(MapPool(services, *pool));
+    }
+  }
+  return map;
+}
+
+std::vector<StreamStats> AddStreamCounters(Services& services, std::vector<StreamStats> rows) {
+  std::map<std::pair<DeviceId, StreamId>, StreamStats> by_stream;
+  for (StreamStats& row : rows) by_stream[{row.device, row.id}] = std::move(row);
+  const auto row_of = [&](DeviceId device, StreamId id) -> StreamStats& {
+    return by_stream.try_emplace({device, id}, StreamStats{.id = id, .device = device})
+        .first->second;
+  };
+  std::map<StreamId, DeviceId> device_of;
+  for (Shard& shard : services.shards.all()) {
+    const StreamStats counted = shard.Stats();
+    const StreamCounters& counters = counted.counters;
+    if (counted.id == kNoStream && counters.allocations + counters.frees == 0) continue;
+    StreamStats& row = row_of(counted.device, counted.id);
+    row.counters += counters;
+    row.cached += counted.cached;
+    if (counted.id != kNoStream) device_of[counted.id] = counted.device;
+  }
+  for (const auto& pool : services.pools.Snapshot()) {
+    for (const auto& [id, size] : pool->pending().BytesByStream()) {
+      row_of(device_of.contains(id) ? device_of[id] : pool->device(), id).pending += size;
+    }
+  }
+  rows.clear();
+  for (auto& [key, row] : by_stream) rows.push_back(std::move(row));
+  return rows;
+}
+
+std::string ReportLeaks(Services& services) {
+  std::map<std::string, LiveGroup> by_tag;
+  for (const auto& pool : services.pools.Snapshot()) {
+    if (!pool->is_guarded()) continue;
+    for (const LiveGroup& group : LiveGroups(services, *pool)) {
+      LiveGroup& sum = by_tag[services.observer.TagOf(group.label)];
+      sum.blocks += group.blocks;
+      sum.size += group.size;
+    }
+  }
+  std::vector<std::pair<std::string, LiveGroup>> leaks(by_tag.begin(), by_tag.end());
+  std::ranges::stable_sort(leaks, std::greater(), [](const auto& leak) { return leak.second.size; });
+  std::string report;
+  for (const auto& [tag, sum] : leaks) {
+    report += fmt::format("tarn: leaked {} in {} block{} with {}\n", FormatSize(sum.size),
+                          sum.blocks, sum.blocks == 1 ? "" : "s",
+                          tag.empty() ? "no tag" : fmt::format("the tag '{}'", tag));
+  }
+  return report;
+}
+
+}  // namespace tarn

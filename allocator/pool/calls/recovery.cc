@@ -1,0 +1,153 @@
+#include "allocator/pool/calls/recovery.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "allocator/pool/calls/wait.h"
+
+namespace tarn {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How long streams that were asked for a fence get, before their whole context is fenced.
+constexpr Duration kFenceGrace = 1ms;
+// The driver tells of a destroyed graph from a thread of its own, a little later.
+constexpr Duration kGraphGrace = 50ms;
+// How long other streams may go on reusing their free blocks while a request waits.
+constexpr Duration kPatience = 100ms;
+
+}  // namespace
+
+Result<Address> Recovery::Allocate(Pool& pool, const Request& request,
+                                   std::optional<StreamHandle> stream, FailedRequest& failure) {
+  const Bytes span = request.order.span;
+  std::optional<Wait> wait;
+  std::optional<ContextFence> fence;
+  bool released_before = false;
+  bool devices_were_idle = false;
+  for (;; services_.graphs.Reap()) {
+    Shortage shortage;
+    Result<Address> block = pool.Serve(request, shortage);
+    if (!block.ok() || *block) return block;
+
+    // The requester's own frees may be what other pools, or other waiting threads, lack.
+    if (stream && (!wait || request.shard.timeline().fence_due())) {
+      request.shard.Fence(pool.tag(), *stream);
+    }
+    if (!wait) wait.emplace(services_.driver, pool, request.shard);
+    TARN_TRY(help, ReleaseIdlePages(pool, span, shortage, std::exchange(devices_were_idle, false)));
+    if (help->released && !std::exchange(released_before, true)) continue;
+
+    // What waiting can bring.
+    Backlog backlog = shortage.backlog;
+    backlog += help->backlog;
+    const Duration waited = wait->elapsed();
+    const DeviceSet users = pool.users() | help->users;
+    const bool can_fence = fence || !backlog.unfenced || services_.graphs.TryPermit(users);
+    const Bytes coming = help->released + backlog.fenced +
+                         (can_fence || waited < kPatience ? backlog.unfenced : Bytes()) +
+                         (waited < kGraphGrace ? backlog.graphs : Bytes());
+    const Bytes at_hand = shortage.room.bytes + shortage.own + help->stuck;
+    const bool hopeless = !coming || at_hand + coming < span;
+    if (hopeless || !wait->Pause()) {
+      failure.stopped_by_limit = shortage.room.set_by_limit;
+      failure.timed_out = !hopeless;
+      failure.capture_in_progress = !can_fence;
+      return Address();
+    }
+
+    if (waited > kPatience) pool.Confiscate(request.shard);
+    const bool fenced_may_do =
+        backlog.fenced && at_hand + backlog.fenced >= span && waited < kPatience;
+    if (!fence && backlog.unfenced && !fenced_may_do && waited >= kFenceGrace) {
+      TARN_TRY(recorded, TryFence(users));
+      fence = std::move(*recorded);
+    }
+    if (fence) {
+      TARN_TRY(done, fence->Poll(services_.driver));
+      devices_were_idle = *done;
+      if (*done) fence.reset();
+    }
+  }
+}
+
+Result<Recovery::Help> Recovery::ReleaseIdlePages(Pool& pool, Bytes wanted,
+                                                  const Shortage& shortage,
+                                                  bool devices_were_idle) {
+  Help help;
+  for (const auto& other : services_.pools.Snapshot()) {
+    // A pool that cannot move its scattered pages trades them for new ones.
+    const bool is_own = other.get() == &pool;
+    const bool can_help =
+        is_own ? !pool.can_move() : other->device() == pool.device() && !shortage.room.set_by_limit;
+    if (!can_help || help.released >= wanted) continue;
+    const Bytes before = other->reserved();
+    TARN_TRY(backlog, Release(*other, Excess(before, wanted), devices_were_idle));
+    help.released += Excess(before, other->reserved());
+    help.backlog += *backlog;
+    help.users |= other->users();
+    if (!is_own && (backlog->in_flight() || backlog->graphs)) help.stuck += other->Stats().cached;
+  }
+  return help;
+}
+
+// Freeing a plain allocation waits for the device with no time-out, so it is done only just after
+// a fence has shown that the device gets through its work.
+Result<Backlog> Recovery::Release(Pool& pool, Bytes keep, bool devices_were_idle) {
+  const std::optional<Graphs::Permit> permit =
+      devices_were_idle ? services_.graphs.TryPermit(pool.users()) : std::nullopt;
+  return pool.Release(keep, permit ? Blocking::kAllowed : Blocking::kForbidden);
+}
+
+Status Recovery::Trim(Pool& pool, Bytes keep) {
+  TARN_TRY(backlog, Release(pool, keep, false));
+  if (pool.reserved() <= keep || !backlog->in_flight()) return {};
+  TARN_TRY(idle, AwaitDevices(pool));
+  services_.graphs.Reap();
+  return Release(pool, keep, *idle).status();
+}
+
+Result<bool> Recovery::AwaitDevices(Pool& pool) {
+  TARN_TRY(recorded, TryFence(pool.users()));
+  std::optional<ContextFence>& fence = *recorded;
+  if (!fence) return false;
+  for (Wait wait(services_.driver, pool, pool.settled());;) {
+    Result<bool> done = fence->Poll(services_.driver);
+    if (!done.ok() || *done || !wait.Pause()) return done;
+  }
+}
+
+Status Recovery::AwaitGraphs(Pool& pool) {
+  for (Wait wait(services_.driver, pool, pool.settled());; services_.graphs.Reap()) {
+    if (!services_.graphs.Uses(pool) && !pool.Stats().graphs) return {};
+    if (wait.elapsed() >= kGraphGrace || !wait.Pause()) {
+      return {Code::kInvalidValue, "a graph, or an executable of one, still uses the pool"};
+    }
+  }
+}
+
+Result<std::optional<ContextFence>> Recovery::TryFence(DeviceSet devices) {
+  const std::optional<Graphs::Permit> permit = services_.graphs.TryPermit(devices);
+  if (!permit) return std::optional<ContextFence>();
+  TARN_TRY(fence, services_.contexts.Fence(devices));
+  return std::optional(std::move(*fence));
+}
+
+Status Recovery::BoundDeferred(Pool& pool, std::span<const Ticket> tickets, Bytes size) {
+  // A host that runs ahead of the device would otherwise fill it with freed blocks.
+  const Bytes bound = std::max(MiB(64), pool.reserved() / 4) + size;
+  const auto over_bound = [&] {
+    return pool.pending().bytes() > bound && std::ranges::any_of(tickets, [&](const Ticket& each) {
+             return !each.done() && pool.pending().BytesBehind(*each.timeline) > bound;
+           });
+  };
+  if (!over_bound()) return {};
+  Driver& driver = services_.driver;
+  for (Wait wait(driver, pool, pool.settled());;) {
+    TARN_RETURN_IF_ERROR(driver.Check(pool.pending().Drain(), "waiting for the device"));
+    if (!over_bound() || !wait.Pause()) return {};
+  }
+}
+
+}  // namespace tarn

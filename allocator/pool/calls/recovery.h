@@ -1,0 +1,54 @@
+// The paths that may wait for the device: running out of memory, trimming, and bounding frees.
+#ifndef TARN_ALLOCATOR_POOL_CALLS_RECOVERY_H_
+#define TARN_ALLOCATOR_POOL_CALLS_RECOVERY_H_
+
+#include <optional>
+#include <span>
+
+#include "allocator/pool/calls/services.h"
+#include "allocator/profile/memory_map.h"
+
+namespace tarn {
+
+// Thread-safe.
+class Recovery {
+ public:
+  explicit Recovery(Services& services) : services_(services) {}
+
+  // Serves a miss. If the pool cannot, it releases other pools' idle pages, waits for fenced frees,
+  // and last fences whole contexts, searching again after each step. `stream` is that of the
+  // request's shard, if it has one. A null address comes with its causes in `failure`.
+  Result<Address> Allocate(Pool& pool, const Request& request, std::optional<StreamHandle> stream,
+                           FailedRequest& failure);
+
+  Status Trim(Pool& pool, Bytes keep);
+
+  // Fences the devices that use `pool` and waits. False if a capture or the time-out prevented it.
+  Result<bool> AwaitDevices(Pool& pool);
+
+  // Fails if a graph still has memory of `pool`.
+  Status AwaitGraphs(Pool& pool);
+
+  // Waits until few enough bytes are pending behind `tickets`, those of a deferred free of `size`.
+  Status BoundDeferred(Pool& pool, std::span<const Ticket> tickets, Bytes size);
+
+ private:
+  // What the device's pools gave up, and what they may yet.
+  struct Help {
+    Bytes released;
+    Backlog backlog;
+    Bytes stuck;  // Free, but in pages that also hold live or pending bytes.
+    DeviceSet users;
+  };
+
+  Result<Help> ReleaseIdlePages(Pool& pool, Bytes wanted, const Shortage& shortage,
+                                bool devices_were_idle);
+  Result<Backlog> Release(Pool& pool, Bytes keep, bool devices_were_idle);
+  Result<std::optional<ContextFence>> TryFence(DeviceSet devices);
+
+  Services& services_;
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_POOL_CALLS_RECOVERY_H_

@@ -1,0 +1,88 @@
+// The memory of one pool that a graph, or several that share the pool, reuse among their nodes.
+#ifndef TARN_ALLOCATOR_POOL_GRAPHS_ARENA_H_
+#define TARN_ALLOCATOR_POOL_GRAPHS_ARENA_H_
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "allocator/base/locks.h"
+#include "allocator/pool/graphs/node_clocks.h"
+#include "allocator/pool/pool.h"
+
+namespace tarn {
+
+// A shard whose timeline completes nothing for as long as this exists.
+class GraphLife {
+ public:
+  explicit GraphLife(PinnedShard shard) : shard_(std::move(shard)) {
+    shard_->timeline().Hold();
+    epoch_ = shard_->timeline().open();
+  }
+  ~GraphLife() { shard_->timeline().Release(); }
+  GraphLife(const GraphLife&) = delete;
+  GraphLife& operator=(const GraphLife&) = delete;
+
+  Shard& shard() const { return *shard_; }
+  Ticket ticket() const { return {&shard_->timeline(), epoch_}; }
+
+ private:
+  PinnedShard shard_;
+  Epoch epoch_ = kSettled;
+};
+
+// A place in a capture: after the nodes of `clock`.
+struct Point {
+  CaptureId capture{};
+  Clock clock;
+};
+
+// A free in a capture is parked with its point. An allocation moves into the shard's heap just the
+// frees that it comes after, and is then served like any stream's.
+//
+// Thread-safe. Its lock, which only captures take, comes before every other.
+class Arena {
+ public:
+  // Finds memory for a request on the arena's shard, or returns null.
+  using Serve = std::function<Result<Address>(const Request&)>;
+
+  // Lists every capture that may still use what it has freed here.
+  using InProgress = std::function<std::vector<CaptureId>()>;
+
+  Arena(Pool& pool, std::shared_ptr<GraphLife> life) : pool_(pool), life_(std::move(life)) {}
+  // The graphs are gone.
+  ~Arena();
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+
+  Ticket ticket() const { return life_->ticket(); }
+
+  Result<Address> Allocate(const Order& order, const Context& context, const Point& now,
+                           const InProgress& in_progress, const Serve& serve);
+
+  void Park(std::vector<Extent> extents, Point after);
+  // The pool has lost its memory.
+  void Clear();
+
+ private:
+  struct Parked {
+    std::vector<Extent> extents;
+    Point after;
+  };
+
+  void ParkLocked(std::vector<Extent> extents, Point after) TARN_REQUIRES(mutex_);
+  void Arrange(const Point& now, std::span<const CaptureId> in_progress) TARN_REQUIRES(mutex_);
+  void Unpark(const Parked& parked, Shard& shard, Epoch epoch);
+  void GiveBackAllBut(std::span<const Range> own);
+
+  Pool& pool_;
+  const std::shared_ptr<GraphLife> life_;
+  Mutex mutex_;
+  std::vector<Parked> parked_ TARN_GUARDED_BY(mutex_);
+  Point heap_after_ TARN_GUARDED_BY(mutex_);  // Covers every free block in the shard's heap.
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_POOL_GRAPHS_ARENA_H_

@@ -1,0 +1,79 @@
+// One graph, from Tarn's first call in its capture until it and its executables are gone.
+#ifndef TARN_ALLOCATOR_POOL_GRAPHS_CAPTURE_H_
+#define TARN_ALLOCATOR_POOL_GRAPHS_CAPTURE_H_
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "allocator/base/locks.h"
+#include "allocator/pool/graphs/arena.h"
+#include "allocator/pool/graphs/node_clocks.h"
+
+namespace tarn {
+
+// Thread-safe. No other lock is taken under its own.
+class Capture {
+ public:
+  // Where and when in this capture a live block was allocated.
+  struct Birth {
+    Arena* arena = nullptr;
+    Clock clock;
+  };
+
+  Capture(CaptureId id, std::shared_ptr<GraphLife> life) : id_(id), life_(std::move(life)) {}
+
+  CaptureId id() const { return id_; }
+  const std::shared_ptr<GraphLife>& life() const { return life_; }
+
+  // The pool for allocations that name none, or null.
+  std::atomic<Pool*>& chosen_pool() { return chosen_pool_; }
+
+  Result<Point> PointAfter(Driver& driver, std::span<const NodeHandle> frontier) {
+    const Guard guard(mutex_);
+    TARN_TRY(clock, clocks_.Of(driver, frontier));
+    return Point{id_, std::move(*clock)};
+  }
+
+  Arena* ArenaOf(const Pool& pool) {
+    const Guard guard(mutex_);
+    const auto found = arenas_.find(&pool);
+    return found != arenas_.end() ? found->second.get() : nullptr;
+  }
+  // Returns the arena that the pool has, which another thread may have set first.
+  Arena& SetArena(const Pool& pool, const std::shared_ptr<Arena>& arena) {
+    const Guard guard(mutex_);
+    return *arenas_.emplace(&pool, arena).first->second;
+  }
+
+  void SetBirth(Address block, Birth birth) {
+    const Guard guard(mutex_);
+    births_[block] = std::move(birth);
+  }
+  std::optional<Birth> TakeBirth(Address block) {
+    const Guard guard(mutex_);
+    auto node = births_.extract(block);
+    return node ? std::optional(std::move(node.mapped())) : std::nullopt;
+  }
+
+  // The capture has ended, so there will be no more questions about its nodes.
+  void ForgetNodes() {
+    const Guard guard(mutex_);
+    clocks_ = {};
+    births_ = {};
+  }
+
+ private:
+  const CaptureId id_;
+  const std::shared_ptr<GraphLife> life_;
+  std::atomic<Pool*> chosen_pool_{nullptr};
+  Mutex mutex_;
+  NodeClocks clocks_ TARN_GUARDED_BY(mutex_);
+  std::map<Address, Birth> births_ TARN_GUARDED_BY(mutex_);
+  std::map<const Pool*, std::shared_ptr<Arena>> arenas_ TARN_GUARDED_BY(mutex_);
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_POOL_GRAPHS_CAPTURE_H_

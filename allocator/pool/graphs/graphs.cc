@@ -1,0 +1,179 @@
+#include "allocator/pool/graphs/graphs.h"
+
+#include <algorithm>
+#include <mutex>
+#include <ranges>
+#include <utility>
+
+namespace tarn {
+namespace {
+
+using GoneFlag = std::shared_ptr<std::atomic<bool>>;
+
+constinit std::atomic<uint64_t> departures{0};
+
+// Runs on a thread of the driver's, perhaps after the allocator is destroyed, and may not call CUDA.
+void OnGone(void* argument) {
+  const std::unique_ptr<GoneFlag> flag(static_cast<GoneFlag*>(argument));
+  (*flag)->store(true);
+  ++departures;
+}
+
+}  // namespace
+
+Graphs::~Graphs() {
+  for (const auto& [id, entry] : entries_) {
+    if (entry.witness) (void)driver_.DestroyStream(*entry.witness);
+  }
+  for (const auto& [context, witness] : idle_witnesses_) (void)driver_.DestroyStream(witness);
+}
+
+Result<std::shared_ptr<Capture>> Graphs::Enter(StreamHandle stream, const CaptureState& state,
+                                               const Context& context) {
+  const Guard guard(mutex_);
+  auto found = entries_.find(state.id);
+  if (found == entries_.end()) {
+    TARN_TRY(entry, Start(stream, state, context));
+    found = entries_.emplace(state.id, std::move(*entry)).first;
+  }
+  found->second.devices |= Only(context.device);
+  return found->second.capture;
+}
+
+Arena& Graphs::ArenaFor(Capture& capture, Pool& pool, const Context& context) {
+  if (Arena* const arena = capture.ArenaOf(pool)) return *arena;
+  std::shared_ptr<Arena> arena;
+  if (pool.options().graphs == GraphPolicy::kShared) {
+    const Guard guard(mutex_);
+    std::weak_ptr<Arena>& shared = shared_arenas_[pool.tag().id];
+    arena = shared.lock();
+    if (arena == nullptr) shared = arena = std::make_shared<Arena>(pool, NewLife(context));
+  } else {
+    arena = std::make_shared<Arena>(pool, capture.life());
+  }
+  return capture.SetArena(pool, arena);
+}
+
+std::vector<std::shared_ptr<Capture>> Graphs::InProgress(DeviceSet devices) {
+  const Guard guard(mutex_);
+  NoticeEnds();
+  std::vector<std::shared_ptr<Capture>> captures;
+  for (const auto& [id, entry] : entries_) {
+    if (entry.witness && (entry.devices & devices).any()) captures.push_back(entry.capture);
+  }
+  return captures;
+}
+
+std::optional<Graphs::Permit> Graphs::TryPermit(DeviceSet devices) {
+  if (announced()) return std::nullopt;
+  Permit permit(permits_);
+  if (announced() || !InProgress(devices).empty()) return std::nullopt;
+  // The legacy stream knows of a capture on any blocking stream of the current context.
+  StreamState state;
+  if (driver_.HasCurrentContext() &&
+      driver_.Identify(kLegacyStream, state) == Code::kCaptureImplicit) {
+    return std::nullopt;
+  }
+  return permit;
+}
+
+void Graphs::Announce() {
+  ++announced_;
+  const std::unique_lock all_permits_are_back(permits_);
+}
+
+bool Graphs::Retract() {
+  uint64_t count = announced_.load();
+  while (count != 0 && !announced_.compare_exchange_weak(count, count - 1)) {
+  }
+  return count != 0;
+}
+
+void Graphs::Reap() {
+  const uint64_t now = departures.load();
+  if (now == departures_seen_.load()) return;
+  const Guard guard(mutex_);
+  for (auto entry = entries_.begin(); entry != entries_.end();) {
+    const bool gone = entry->second.gone->load();
+    if (gone) End(entry->second);
+    entry = gone ? entries_.erase(entry) : std::next(entry);
+  }
+  RaiseTo(departures_seen_, now);
+}
+
+void Graphs::LoseWith(const Context& context) {
+  const Guard guard(mutex_);
+  std::erase_if(entries_, [&](const auto& entry) { return entry.second.context == context; });
+  idle_witnesses_.erase(context.id);
+}
+
+void Graphs::LoseMemoryOf(const Pool& pool) {
+  std::vector<std::shared_ptr<Capture>> captures;
+  {
+    const Guard guard(mutex_);
+    for (const auto& [id, entry] : entries_) captures.push_back(entry.capture);
+  }
+  for (const auto& capture : captures) {
+    if (Arena* const arena = capture->ArenaOf(pool)) arena->Clear();
+  }
+}
+
+bool Graphs::Uses(const Pool& pool) {
+  const Guard guard(mutex_);
+  NoticeEnds();
+  return std::ranges::any_of(std::views::values(entries_), [&](const Entry& entry) {
+    return entry.capture->ArenaOf(pool) != nullptr ||
+           (entry.witness && entry.capture->chosen_pool() == &pool);
+  });
+}
+
+Result<Graphs::Entry> Graphs::Start(StreamHandle stream, const CaptureState& state,
+                                    const Context& context) {
+  constexpr std::string_view kDoing = "joining the capture";
+  NoticeEnds();
+  auto idle = idle_witnesses_.find(context.id);
+  if (idle == idle_witnesses_.end()) {
+    StreamHandle created{};
+    TARN_RETURN_IF_ERROR(driver_.Check(driver_.CreateStreamIn(context, created), kDoing));
+    idle = idle_witnesses_.emplace(context.id, created);
+  }
+  Entry entry{.gone = std::make_shared<std::atomic<bool>>(false), .context = context};
+  auto flag = std::make_unique<GoneFlag>(entry.gone);
+  TARN_RETURN_IF_ERROR(
+      driver_.Check(driver_.NotifyWhenGone(state.graph, OnGone, flag.get()), kDoing));
+  (void)flag.release();  // NOLINT(bugprone-unused-return-value): OnGone deletes it.
+
+  // A witness that may be half in the capture is of no further use.
+  const StreamHandle witness = idle_witnesses_.extract(idle).mapped();
+  if (Status joined = driver_.Check(driver_.JoinCapture(stream, witness), kDoing); !joined.ok()) {
+    (void)driver_.DestroyStream(witness);
+    return joined;
+  }
+  entry.witness = witness;
+  entry.capture = std::make_shared<Capture>(state.id, NewLife(context));
+  return entry;
+}
+
+std::shared_ptr<GraphLife> Graphs::NewLife(const Context& context) {
+  const StreamId id{static_cast<uint64_t>(kFirstGraphId) + lives_++};
+  return std::make_shared<GraphLife>(shards_.PinOrAdd(id, context));
+}
+
+// A witness that cannot be asked counts as still capturing.
+void Graphs::NoticeEnds() {
+  for (auto& [id, entry] : entries_) {
+    StreamState state;
+    if (entry.witness && driver_.Identify(*entry.witness, state) == Code::kOk && !state.capturing) {
+      End(entry);
+    }
+  }
+}
+
+void Graphs::End(Entry& entry) {
+  if (!entry.witness) return;
+  idle_witnesses_.emplace(entry.context.id, *entry.witness);
+  entry.witness.reset();
+  entry.capture->ForgetNodes();
+}
+
+}  // namespace tarn

@@ -1,0 +1,82 @@
+// The graphs that Tarn knows of: which are being captured, and which are gone.
+#ifndef TARN_ALLOCATOR_POOL_GRAPHS_GRAPHS_H_
+#define TARN_ALLOCATOR_POOL_GRAPHS_GRAPHS_H_
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <optional>
+#include <shared_mutex>
+#include <vector>
+
+#include "allocator/base/locks.h"
+#include "allocator/pool/graphs/capture.h"
+#include "allocator/pool/streams/contexts.h"
+
+namespace tarn {
+
+// CUDA does not say when a capture ends, and its streams may be gone by then. So a stream of Tarn's
+// own, the witness, is forked into each capture, and asked instead. Thread-safe.
+class Graphs {
+ public:
+  // Leave to make context-wide calls, which would break a capture.
+  using Permit = std::shared_lock<std::shared_mutex>;
+
+  Graphs(Driver& driver, ShardTable& shards) : driver_(driver), shards_(shards) {}
+  ~Graphs();
+  Graphs(const Graphs&) = delete;
+  Graphs& operator=(const Graphs&) = delete;
+
+  // The capture of `stream`, whose `state` is active.
+  Result<std::shared_ptr<Capture>> Enter(StreamHandle stream, const CaptureState& state,
+                                         const Context& context);
+  Arena& ArenaFor(Capture& capture, Pool& pool, const Context& context);
+
+  // The captures on `devices` that have not ended.
+  std::vector<std::shared_ptr<Capture>> InProgress(DeviceSet devices);
+
+  // Nothing while a capture on `devices` is known, or any is announced.
+  std::optional<Permit> TryPermit(DeviceSet devices);
+  // Covers the time between the start of a capture and Tarn's first call in it. Announce waits for
+  // the permits that are out.
+  void Announce();
+  [[nodiscard]] bool Retract();
+  bool announced() const { return announced_.load() != 0; }
+
+  // Returns the memory of the graphs that are gone. It is cheap when there are none.
+  void Reap();
+  void LoseWith(const Context& context);
+  void LoseMemoryOf(const Pool& pool);
+  bool Uses(const Pool& pool);
+
+ private:
+  struct Entry {
+    std::shared_ptr<Capture> capture;
+    std::shared_ptr<std::atomic<bool>> gone;
+    Context context;
+    DeviceSet devices;
+    std::optional<StreamHandle> witness;  // While the capture is in progress.
+  };
+
+  Result<Entry> Start(StreamHandle stream, const CaptureState& state, const Context& context)
+      TARN_REQUIRES(mutex_);
+  std::shared_ptr<GraphLife> NewLife(const Context& context) TARN_REQUIRES(mutex_);
+  void NoticeEnds() TARN_REQUIRES(mutex_);
+  void End(Entry& entry) TARN_REQUIRES(mutex_);
+
+  Driver& driver_;
+  ShardTable& shards_;
+  std::shared_mutex permits_;  // Taken before mutex_.
+  std::atomic<uint64_t> announced_{0};
+  std::atomic<uint64_t> departures_seen_{0};
+
+  Mutex mutex_;
+  std::map<CaptureId, Entry> entries_ TARN_GUARDED_BY(mutex_);
+  std::map<PoolId, std::weak_ptr<Arena>> shared_arenas_ TARN_GUARDED_BY(mutex_);
+  std::multimap<uint64_t, StreamHandle> idle_witnesses_ TARN_GUARDED_BY(mutex_);  // By context.
+  uint64_t lives_ TARN_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_POOL_GRAPHS_GRAPHS_H_

@@ -1,0 +1,139 @@
+#include "allocator/pool/streams/contexts.h"
+
+namespace tarn {
+namespace {
+
+bool IsIn(const Timeline& timeline, DeviceSet devices) {
+  return devices[static_cast<size_t>(timeline.context().device)] && !timeline.abandoned();
+}
+
+void Complete(const std::vector<Ticket>& tickets) {
+  for (const Ticket& ticket : tickets) ticket.timeline->Complete(ticket.epoch);
+}
+
+}  // namespace
+
+Result<bool> ContextFence::Poll(Driver& driver) {
+  for (const Ticket& ticket : contexts_) {
+    TARN_RETURN_IF_ERROR(driver.Check(ticket.timeline->Poll(), "waiting for the device"));
+    if (!ticket.done()) return false;
+  }
+  Complete(streams_);
+  return true;
+}
+
+Contexts::~Contexts() {
+  for (const Entry& entry : entries_) {
+    if (entry.service.load() != StreamHandle()) (void)driver_.DestroyStream(entry.service.load());
+  }
+}
+
+void Contexts::Add(const Context& context) { EntryOf(context); }
+
+Result<ContextFence> Contexts::Fence(DeviceSet devices) {
+  ContextFence fence;
+  fence.streams_ = CloseStreams(devices);
+  TARN_TRY(tickets, Tickets(devices));
+  fence.contexts_ = std::move(*tickets);
+  return fence;
+}
+
+Result<std::vector<Ticket>> Contexts::Tickets(DeviceSet devices) {
+  std::vector<Ticket> tickets;
+  for (Entry& entry : entries_) {
+    if (!IsIn(entry.timeline, devices)) continue;
+    const auto [ticket, code] = entry.timeline.Fence(std::nullopt);
+    TARN_RETURN_IF_ERROR(driver_.Check(code, "fencing the device"));
+    tickets.push_back(ticket);
+  }
+  return tickets;
+}
+
+Status Contexts::Synchronize(DeviceSet devices) {
+  std::vector<Ticket> tickets = CloseStreams(devices);
+  for (Entry& entry : entries_) {
+    if (!IsIn(entry.timeline, devices)) continue;
+    tickets.push_back(entry.timeline.Close());
+    TARN_RETURN_IF_ERROR(driver_.Check(driver_.SynchronizeContext(entry.timeline.context()),
+                                       "waiting for the device"));
+  }
+  Complete(tickets);
+  return {};
+}
+
+std::vector<Ticket> Contexts::UnfencedTickets(DeviceSet devices) {
+  std::vector<Ticket> tickets;
+  for (Entry& entry : entries_) {
+    if (IsIn(entry.timeline, devices)) tickets.push_back(entry.timeline.Close());
+  }
+  return tickets;
+}
+
+Result<StreamHandle> Contexts::ServiceStream(const Context& context) {
+  Entry& entry = EntryOf(context);
+  const Guard guard(mutex_);
+  StreamHandle stream = entry.service.load();
+  if (stream != StreamHandle()) return stream;
+  const Code code = entry.timeline.abandoned() ? Code::kContextDestroyed
+                                               : driver_.CreateStreamIn(context, stream);
+  TARN_RETURN_IF_ERROR(driver_.Check(code, "creating Tarn's own stream"));
+  entry.service.store(stream);
+  return stream;
+}
+
+std::vector<Context> Contexts::Ended() {
+  std::vector<Context> ended;
+  for (const Entry& entry : entries_) {
+    const Context& context = entry.timeline.context();
+    if (!entry.forgotten.load() && !driver_.IsAlive(context)) ended.push_back(context);
+  }
+  return ended;
+}
+
+void Contexts::Abandon(const Context& context) {
+  for (Shard& shard : shards_.all()) {
+    if (shard.context() == context) shard.timeline().Abandon();
+  }
+  Entry& entry = EntryOf(context);
+  entry.timeline.Abandon();
+  entry.service.store(StreamHandle());
+}
+
+void Contexts::Forget(const Context& context) { EntryOf(context).forgotten.store(true); }
+
+bool Contexts::IsForgotten(const Context& context) { return EntryOf(context).forgotten.load(); }
+
+bool Contexts::AnyAliveOn(DeviceId device) {
+  for (const Entry& entry : entries_) {
+    if (IsIn(entry.timeline, Only(device))) return true;
+  }
+  return false;
+}
+
+Contexts::Entry& Contexts::EntryOf(const Context& context) {
+  const auto find = [&]() -> Entry* {
+    for (Entry& entry : entries_) {
+      if (entry.timeline.context() == context) return &entry;
+    }
+    return nullptr;
+  };
+  if (Entry* const entry = find()) return *entry;
+  const Guard guard(mutex_);
+  Entry* const entry = find();
+  return entry != nullptr ? *entry : entries_.Append(driver_, context);
+}
+
+// A context is added before any shard of it, so whatever this closes, a later walk of the entries
+// covers.
+std::vector<Ticket> Contexts::CloseStreams(DeviceSet devices) {
+  std::vector<Ticket> tickets;
+  for (Shard& shard : shards_.all()) {
+    if (!IsIn(shard.timeline(), devices)) continue;
+    // In this order, a graph that takes the shard meanwhile stamps only later epochs.
+    const Ticket ticket = shard.timeline().Close();
+    if (!shard.timeline().held()) tickets.push_back(ticket);
+  }
+  return tickets;
+}
+
+}  // namespace tarn

@@ -1,0 +1,130 @@
+#include "allocator/pool/streams/exchange.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace tarn {
+namespace {
+
+size_t BlocksFor(Effort effort) {
+  return effort == Effort::kFull ? std::numeric_limits<size_t>::max() : 256;
+}
+
+Bytes UnfencedBytes(Cache& cache, const Timeline& timeline, size_t most_blocks) {
+  const Epoch fenced = timeline.fenced();
+  Bytes unfenced;
+  cache.heap().ForEachFree(kAlignment, [&](const Block& block) {
+    unfenced += block.size - block.TailUpTo(fenced);
+    return --most_blocks > 0;
+  });
+  return unfenced;
+}
+
+}  // namespace
+
+Address Exchange::Take(const Request& request, Bytes reserved) {
+  const Bytes size = request.order.span;
+  return request.shard.WithCache(tag_, [&](Cache& own) {
+    // A stream that joins others fences before it is asked to: it may be gone by then.
+    if (own.counters().allocations == 0 && shards_.size() > 1) own.gate().Open();
+    own.gate().SetBound(UnfencedBound(reserved));
+    if (&request.shard != &settled_ && !own.heap().Find(size, Heap::Search::kExhaustive)) {
+      settled_.IfCache(tag_, [&](Cache& settled) {
+        Block* const block = settled.heap().Find(size, Heap::Search::kExhaustive);
+        if (block == nullptr) return;
+        const Bytes taken = size < kShare ? std::min(block->size, kShare) : block->size;
+        own.heap().Add(settled.heap().Remove(block, {block->start, taken}));
+      });
+    }
+    const Address block = own.Allocate(request.order, Heap::Search::kExhaustive);
+    if (block) ++own.counters().misses;
+    return block;
+  });
+}
+
+Code Exchange::Collect(const Shard* requester, Effort effort, Bytes reserved) {
+  const Bytes bound = UnfencedBound(reserved);
+  for (Shard& shard : shards_.all()) {
+    if (&shard == requester || &shard == &settled_) continue;
+    bool has_free_blocks = false;
+    shard.IfCache(tag_, [&](Cache& cache) {
+      has_free_blocks = static_cast<bool>(cache.heap().free_bytes());
+      if (requester == nullptr || has_free_blocks) return;
+      cache.gate().SetBound(bound);
+      cache.gate().Open();
+    });
+    if (!has_free_blocks) continue;
+
+    Timeline& timeline = shard.timeline();
+    if (const Code code = timeline.Poll(); code != Code::kOk) return code;
+    std::vector<Extent> extents;
+    shard.IfCache(tag_, [&](Cache& cache) {
+      extents = cache.heap().RemoveCompleted(timeline.completed(), BlocksFor(effort));
+      if (requester == nullptr) return;
+      const Bytes unfenced = UnfencedBytes(cache, timeline, BlocksFor(effort));
+      if (unfenced > (effort == Effort::kFull ? Bytes() : bound)) {
+        timeline.RequestFence(timeline.open());
+        if (!cache.gate().is_open()) cache.gate().Lengthen();
+      }
+      cache.gate().SetBound(bound);
+      cache.gate().Open();
+    });
+    if (!extents.empty()) settled_.Adopt(tag_, extents, kSettled);
+  }
+  return Code::kOk;
+}
+
+void Exchange::Absorb(Shard& requester, Effort effort) {
+  if (&requester == &settled_) return;
+  std::vector<Extent> extents;
+  settled_.IfCache(tag_, [&](Cache& cache) {
+    extents = cache.heap().RemoveCompleted(kSettled, BlocksFor(effort));
+  });
+  if (!extents.empty()) requester.Adopt(tag_, extents, kSettled);
+}
+
+void Exchange::Confiscate(const Shard& requester, PendingQueue& pending) {
+  for (Shard& shard : shards_.all()) {
+    if (&shard == &requester || &shard == &settled_ || shard.timeline().held()) continue;
+    PendingQueue::Entry entry{.home = &settled_};
+    shard.IfCache(tag_, [&](Cache& cache) {
+      Timeline& timeline = shard.timeline();
+      Epoch latest = kSettled;
+      cache.heap().ForEachFree(kAlignment, [&](const Block& block) {
+        latest = std::max(latest, block.epoch);
+        return true;
+      });
+      entry.tickets.push_back(timeline.TicketFor(latest));
+      entry.extents = cache.heap().RemoveCompleted(kEveryEpoch, BlocksFor(Effort::kFull));
+    });
+    if (!entry.extents.empty()) pending.Push(std::move(entry));
+  }
+}
+
+Census Exchange::Count() const {
+  Census census;
+  for (Shard& shard : shards_.all()) {
+    shard.IfCache(tag_, [&](Cache& cache) {
+      census.calls += cache.counters();
+      census.allocated += cache.allocated();
+      (shard.timeline().held() ? census.graphs : census.cached) += cache.heap().free_bytes();
+    });
+  }
+  return census;
+}
+
+Backlog Exchange::FreeOutside(const Shard& excepted) const {
+  Backlog backlog;
+  for (Shard& shard : shards_.all()) {
+    if (&shard == &excepted) continue;
+    shard.IfCache(tag_, [&](Cache& cache) {
+      const Bytes free = cache.heap().free_bytes();
+      const Bytes unfenced = UnfencedBytes(cache, shard.timeline(), BlocksFor(Effort::kFull));
+      backlog += shard.timeline().held() ? Backlog{.graphs = free}
+                                         : Backlog{.fenced = free - unfenced, .unfenced = unfenced};
+    });
+  }
+  return backlog;
+}
+
+}  // namespace tarn

@@ -1,0 +1,168 @@
+// Everything that Tarn keeps for one stream, under one lock.
+#ifndef TARN_ALLOCATOR_POOL_STREAMS_SHARD_H_
+#define TARN_ALLOCATOR_POOL_STREAMS_SHARD_H_
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "allocator/base/locks.h"
+#include "allocator/pool/streams/cache.h"
+#include "allocator/pool/streams/timeline.h"
+
+namespace tarn {
+
+// No request is larger; it keeps rounding from overflowing.
+inline constexpr Bytes kLargestRequest = GiB(1 << 16);
+
+// The shards of graphs have ids from here up, which no stream has.
+inline constexpr StreamId kFirstGraphId{uint64_t{1} << 63};
+
+// Each device also has a settled shard, for kNoStream, whose free blocks no queued work uses.
+//
+// A shard is never deleted, so a stale pointer to it is harmless. But once empty and idle it may be
+// reassigned to another stream of its context: a caller either passes the id that it expects, or
+// holds a pin. Thread-safe. The lock is held over no driver call, and over no other lock but the
+// settled shard's.
+class alignas(64) Shard {
+ public:
+  Shard(Driver& driver, StreamId id, const Context& context)
+      : id_(id), timeline_(driver, context, ShownAs(id)) {}
+
+  Timeline& timeline() { return timeline_; }
+  const Context& context() const { return timeline_.context(); }
+
+  // The fast path. A null `pool` is the default one. The start is null if the slow path has to
+  // decide.
+  BlockInfo TryAllocate(StreamId id, const Pool* pool, Bytes size, Label label) {
+    if (size - Bytes(1) >= kLargestRequest) [[unlikely]] return {};
+    const Guard guard(lock_);
+    Cache* const cache = pool == nullptr ? default_cache_ : Find(pool);
+    if (id != id_ || cache == nullptr || timeline_.fence_due()) [[unlikely]] return {};
+    const Address start =
+        cache->Allocate({size, RoundUp(size, kAlignment), label}, Heap::Search::kQuick);
+    return {start, size, label, cache->tag().id, cache->tag().device, id};
+  }
+
+  // Frees a block of this stream that needs nothing but its order, and fences `stream` if that is
+  // due. False if there is no such block.
+  bool FreeInOrder(StreamId id, Address start, StreamHandle stream, BlockInfo& info) {
+    const Freed freed = TryFree(id, start, info);
+    if (freed == Freed::kYesAndPinnedForFence) {
+      timeline_.Fence(stream);
+      Unpin();
+    }
+    return freed != Freed::kNo;
+  }
+
+  // Each of these runs `action(Cache&)` under the lock.
+
+  // Makes the cache if there is none.
+  template <typename Action>
+  decltype(auto) WithCache(PoolTag& tag, Action action) {
+    const Guard guard(lock_);
+    Cache* const cache = Find(tag.pool);
+    return action(cache != nullptr ? *cache : AddCache(tag));
+  }
+  template <typename Action>
+  void IfCache(const PoolTag& tag, Action action) {
+    const Guard guard(lock_);
+    if (Cache* const cache = Find(tag.pool)) action(*cache);
+  }
+  // Stops at the first cache for which `action` is true.
+  template <typename Action>
+  bool AnyCache(Action action) {
+    const Guard guard(lock_);
+    for (const auto& cache : caches_) {
+      if (action(*cache)) return true;
+    }
+    return false;
+  }
+
+  // Makes `extents` free blocks that this stream may reuse at once and others after `epoch`.
+  void Adopt(PoolTag& tag, std::span<const Extent> extents, Epoch epoch);
+
+  // Fences `stream`, which is this pinned shard's, on behalf of a pool.
+  Ticket Fence(PoolTag& tag, StreamHandle stream);
+
+  // The shard whose block this stream last freed or used, and so the first place to look.
+  std::atomic<Shard*>& partner() { return partner_; }
+
+  // The stream's handle, which says nothing about the stream outside a call that was given it.
+  void set_handle(StreamHandle handle) { handle_.store(handle); }
+  // The id, if the stream had `handle`.
+  std::optional<StreamId> IdWithHandle(StreamHandle handle);
+
+  StreamStats Stats();
+  // Its live blocks, if any, are forgotten.
+  void RemoveCache(const PoolTag& tag);
+
+  [[nodiscard]] bool TryPin(StreamId id);
+  void Unpin() { --pins_; }
+
+  // If the shard is empty, idle and unpinned, gives it to stream `id`, adds its counters to those
+  // of `settled`, and returns its former id.
+  std::optional<StreamId> TryReassign(StreamId id, Shard& settled);
+
+ private:
+  static StreamId ShownAs(StreamId id) {
+    return id >= kFirstGraphId && id != kNoStream ? kGraphs : id;
+  }
+
+  enum class Freed : uint8_t {
+    kNo,
+    kYes,
+    kYesAndPinnedForFence,  // The caller fences the stream and then unpins.
+  };
+  Freed TryFree(StreamId id, Address start, BlockInfo& info) {
+    const Guard guard(lock_);
+    if (id != id_) [[unlikely]]
+      return Freed::kNo;
+    for (const auto& cache : caches_) {
+      const Block* const merged = cache->TryFree(start, timeline_.open(), info);
+      if (merged == nullptr) continue;
+      info.owner = id;
+      if (!(cache->gate().is_open() && GateWantsFence(*cache, *merged)) && !timeline_.fence_due()) {
+        return Freed::kYes;
+      }
+      ++cache->counters().fences;
+      ++pins_;
+      return Freed::kYesAndPinnedForFence;
+    }
+    return Freed::kNo;
+  }
+
+  Cache* Find(const Pool* pool) const TARN_REQUIRES(lock_) {
+    for (const auto& cache : caches_) {
+      if (cache->tag().pool == pool) return cache.get();
+    }
+    return nullptr;
+  }
+  bool GateWantsFence(Cache& cache, const Block& merged) const {
+    return cache.gate().WantsFence(merged.size - merged.TailUpTo(timeline_.fenced()),
+                                   cache.live_blocks() == 0);
+  }
+  Cache& AddCache(PoolTag& tag) TARN_REQUIRES(lock_);
+
+  SpinLock lock_;
+  std::atomic<uint32_t> pins_{0};  // Rises only under the lock.
+  StreamId id_ TARN_GUARDED_BY(lock_);
+  Cache* default_cache_ TARN_GUARDED_BY(lock_) = nullptr;
+  std::vector<std::unique_ptr<Cache>> caches_ TARN_GUARDED_BY(lock_);
+  Timeline timeline_;
+  std::atomic<Shard*> partner_{nullptr};
+  std::atomic<StreamHandle> handle_{};
+  StreamCounters of_destroyed_pools_ TARN_GUARDED_BY(lock_);
+};
+
+struct Unpinner {
+  void operator()(Shard* shard) const { shard->Unpin(); }
+};
+using PinnedShard = std::unique_ptr<Shard, Unpinner>;
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_POOL_STREAMS_SHARD_H_

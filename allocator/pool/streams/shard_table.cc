@@ -1,0 +1,73 @@
+#include "allocator/pool/streams/shard_table.h"
+
+#include <algorithm>
+
+namespace tarn {
+
+PinnedShard ShardTable::Pin(StreamId id) {
+  if (Shard* const guess = Guess(id); guess != nullptr && guess->TryPin(id)) {
+    return PinnedShard(guess);
+  }
+  const Guard guard(mutex_);
+  return PinListed(id);
+}
+
+PinnedShard ShardTable::PinOrAdd(StreamId id, const Context& context) {
+  if (PinnedShard shard = Pin(id)) return shard;
+  const Guard guard(mutex_);
+  if (!by_id_.contains(id)) {
+    Shard& added = Add(id, context);
+    by_id_[id] = &added;
+  }
+  return PinListed(id);
+}
+
+PinnedShard ShardTable::PinLatest(StreamHandle handle, const Context& context) {
+  std::optional<StreamId> latest;
+  for (Shard& shard : shards_) {
+    if (shard.context() == context) latest = std::max(latest, shard.IdWithHandle(handle));
+  }
+  return latest ? Pin(*latest) : nullptr;
+}
+
+Shard& ShardTable::Settled(DeviceId device) {
+  const Guard guard(mutex_);
+  return SettledLocked(device);
+}
+
+void ShardTable::RemoveCaches(const PoolTag& tag) {
+  // The lock keeps a reassignment from handing a cache to a shard that has been passed.
+  const Guard guard(mutex_);
+  for (Shard& shard : shards_) shard.RemoveCache(tag);
+}
+
+PinnedShard ShardTable::PinListed(StreamId id) {
+  const auto found = by_id_.find(id);
+  if (found == by_id_.end()) return nullptr;
+  TARN_CHECK(found->second->TryPin(id));
+  recent_[Slot(id)].store(found->second, std::memory_order_release);
+  return PinnedShard(found->second);
+}
+
+Shard& ShardTable::Add(StreamId id, const Context& context) {
+  if (by_id_.size() >= kStreamsRemembered) {
+    Shard& settled = SettledLocked(context.device);
+    for (Shard& shard : shards_) {
+      if (shard.context() != context) continue;
+      if (const std::optional<StreamId> former = shard.TryReassign(id, settled)) {
+        by_id_.erase(*former);
+        return shard;
+      }
+    }
+  }
+  ++size_;
+  return shards_.Append(driver_, id, context);
+}
+
+Shard& ShardTable::SettledLocked(DeviceId device) {
+  Shard*& shard = settled_[device];
+  if (shard == nullptr) shard = &shards_.Append(driver_, kNoStream, Context{.device = device});
+  return *shard;
+}
+
+}  // namespace tarn

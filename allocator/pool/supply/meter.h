@@ -1,0 +1,50 @@
+// Books a pool's driver calls and waits to the stream that caused them, and tells the observer.
+#ifndef TARN_ALLOCATOR_POOL_SUPPLY_METER_H_
+#define TARN_ALLOCATOR_POOL_SUPPLY_METER_H_
+
+#include <atomic>
+
+#include "allocator/pool/streams/shard.h"
+#include "allocator/profile/observer.h"
+
+namespace tarn {
+
+// Thread-safe.
+class Meter {
+ public:
+  Meter(Observer& observer, PoolTag& tag) : observer_(observer), tag_(tag) {}
+
+  Bytes reserved() const { return reserved_.load(); }
+  Bytes peak_reserved() const { return peak_reserved_.load(); }
+  void SetReserved(Bytes reserved) {
+    reserved_.store(reserved);
+    RaiseTo(peak_reserved_, reserved);
+  }
+  void ResetPeak() { peak_reserved_.store(reserved()); }
+
+  void Book(PoolEvent::Kind kind, Shard& shard, uint64_t pages, Duration time) {
+    using enum PoolEvent::Kind;
+    shard.WithCache(tag_, [&](Cache& cache) {
+      cache.counters().pages += {
+          .created = kind == kPagesCreated ? pages : 0,
+          .moved = kind == kPagesMoved ? pages : 0,
+          .released = kind == kPagesReleased ? pages : 0,
+          .driver_time = kind == kWaited ? Duration() : time,
+          .waits = kind == kWaited ? 1U : 0U,
+          .wait_time = kind == kWaited ? time : Duration(),
+      };
+    });
+    observer_.OnPoolEvent(
+        {kind, tag_.id, tag_.device, shard.timeline().stream(), pages, reserved(), time});
+  }
+
+ private:
+  Observer& observer_;
+  PoolTag& tag_;
+  std::atomic<Bytes> reserved_{};
+  std::atomic<Bytes> peak_reserved_{};
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_POOL_SUPPLY_METER_H_

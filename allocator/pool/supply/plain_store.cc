@@ -1,0 +1,87 @@
+#include "allocator/pool/supply/plain_store.h"
+
+#include <algorithm>
+
+#include "allocator/pool/insist.h"
+
+namespace tarn {
+namespace {
+
+// The driver rounds device allocations up to this, and pinning less is mostly overhead.
+constexpr Bytes kSmallestAllocation = MiB(2);
+
+}  // namespace
+
+PlainStore::~PlainStore() {
+  if (lost_) return;
+  for (const auto& [start, page] : table_.pages()) {
+    Insist([this, address = start] { return Free(address); });
+  }
+}
+
+Bytes PlainStore::granularity() const {
+  if (kind_ == Kind::kDeviceExact) return kAlignment;
+  // At most 0.8% of a block of 8 MiB.
+  return kind_ == Kind::kPinned ? KiB(64) : kSmallestAllocation;
+}
+
+Bytes PlainStore::GrowthFor(Bytes span) const {
+  if (kind_ == Kind::kDeviceExact) return span;
+  return std::max(RoundUp(span, granularity()), kSmallestAllocation);
+}
+
+Result<Bytes> PlainStore::Available(const Context& context) {
+  // Pinning all of the host's memory would bring the system down before any call failed.
+  if (kind_ == Kind::kPinned) return Excess(driver_.HostCapacity() / 4 * 3, reserved());
+  Bytes free;
+  TARN_RETURN_IF_ERROR(driver_.Check(driver_.FreeMemory(context, free), "reading free memory"));
+  return free;
+}
+
+Result<Extent> PlainStore::Grow(const Demand& demand) {
+  if (!owner_) owner_ = demand.context;
+  const Context& owner = *owner_;
+  TARN_RETURN_IF_ERROR(EnableWaitingPeers(owner));
+  Range range{Address(), demand.size};
+  const Bytes asked = kind_ == Kind::kDeviceExact ? demand.exact : demand.size;
+  const Code code = kind_ == Kind::kPinned ? driver_.AllocateHost(owner, asked, range.start)
+                                           : driver_.AllocatePlain(owner, asked, range.start);
+  if (code == Code::kOutOfMemory) return Extent();
+  TARN_RETURN_IF_ERROR(driver_.Check(code, "growing the pool"));
+  const RegionId region = table_.AddRegion(range);
+  table_.Insert({range, region});
+  return Extent{range, region};
+}
+
+Status PlainStore::Release(const Page& page) {
+  TARN_RETURN_IF_ERROR(driver_.Check(Free(page.home.start), "shrinking the pool"));
+  table_.Erase(page.home.start);
+  table_.RemoveRegion(page.region);
+  return {};
+}
+
+Status PlainStore::EnableAccess(const Context& peer) {
+  if (owner_) return driver_.Check(driver_.EnablePeerAccess(peer, *owner_), "enabling peer access");
+  waiting_peers_.push_back(peer);
+  return {};
+}
+
+bool PlainStore::LoseWith(const Context& context) {
+  std::erase(waiting_peers_, context);
+  lost_ = lost_ || owner_ == context;
+  return lost_;
+}
+
+Code PlainStore::Free(Address start) {
+  return kind_ == Kind::kPinned ? driver_.FreeHost(start) : driver_.FreePlain(start);
+}
+
+Status PlainStore::EnableWaitingPeers(const Context& owner) {
+  for (; !waiting_peers_.empty(); waiting_peers_.pop_back()) {
+    TARN_RETURN_IF_ERROR(driver_.Check(driver_.EnablePeerAccess(waiting_peers_.back(), owner),
+                                       "enabling peer access"));
+  }
+  return {};
+}
+
+}  // namespace tarn

@@ -1,0 +1,222 @@
+#include "allocator/pool/supply/supply.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "allocator/heap/large_blocks.h"
+#include "allocator/heap/placement.h"
+#include "allocator/pool/supply/mapped_store.h"
+#include "allocator/pool/supply/plain_store.h"
+
+namespace tarn {
+namespace {
+
+// The pool grows freely to 2% above its demand, and past that tries to move pages.
+constexpr uint64_t kSlackDivisor = 50;
+
+// Mapping a page again costs about 35 microseconds. While there is room, moves are held to a few
+// for each page created, and then to one for every 1,000 allocations.
+constexpr uint64_t kAllocationsPerMove = 1000;
+constexpr uint64_t kMovesPerPage = 8;
+constexpr uint64_t kMovesSaved = 4096;
+
+}  // namespace
+
+Supply::Supply(Driver& driver, PoolTag& tag, Meter& meter, const DeviceInfo& info,
+               const Options& options)
+    : driver_(driver), tag_(tag), meter_(meter), options_(options), moves_(kMovesSaved) {
+  using enum PlainStore::Kind;
+  moves_.Spend(kMovesSaved);
+  meter_.SetReserved(Bytes());
+  if (options.backing != Backing::kMapped) {
+    const auto on_device = options.backing == Backing::kSeparate ? kDeviceExact : kDevice;
+    store_ = std::make_unique<PlainStore>(driver, tag.device == kHost ? kPinned : on_device);
+    return;
+  }
+  auto mapped = std::make_unique<MappedStore>(driver, tag.device, info.granularity,
+                                              std::min(options.limit, info.capacity));
+  if (options.moves == MovePolicy::kOn) views_ = std::make_unique<Views>(*mapped);
+  store_ = std::move(mapped);
+}
+
+void Supply::NoteMiss(const Census& census, Bytes span) {
+  allocations_ = census.calls.allocations;
+  demand_ = std::max(std::min(demand_, store_->reserved()), census.allocated + span);
+}
+
+// Each round serves the request, or takes one step towards that. The shard is unlocked during the
+// step, so other threads on its stream may use what the step provided.
+Result<Address> Supply::Place(const Request& request, Effort effort, Room& room) {
+  if (options_.backing == Backing::kSeparate) return PlaceAlone(request, effort, room);
+  bool device_refused = false;
+  bool may_move = views_ != nullptr;
+  for (;;) {
+    if (const Address block = TakeFromOwn(request)) return block;
+    TARN_TRY(found, device_refused ? Result(Room()) : RoomFor(request, effort));
+    room = *found;
+    const Bytes page_size = PageSizeFor(request.order.span, store_->reserved(),
+                                        store_->reserved() + room.bytes, store_->granularity());
+
+    Plans plans = Plan(request, may_move, room.bytes);
+    if (plans.needed > room.bytes && effort == Effort::kBounded) return Address();
+    const std::optional<uint64_t> price = PriceOfMoving(plans, page_size, room.bytes);
+    if (price && plans.move) {
+      plans.needed = RoundUp(plans.move->shortfall, store_->granularity());
+      plans.growth.reset();
+      if (!plans.needed) {
+        Status added = AddView(request, *plans.move);
+        if (added.code() == Code::kOutOfMemory) may_move = false;
+        if (may_move && !added.ok()) return added;
+        moves_.Spend(*price);
+        continue;
+      }
+    }
+    if (plans.needed > room.bytes) return Address();
+    TARN_TRY(extent, Grow(request, plans, page_size));
+    if (extent->range.size) request.shard.Adopt(tag_, {&*extent, 1}, kSettled);
+    device_refused = extent->range.size < plans.needed;
+  }
+}
+
+Result<Bytes> Supply::Release(Shard& settled, Bytes keep, Blocking blocking) {
+  const bool held_back = store_->release_waits() && blocking == Blocking::kForbidden;
+  std::vector<Page> pages;
+  std::vector<Range> homes;
+  settled.IfCache(tag_, [&](Cache& cache) {
+    LargeBlocks free(cache.heap(), store_->granularity());
+    pages = PlanRelease(store_->table(), free, Excess(store_->reserved(), keep));
+    for (const Page& page : pages) homes.push_back(page.home);
+    if (!held_back) std::move(free).Remove(homes);
+  });
+  if (held_back || pages.empty()) {
+    Bytes idle;
+    for (const Range& home : homes) idle += home.size;
+    return idle;
+  }
+
+  const Duration start = driver_.Now();
+  uint64_t released = 0;
+  Status status;
+  for (const Page& page : pages) {
+    if (status.ok() && views_ != nullptr) status = views_->Forget(page);
+    if (status.ok()) status = store_->Release(page);
+    released += status.ok() ? 1 : 0;
+    const Extent kept{page.home, page.region};
+    if (!status.ok()) settled.Adopt(tag_, {&kept, 1}, kSettled);
+  }
+  meter_.SetReserved(store_->reserved());
+  meter_.Book(PoolEvent::Kind::kPagesReleased, settled, released, driver_.Now() - start);
+  TARN_RETURN_IF_ERROR(std::move(status));
+  return Bytes();
+}
+
+Status Supply::EnableAccess(const Context& peer) {
+  if (views_ != nullptr) TARN_RETURN_IF_ERROR(views_->GrantAccess(peer.device));
+  return store_->EnableAccess(peer);
+}
+
+bool Supply::Contains(Address address) const {
+  return (views_ != nullptr && views_->Contains(address)) ||
+         std::ranges::any_of(std::views::values(store_->table().regions()),
+                             [&](const Range& region) { return region.Contains(address); });
+}
+
+// A failure rests on a fresh figure, whose reading also shows a sticky error for what it is.
+Result<Room> Supply::RoomFor(const Request& request, Effort effort) {
+  constexpr Duration kRecent = std::chrono::milliseconds(100);
+  if (effort == Effort::kFull || store_->GrowthFor(request.order.span) * 4 >= available_ ||
+      driver_.Now() - available_read_at_ > kRecent) {
+    TARN_TRY(available, store_->Available(request.context));
+    available_ = Excess(*available, options_.headroom);
+    available_read_at_ = driver_.Now();
+  }
+  const Bytes under_limit = Excess(options_.limit, store_->reserved());
+  return Room{RoundDown(std::min(under_limit, available_), store_->granularity()),
+              under_limit <= available_};
+}
+
+Result<Address> Supply::PlaceAlone(const Request& request, Effort effort, Room& room) {
+  TARN_TRY(found, RoomFor(request, effort));
+  room = *found;
+  if (request.order.span > room.bytes) return Address();
+  TARN_TRY(extent, Grow(request, {.needed = request.order.span}, request.order.span));
+  if (!extent->range.size) {
+    room = Room();
+    return Address();
+  }
+  return request.shard.WithCache(tag_, [&](Cache& own) {
+    ++own.counters().misses;
+    return own.AllocateRegion(request.order, *extent);
+  });
+}
+
+Address Supply::TakeFromOwn(const Request& request) {
+  return request.shard.WithCache(tag_, [&](Cache& own) {
+    if (!store_->release_waits()) own.heap().SetFrontier(frontier_.region, frontier_.range.end());
+    Address block = own.Allocate(request.order, Heap::Search::kExhaustive);
+    if (!block && views_ != nullptr) {
+      LargeBlocks free(own.heap(), store_->granularity());
+      if (std::optional<Views::Match> match = views_->Occupy(free, request.order.span)) {
+        block = own.AllocateInView(request.order, match->view->start(), *match->view,
+                                   std::move(free).Remove(std::move(match->pieces)));
+      }
+    }
+    if (block) ++own.counters().misses;
+    return block;
+  });
+}
+
+Supply::Plans Supply::Plan(const Request& request, bool may_move, Bytes space) {
+  const Bytes span = request.order.span;
+  const Bytes free_growth = Excess(demand_ + demand_ / kSlackDivisor, store_->reserved());
+  return request.shard.WithCache(tag_, [&](Cache& own) {
+    Plans plans;
+    plans.growth = PlanGrowth(store_->table(), own.heap(), span, store_->granularity());
+    plans.needed = plans.growth ? plans.growth->range.size : store_->GrowthFor(span);
+    if (may_move && plans.needed > std::min(free_growth, space)) {
+      plans.move = PlanMove(store_->table(), LargeBlocks(own.heap(), store_->granularity()), span);
+    }
+    return plans;
+  });
+}
+
+// What the planned move takes from the ration, or nothing if the pool should grow instead.
+std::optional<uint64_t> Supply::PriceOfMoving(const Plans& plans, Bytes page_size, Bytes space) {
+  if (!plans.move) return std::nullopt;
+  const Bytes shortfall = RoundUp(plans.move->shortfall, store_->granularity());
+  const Bytes saving = Excess(plans.needed, shortfall);
+  if (saving && plans.needed > space) return 0;
+  if (saving <= store_->reserved() / (2 * kSlackDivisor)) return std::nullopt;
+  const uint64_t pages = plans.move->pages + shortfall.count() / page_size.count();
+  // Growth is for good, so a move that saves an eighth of the pool is worth much more.
+  const uint64_t price = saving > store_->reserved() / 8 ? pages / 8 : pages;
+  const uint64_t income = pages_created_ * kMovesPerPage + allocations_ / kAllocationsPerMove;
+  return moves_.Affords(price, income) ? std::optional(price) : std::nullopt;
+}
+
+Status Supply::AddView(const Request& request, const Move& move) {
+  const Duration start = driver_.Now();
+  TARN_RETURN_IF_ERROR(views_->Add(move));
+  meter_.Book(PoolEvent::Kind::kPagesMoved, request.shard, move.pages, driver_.Now() - start);
+  return {};
+}
+
+Result<Extent> Supply::Grow(const Request& request, const Plans& plans, Bytes page_size) {
+  const Duration start = driver_.Now();
+  const size_t pages_before = store_->table().pages().size();
+  const Order& order = request.order;
+  const bool has_guards = order.span > RoundUp(order.size, kAlignment);
+  TARN_TRY(extent, store_->Grow({plans.needed, plans.growth, page_size,
+                                 has_guards ? order.span : order.size, request.context}));
+  const Bytes size = extent->range.size;
+  available_ = size < plans.needed ? Bytes() : Excess(available_, size);
+  if (!size) return extent;
+  const size_t pages = store_->table().pages().size() - pages_before;
+  pages_created_ += pages;
+  frontier_ = *extent;
+  meter_.SetReserved(store_->reserved());
+  meter_.Book(PoolEvent::Kind::kPagesCreated, request.shard, pages, driver_.Now() - start);
+  return extent;
+}
+
+}  // namespace tarn

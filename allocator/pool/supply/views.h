@@ -1,0 +1,80 @@
+// Page moves: second mappings that make one block out of scattered idle pages.
+#ifndef TARN_ALLOCATOR_POOL_SUPPLY_VIEWS_H_
+#define TARN_ALLOCATOR_POOL_SUPPLY_VIEWS_H_
+
+#include <atomic>
+#include <list>
+#include <optional>
+#include <vector>
+
+#include "allocator/heap/large_blocks.h"
+#include "allocator/heap/placement.h"
+#include "allocator/pool/supply/mapped_store.h"
+#include "allocator/pool/streams/timeline.h"
+
+namespace tarn {
+
+// Pieces of the pool's home addresses, mapped again side by side. A block in a view borrows a
+// prefix of the pieces from a heap, and its free returns them there. So the heap keeps its shape,
+// the same miss comes again in the program's next iteration, and the view then serves it with no
+// driver call.
+//
+// Every block starts at start(), so a view has at most one, and each use follows the last.
+struct View {
+  Address start() const { return mapped.start + lead; }
+
+  // The block's free calls this before it gives the pieces back.
+  void Vacate(Ticket last) {
+    last_use = last;
+    occupied.store(false, std::memory_order_release);
+  }
+
+  Range addresses;
+  Range mapped;  // A prefix of `addresses`.
+  Bytes lead;    // The part of the first page that is before the first piece.
+  std::vector<Range> pieces;
+  uint64_t last_match = 0;
+  std::atomic<bool> occupied{false};
+  std::optional<Ticket> last_use;  // While vacant: once it is done, the view may be unmapped.
+};
+
+// Not thread-safe, apart from View::Vacate.
+class Views {
+ public:
+  explicit Views(MappedStore& store) : store_(store) {}
+  // No queued work uses the views.
+  ~Views();
+  Views(const Views&) = delete;
+  Views& operator=(const Views&) = delete;
+
+  struct Match {
+    View* view;
+    std::vector<Range> pieces;
+  };
+  // Finds and occupies a view whose first `size` bytes are all in `free`.
+  std::optional<Match> Occupy(const LargeBlocks& free, Bytes size);
+
+  // Maps a new view, and drops the least recently used if there are too many.
+  Status Add(const Move& move);
+
+  // Unmaps `page`, which is free and settled, from every view, with all that follows it there.
+  Status Forget(const Page& page);
+
+  Status GrantAccess(DeviceId device);
+  bool Contains(Address address) const;
+
+ private:
+  // Each is tried on a miss, at about 20 ns.
+  static constexpr size_t kMost = 128;
+
+  void DropOldest();
+  Status Shorten(View& view, Bytes size);
+
+  MappedStore& store_;
+  std::list<View> views_;
+  uint64_t matches_ = 0;
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_POOL_SUPPLY_VIEWS_H_

@@ -1,0 +1,175 @@
+// The heap and its plans, against models that are too simple to be wrong.
+#include "allocator/heap/heap.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <random>
+#include <vector>
+
+#include "allocator/heap/block_table.h"
+#include "allocator/heap/placement.h"
+#include "tests/support/printers.h"
+
+namespace tarn {
+namespace {
+
+constexpr Address kBase{uint64_t{1} << 40};
+constexpr auto kExhaustive = Heap::Search::kExhaustive;
+
+Block* Take(Heap& heap, Bytes size) {
+  Block* const source = heap.Find(size, kExhaustive);
+  return source != nullptr ? heap.Allocate(source, size) : nullptr;
+}
+
+TEST(Heap, RegionsThatTouchDoNotMerge) {
+  Heap heap;
+  heap.Add({{kBase, MiB(2)}, RegionId{0}});
+  heap.Add({{kBase + MiB(2), MiB(2)}, RegionId{1}});
+  EXPECT_EQ(heap.Find(MiB(3), kExhaustive), nullptr);
+  heap.Add({{kBase + MiB(4), MiB(2)}, RegionId{1}});
+  EXPECT_EQ(Take(heap, MiB(3))->start, kBase + MiB(2));
+  heap.CheckInvariants();
+}
+
+TEST(Heap, TheFrontierIsUsedLastEvenIfItFitsBest) {
+  Heap heap;
+  heap.Add({{kBase, MiB(64)}});
+  heap.Add({{kBase + MiB(100), MiB(2)}});
+  heap.SetFrontier({}, kBase + MiB(102));
+  EXPECT_EQ(Take(heap, MiB(2))->start, kBase);
+  EXPECT_EQ(Take(heap, MiB(62))->start, kBase + MiB(2));
+  EXPECT_EQ(Take(heap, MiB(2))->start, kBase + MiB(100));
+}
+
+TEST(Heap, ReusingTheFrontOfABlockLeavesItsTailToOthers) {
+  Heap heap;
+  heap.Add({{kBase, GiB(1)}});
+  for (uint64_t epoch = 1; epoch < 10; ++epoch) heap.Free(Take(heap, MiB(10)), Epoch{epoch});
+  const std::vector<Extent> taken = heap.RemoveCompleted(kSettled, 10);
+  ASSERT_EQ(taken.size(), 1);
+  EXPECT_EQ(taken[0].range, (Range{kBase + MiB(10), GiB(1) - MiB(10)}));
+}
+
+// The model has a cell for every 256 bytes.
+class HeapModel : public ::testing::TestWithParam<unsigned> {
+ protected:
+  enum class State : uint8_t { kOutside, kFree, kLive };
+  struct Cell {
+    State state = State::kOutside;
+    Epoch last_use = kSettled;
+  };
+
+  std::span<Cell> Cells(Range range) {
+    return std::span(cells_).subspan((range.start - kBase).count() / 256, range.size.count() / 256);
+  }
+  void Change(Range range, State from, State to, Epoch no_later_than, Epoch stamp) {
+    for (Cell& cell : Cells(range)) {
+      ASSERT_EQ(cell.state, from);
+      ASSERT_LE(cell.last_use, no_later_than);
+      cell = {to, std::max(cell.last_use, stamp)};
+    }
+  }
+  Bytes LongestFreeRun() const {
+    uint64_t longest = 0;
+    uint64_t run = 0;
+    for (const Cell& cell : cells_) {
+      run = cell.state == State::kFree ? run + 1 : 0;
+      longest = std::max(longest, run);
+    }
+    return kAlignment * longest;
+  }
+
+  std::vector<Cell> cells_ = std::vector<Cell>(1024);
+};
+
+TEST_P(HeapModel, NeverUnderstatesALastUseNorMissesAFit) {
+  std::mt19937 random(GetParam());
+  Heap heap;
+  BlockTable table;
+  std::vector<Address> live;
+  std::vector<Range> outside = {{kBase, kAlignment * cells_.size()}};
+  for (uint64_t step = 1; step < 1500 && !HasFailure(); ++step) {
+    const Epoch now{step};
+    const unsigned choice = random() % 10;
+    if (choice < 4) {
+      const Bytes size = kAlignment * (1 + random() % (random() % 4 == 0 ? 200 : 8));
+      Block* const block = Take(heap, size);
+      ASSERT_EQ(block != nullptr, size <= LongestFreeRun());
+      if (block == nullptr) continue;
+      Change(block->range(), State::kFree, State::kLive, block->epoch, kSettled);
+      table.Insert(block);
+      live.push_back(block->start);
+    } else if (choice < 8 && !live.empty()) {
+      std::swap(live[random() % live.size()], live.back());
+      Block** const link = table.Find(live.back());
+      Block* const block = *link;
+      table.Erase(link);
+      live.pop_back();
+      Change(block->range(), State::kLive, State::kFree, now, now);
+      heap.Free(block, now);
+    } else if (choice == 8) {
+      const Epoch completed{step - random() % std::min<uint64_t>(step, 40)};
+      for (const Extent& extent : heap.RemoveCompleted(completed, 1 + random() % 4)) {
+        Change(extent.range, State::kFree, State::kOutside, completed, kSettled);
+        std::ranges::fill(Cells(extent.range), Cell());
+        outside.push_back(extent.range);
+      }
+    } else {
+      for (const Range& range : std::exchange(outside, {})) {
+        Change(range, State::kOutside, State::kFree, kSettled, kSettled);
+        heap.Add({range});
+      }
+    }
+    heap.CheckInvariants();
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Seed, HeapModel, ::testing::Values(1, 2, 3));
+
+// Eight pages of 4 MiB, with nothing free yet.
+class Plans : public ::testing::Test {
+ protected:
+  Plans() {
+    const RegionId region = table_.AddRegion({kBase, GiB(1)});
+    for (uint64_t i = 0; i < 8; ++i) table_.Insert({At(4 * i, 4), region});
+  }
+  static Range At(uint64_t start, uint64_t size) { return {kBase + MiB(start), MiB(size)}; }
+
+  PageTable table_;
+  Heap heap_;
+};
+
+TEST_F(Plans, GrowthCountsTheFreeBlocksOnBothSidesOfAGap) {
+  table_.Erase(kBase + MiB(12));
+  heap_.Add({At(9, 3)});
+  heap_.Add({At(16, 5)});
+  heap_.Add({At(30, 2)});
+  EXPECT_EQ(PlanGrowth(table_, heap_, MiB(12), MiB(2)).value_or(Growth()).range, At(12, 4));
+  EXPECT_EQ(PlanGrowth(table_, heap_, MiB(13), MiB(2)).value_or(Growth()).range, At(32, 12));
+}
+
+TEST_F(Plans, AMoveUsesPartOfAPageOnlyWhenWholeOnesDoNotSuffice) {
+  heap_.Add({At(1, 8)});
+  heap_.Add({At(16, 10)});
+  const LargeBlocks free(heap_, MiB(2));
+  EXPECT_EQ(PlanMove(table_, free, MiB(12)).pieces, (std::vector{At(16, 8), At(4, 4)}));
+  const Move tight = PlanMove(table_, free, MiB(17));
+  EXPECT_EQ(tight.pieces, (std::vector{At(1, 7), At(16, 8)}));
+  EXPECT_EQ(tight.pages, 4);
+  EXPECT_EQ(tight.shortfall, MiB(2));
+}
+
+TEST_F(Plans, AReleaseTakesWholePagesFromTheTop) {
+  heap_.Add({At(2, 12)});
+  heap_.Add({At(19, 6)});
+  std::vector<Range> homes;
+  for (const Page& page : PlanRelease(table_, LargeBlocks(heap_, MiB(2)), MiB(5))) {
+    homes.push_back(page.home);
+  }
+  EXPECT_EQ(homes, (std::vector{At(20, 4), At(8, 4)}));
+}
+
+}  // namespace
+}  // namespace tarn
