@@ -43,8 +43,9 @@ template <typename Body>
 }
 
 [[gnu::flatten]] cudaError_t FreeAsync(const char* function, void* ptr, tarn::StreamHandle stream) {
-  return Free(function, ptr,
-              [&](Allocator& allocator, Address block) { return allocator.FreeAsync(block, stream); });
+  return Free(function, ptr, [&](Allocator& allocator, Address block) {
+    return allocator.FreeAsync(block, stream);
+  });
 }
 
 cudaError_t MallocHostAsync(void** ptr, size_t size, tarn::StreamHandle stream) {

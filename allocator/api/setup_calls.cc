@@ -26,7 +26,8 @@ cudaError_t SetName(tarn::StreamHandle stream, const char* name) {
 }
 
 cudaError_t Fence(tarn::StreamHandle stream) {
-  return Call("tarnStreamFence", [&](Allocator& allocator) { return allocator.FenceStream(stream); });
+  return Call("tarnStreamFence",
+              [&](Allocator& allocator) { return allocator.FenceStream(stream); });
 }
 
 cudaError_t UsePool(tarn::StreamHandle stream, tarnPool_t pool) {

@@ -189,7 +189,8 @@ Status Allocator::DestroyStream(StreamHandle stream) {
 Status Allocator::NameStream(StreamHandle stream, std::string_view name) {
   TARN_TRY(described, Describe(stream));
   const std::optional<StreamInCall>& running = *described;
-  if (!running) return {Code::kCaptureUnsupported, "a stream cannot be named while it is capturing"};
+  if (!running)
+    return {Code::kCaptureUnsupported, "a stream cannot be named while it is capturing"};
   profiler_.Name(*running, name);
   return {};
 }

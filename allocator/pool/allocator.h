@@ -11,10 +11,10 @@
 #include "allocator/pool/calls/allocations.h"
 #include "allocator/pool/calls/callers.h"
 #include "allocator/pool/calls/frees.h"
-#include "allocator/pool/options.h"
 #include "allocator/pool/calls/recovery.h"
 #include "allocator/pool/calls/services.h"
 #include "allocator/pool/calls/sharing.h"
+#include "allocator/pool/options.h"
 #include "allocator/profile/profiler.h"
 #include "allocator/profile/stats.h"
 
@@ -34,15 +34,18 @@ class Allocator {
 
   Result<Address> AllocateAsync(Bytes size, StreamHandle stream, Contents contents = Contents::kAny,
                                 Pool* pool = nullptr) {
-    if (profiler_.watching()) [[unlikely]] return AllocateWatched(size, stream, contents, pool);
+    if (profiler_.watching()) [[unlikely]]
+      return AllocateWatched(size, stream, contents, pool);
     if (const Address block = TryAllocate(size, stream, contents, pool, {}).start) [[likely]] {
       return block;
     }
     return AllocateSlowly({size, contents, pool}, stream);
   }
   Status FreeAsync(Address block, StreamHandle stream) {
-    if (profiler_.watching()) [[unlikely]] return FreeWatched(block, stream);
-    if (BlockInfo unused; TryFree(block, stream, unused)) [[likely]] return {};
+    if (profiler_.watching()) [[unlikely]]
+      return FreeWatched(block, stream);
+    if (BlockInfo unused; TryFree(block, stream, unused)) [[likely]]
+      return {};
     return FreeSlowly(block, stream, std::nullopt);
   }
   Status RecordStream(Address address, StreamHandle stream);
@@ -101,7 +104,8 @@ class Allocator {
  private:
   // The probable shard of a stream that is not capturing, or null.
   Shard* Guess(StreamHandle stream, StreamState& state) {
-    if (driver_.Identify(stream, state) != Code::kOk || state.capturing) [[unlikely]] return nullptr;
+    if (driver_.Identify(stream, state) != Code::kOk || state.capturing) [[unlikely]]
+      return nullptr;
     return services_.shards.Guess(state.id);
   }
   BlockInfo TryAllocate(Bytes size, StreamHandle stream, Contents contents, const Pool* pool,

@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "allocator/base/locks.h"
+#include "allocator/pool/options.h"
 #include "allocator/pool/streams/contexts.h"
 #include "allocator/pool/streams/exchange.h"
-#include "allocator/pool/supply/meter.h"
-#include "allocator/pool/options.h"
 #include "allocator/pool/streams/pending_queue.h"
 #include "allocator/pool/streams/shard_table.h"
+#include "allocator/pool/supply/meter.h"
 #include "allocator/pool/supply/supply.h"
 
 namespace tarn {

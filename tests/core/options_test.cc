@@ -10,14 +10,15 @@ namespace {
 
 TEST(Sizes, AreReadAsPeopleWriteThem) {
   const std::pair<const char*, Bytes> cases[] = {
-      {"4096", KiB(4)},   {"0", Bytes()},     {" 1.5 gib ", MiB(1536)},     {"20G", GiB(20)},
+      {"4096", KiB(4)},    {"0", Bytes()},    {" 1.5 gib ", MiB(1536)},     {"20G", GiB(20)},
       {"512Mi", MiB(512)}, {"7 B", Bytes(7)}, {"2GB", Bytes(2'000'000'000)}};
   for (const auto& [text, size] : cases) {
     const Result<Bytes> parsed = ParseSize(text);
     ASSERT_TRUE(parsed.ok()) << text;
     EXPECT_EQ(*parsed, size) << text;
   }
-  for (const char* text : {"", "GiB", "-1", "1.5", "1e3", "nan", "inf", "3 apples", "9999999999TiB"}) {
+  for (const char* text :
+       {"", "GiB", "-1", "1.5", "1e3", "nan", "inf", "3 apples", "9999999999TiB"}) {
     EXPECT_EQ(ParseSize(text).status().code(), Code::kInvalidValue) << text;
   }
 }
@@ -29,8 +30,8 @@ TEST(Sizes, AreWrittenInBinaryUnits) {
 }
 
 TEST(Options, TakeAnyCaseAndSpacingAndKeepTheRest) {
-  const Result<Options> options = ParseOptions(" Limit = 20GiB ,,ZERO=Always; timeout=250 ms,",
-                                               {.free = FreePolicy::kDefer});
+  const Result<Options> options =
+      ParseOptions(" Limit = 20GiB ,,ZERO=Always; timeout=250 ms,", {.free = FreePolicy::kDefer});
   ASSERT_EQ(options.status().message(), "");
   EXPECT_EQ(options->limit, GiB(20));
   EXPECT_EQ(options->zero, ZeroPolicy::kAlways);

@@ -67,11 +67,11 @@ Result<Pool*> Allocations::ChoosePool(const Caller& caller, Pool* wished) {
       wished == nullptr && caller.capture ? caller.capture->chosen_pool().load() : wished;
   if (pool == nullptr) return services_.pools.Default(device);
   if (pool->device() == device || pool->device() == kHost) return pool;
-  return Status(Code::kInvalidValue,
-                fmt::format("the pool is on device {}, but {} device {}",
-                            static_cast<int>(pool->device()),
-                            caller.id == kNoStream ? "the current one is" : "the stream is on",
-                            static_cast<int>(device)));
+  return Status(
+      Code::kInvalidValue,
+      fmt::format("the pool is on device {}, but {} device {}", static_cast<int>(pool->device()),
+                  caller.id == kNoStream ? "the current one is" : "the stream is on",
+                  static_cast<int>(device)));
 }
 
 Result<Address> Allocations::ServeOrExplain(const Caller& caller, Pool& pool, const Order& order) {
@@ -120,9 +120,10 @@ Result<Address> Allocations::ServeInCapture(const Caller& caller, Pool& pool, co
     for (const auto& each : services_.graphs.InProgress(pool.users())) ids.push_back(each->id());
     return ids;
   };
-  TARN_TRY(block, arena.Allocate(order, caller.context, *now, in_progress, [&](const Request& miss) {
-    return recovery_.Allocate(pool, miss, std::nullopt, failure);
-  }));
+  TARN_TRY(block,
+           arena.Allocate(order, caller.context, *now, in_progress, [&](const Request& miss) {
+             return recovery_.Allocate(pool, miss, std::nullopt, failure);
+           }));
   const Address address = *block + (pool.is_guarded() ? Guards::kFront : Bytes());
   if (*block) capture.SetBirth(address, {&arena, std::move(now->clock)});
   return block;
@@ -149,15 +150,15 @@ Status Allocations::Zero(const Caller& caller, Pool& pool, const BlockInfo& bloc
   TARN_TRY(stream, services_.contexts.ServiceStream(caller.context));
   TARN_RETURN_IF_ERROR(driver.Check(driver.Fill({block.start, block.size}, 0, *stream), kZeroing));
   TARN_RETURN_IF_ERROR(driver.Check(driver.SynchronizeStream(*stream), kZeroing));
-  pool.settled().WithCache(pool.tag(), [&](Cache& cache) { cache.counters().zeroed += block.size; });
+  pool.settled().WithCache(pool.tag(),
+                           [&](Cache& cache) { cache.counters().zeroed += block.size; });
   return {};
 }
 
 Status Allocations::ZeroOnStream(const Caller& caller, Pool& pool, const BlockInfo& block) {
   std::unique_ptr<Profiler::Span> span;
   if (profiler_.times_zeroing()) {
-    TARN_TRY(begun,
-             profiler_.BeginZeroing({caller.id, caller.handle, caller.context}, block.size));
+    TARN_TRY(begun, profiler_.BeginZeroing({caller.id, caller.handle, caller.context}, block.size));
     span = std::move(*begun);
   }
   const Code code = services_.driver.Fill({block.start, block.size}, 0, caller.handle);

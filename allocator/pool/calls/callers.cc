@@ -30,7 +30,8 @@ Result<Caller> Callers::OnStream(StreamHandle stream) {
     return caller;
   }
 
-  TARN_RETURN_IF_ERROR(Admit(driver.StreamContext(stream, caller.context), caller.context).status());
+  TARN_RETURN_IF_ERROR(
+      Admit(driver.StreamContext(stream, caller.context), caller.context).status());
   if (!state.capturing) {
     caller.shard = services_.shards.PinOrAdd(state.id, caller.context);
     caller.shard->set_handle(stream);

@@ -12,9 +12,9 @@ namespace tarn {
 namespace {
 
 Status NotLive(Address address) {
-  return {Code::kInvalidValue,
-          fmt::format("{:#x} is not in a live block; it may have been freed already",
-                      address.value())};
+  return {
+      Code::kInvalidValue,
+      fmt::format("{:#x} is not in a live block; it may have been freed already", address.value())};
 }
 
 bool AllDone(const std::vector<Ticket>& tickets) {
@@ -152,8 +152,8 @@ void Frees::AddUseTickets(Taken& taken, const Use& use) {
   if (now.ok() && now->shard && (now->id == use.id || use.handle > kPerThreadStream)) {
     tickets.push_back(now->shard->Fence(taken.block.pool->tag(), use.handle));
   } else if (use.id != kGraphs) {
-    // It cannot be fenced now: it is capturing, or it is a default stream whose handle means another
-    // stream in this thread. The block waits for that stream's next call.
+    // It cannot be fenced now: it is capturing, or it is a default stream whose handle means
+    // another stream in this thread. The block waits for that stream's next call.
     const PinnedShard shard = services_.shards.PinOrAdd(use.id, use.context);
     tickets.push_back(shard->timeline().TicketFor(shard->timeline().open()));
   } else {
@@ -276,7 +276,8 @@ Frees::Freed Frees::Missing(Address address) {
   const std::shared_ptr<Pool> pool = services_.pools.Containing(address);
   if (pool == nullptr) return std::optional<BlockInfo>();
   const std::optional<Range> span = BlockAround(services_, *pool, address);
-  const Address start = span ? span->start + (pool->is_guarded() ? Guards::kFront : Bytes()) : address;
+  const Address start =
+      span ? span->start + (pool->is_guarded() ? Guards::kFront : Bytes()) : address;
   if (start >= address) return NotLive(address);
   return Status(Code::kInvalidValue,
                 fmt::format("{:#x} is {} bytes inside the block of {} at {:#x}", address.value(),

@@ -92,7 +92,8 @@ Status Guards::Inspect(const Record& record) {
     bytes.fill(kGuardByte);
     TARN_RETURN_IF_ERROR(
         driver_.Check(driver_.Read(range, bytes.data(), *stream), "reading guard bytes"));
-    const auto* const wrong = std::ranges::find_if(bytes, [](uint8_t b) { return b != kGuardByte; });
+    const auto* const wrong =
+        std::ranges::find_if(bytes, [](uint8_t b) { return b != kGuardByte; });
     if (wrong == bytes.end()) continue;
     const int64_t offset =
         static_cast<int64_t>((range.start - block.start).count()) + (wrong - bytes.begin());

@@ -124,7 +124,8 @@ std::string ReportLeaks(Services& services) {
     }
   }
   std::vector<std::pair<std::string, LiveGroup>> leaks(by_tag.begin(), by_tag.end());
-  std::ranges::stable_sort(leaks, std::greater(), [](const auto& leak) { return leak.second.size; });
+  std::ranges::stable_sort(leaks, std::greater(),
+                           [](const auto& leak) { return leak.second.size; });
   std::string report;
   for (const auto& [tag, sum] : leaks) {
     report += fmt::format("tarn: leaked {} in {} block{} with {}\n", FormatSize(sum.size),

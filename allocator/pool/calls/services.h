@@ -3,10 +3,10 @@
 #define TARN_ALLOCATOR_POOL_CALLS_SERVICES_H_
 
 #include "allocator/driver/driver.h"
-#include "allocator/pool/streams/contexts.h"
-#include "allocator/pool/graphs/graphs.h"
 #include "allocator/pool/calls/guards.h"
+#include "allocator/pool/graphs/graphs.h"
 #include "allocator/pool/pool_set.h"
+#include "allocator/pool/streams/contexts.h"
 #include "allocator/pool/streams/shard_table.h"
 #include "allocator/profile/observer.h"
 

@@ -18,7 +18,8 @@ Result<SharedBlock> Sharing::Export(Address address) {
                     "the option backing=plain");
     }
     if (!BlockAround(services_, *pool, address)) {
-      return Status(Code::kInvalidValue, fmt::format("{:#x} is not in a live block", address.value()));
+      return Status(Code::kInvalidValue,
+                    fmt::format("{:#x} is not in a live block", address.value()));
     }
     allocation = pool->PageStart(address);
   }

@@ -91,8 +91,8 @@ void Arena::Arrange(const Point& now, std::span<const CaptureId> in_progress) {
   } else if (heap_after_.capture != now.capture) {
     heap_after_ = {now.capture};
   }
-  const auto past =
-      std::ranges::stable_partition(parked_, [&](const Parked& each) { return !is_past(each.after); });
+  const auto past = std::ranges::stable_partition(
+      parked_, [&](const Parked& each) { return !is_past(each.after); });
   for (const Parked& parked : past) {
     if (parked.after.capture == now.capture) heap_after_.clock.Join(parked.after.clock);
     Unpark(parked, shard, ticket().epoch);

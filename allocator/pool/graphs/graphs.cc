@@ -12,7 +12,8 @@ using GoneFlag = std::shared_ptr<std::atomic<bool>>;
 
 constinit std::atomic<uint64_t> departures{0};
 
-// Runs on a thread of the driver's, perhaps after the allocator is destroyed, and may not call CUDA.
+// Runs on a thread of the driver's, perhaps after the allocator is destroyed, and may not call
+// CUDA.
 void OnGone(void* argument) {
   const std::unique_ptr<GoneFlag> flag(static_cast<GoneFlag*>(argument));
   (*flag)->store(true);

@@ -9,7 +9,8 @@ Address Cache::AllocateRegion(const Order& order, const Extent& extent) {
   return Enlist(heap_.AddLive(extent), order);
 }
 
-Address Cache::AllocateInView(const Order& order, Address start, View& view, std::vector<Extent> pieces) {
+Address Cache::AllocateInView(const Order& order, Address start, View& view,
+                              std::vector<Extent> pieces) {
   const Epoch last_use = std::ranges::max(pieces, {}, &Extent::epoch).epoch;
   annotations_[start] = {.uses = {}, .view = &view, .pieces = std::move(pieces)};
   Block* const block = heap_.NewOutsider({start, order.span}, last_use);
@@ -24,8 +25,9 @@ std::optional<Detached> Cache::Detach(Address start) {
   Block* const block = Delist(link);
   Annotation annotation;
   if (block->annotated) annotation = std::move(annotations_.extract(start).mapped());
-  Detached detached{tag_.pool, InfoOf(*block), std::move(annotation.pieces), std::move(annotation.uses),
-                    annotation.view, block->epoch};
+  Detached detached{
+      tag_.pool,       InfoOf(*block), std::move(annotation.pieces), std::move(annotation.uses),
+      annotation.view, block->epoch};
   if (detached.view != nullptr) {
     heap_.DeleteOutsider(block);
   } else {

@@ -91,7 +91,8 @@ class Cache {
   // holds its bytes, or null if there is no such block here.
   const Block* TryFree(Address start, Epoch epoch, BlockInfo& info) {
     Block** const link = live_.Find(start);
-    if (*link == nullptr || (*link)->annotated) [[unlikely]] return nullptr;
+    if (*link == nullptr || (*link)->annotated) [[unlikely]]
+      return nullptr;
     ++counters_.frees;
     info = InfoOf(**link);
     return &heap_.Free(Delist(link), epoch);

@@ -63,7 +63,9 @@ Backlog PendingQueue::Survey() {
     for (const auto& [epoch, entry] : line.entries) {
       const bool fenced = std::ranges::all_of(
           entry.tickets, [](const Ticket& each) { return each.epoch <= each.timeline->fenced(); });
-      (IsHeld(entry) ? backlog.graphs : fenced ? backlog.fenced : backlog.unfenced) += TotalSize(entry.extents);
+      (IsHeld(entry) ? backlog.graphs
+       : fenced      ? backlog.fenced
+                     : backlog.unfenced) += TotalSize(entry.extents);
     }
   }
   return backlog;

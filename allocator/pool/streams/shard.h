@@ -38,10 +38,12 @@ class alignas(64) Shard {
   // The fast path. A null `pool` is the default one. The start is null if the slow path has to
   // decide.
   BlockInfo TryAllocate(StreamId id, const Pool* pool, Bytes size, Label label) {
-    if (size - Bytes(1) >= kLargestRequest) [[unlikely]] return {};
+    if (size - Bytes(1) >= kLargestRequest) [[unlikely]]
+      return {};
     const Guard guard(lock_);
     Cache* const cache = pool == nullptr ? default_cache_ : Find(pool);
-    if (id != id_ || cache == nullptr || timeline_.fence_due()) [[unlikely]] return {};
+    if (id != id_ || cache == nullptr || timeline_.fence_due()) [[unlikely]]
+      return {};
     const Address start =
         cache->Allocate({size, RoundUp(size, kAlignment), label}, Heap::Search::kQuick);
     return {start, size, label, cache->tag().id, cache->tag().device, id};

@@ -5,11 +5,11 @@
 #include <memory>
 #include <optional>
 
-#include "allocator/pool/streams/exchange.h"
-#include "allocator/pool/supply/meter.h"
 #include "allocator/pool/options.h"
-#include "allocator/pool/supply/page_store.h"
+#include "allocator/pool/streams/exchange.h"
 #include "allocator/pool/streams/ration.h"
+#include "allocator/pool/supply/meter.h"
+#include "allocator/pool/supply/page_store.h"
 #include "allocator/pool/supply/views.h"
 
 namespace tarn {

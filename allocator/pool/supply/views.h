@@ -9,8 +9,8 @@
 
 #include "allocator/heap/large_blocks.h"
 #include "allocator/heap/placement.h"
-#include "allocator/pool/supply/mapped_store.h"
 #include "allocator/pool/streams/timeline.h"
+#include "allocator/pool/supply/mapped_store.h"
 
 namespace tarn {
 
