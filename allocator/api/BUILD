@@ -20,6 +20,8 @@ cc_library(
         "//allocator/driver",
         "//allocator/driver/cuda",
         "//allocator/pool",
+        "//allocator/profile",
+        "//allocator/profile/cuda",
         "@deps//:fmt",
     ],
     alwayslink = True,

@@ -95,9 +95,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {"timeout", [](auto v, auto& o) { return SetDuration(v, o.timeout); }},
     {"timing",
      [](auto v, auto& o) {
-       TARN_RETURN_IF_ERROR(SetChoice(v, {"off", "ops", "phases", "communication"}, o.timing));
-       o.profile.timing = o.timing;
-       return Status();
+       return SetChoice(v, {"off", "ops", "phases", "communication"}, o.profile.timing.emplace());
      }},
     {"profile", [](auto v, auto& o) { return SetFile(v, o.profile.file); }},
     {"history", [](auto v, auto& o) { return SetHistory(v, o.profile.history); }},

@@ -32,7 +32,6 @@ struct Options {
   FreePolicy free = FreePolicy::kWait;
   MovePolicy moves = MovePolicy::kOn;
   PeakPolicy peak = PeakPolicy::kSampled;
-  TimingLevel timing = TimingLevel::kOff;
   std::chrono::nanoseconds timeout = std::chrono::seconds(10);
   ProfileOptions profile;  // The process's, not a pool's.
 };

@@ -36,9 +36,7 @@ void ContextTimers::Release() {
 void ContextTimers::KeepAnchored() {
   if (HostNow() < next_attempt_) return;
   next_attempt_ = HostNow() + kAnchorLife.count();
-  if (stream_ == StreamHandle() &&
-      driver_.CreateStream(StreamKind::kNonBlocking, 0, stream_) != Code::kOk)
-    return;
+  if (stream_ == StreamHandle() && driver_.CreateStreamIn(context_, stream_) != Code::kOk) return;
   EventHandle event{};
   if (Take(event) != Code::kOk) return;
 

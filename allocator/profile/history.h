@@ -38,6 +38,8 @@ class History {
     journal_.Add(record);
   }
 
+  int64_t complete_since() { return journal_.complete_since(); }
+
   // Writes what is in memory to a file of its own, and keeps it.
   Status Save(std::string_view pattern);
   // These do nothing without a file. After a failure the file is closed.

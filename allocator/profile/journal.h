@@ -9,6 +9,7 @@
 
 #include "allocator/base/locks.h"
 #include "allocator/base/units.h"
+#include "allocator/profile/clock.h"
 #include "allocator/profile/format/encoder.h"
 
 namespace tarn {
@@ -32,7 +33,14 @@ class Journal {
     if (chunks_.size() > kChunks) {
       dropped_ += chunks_.front().count;
       chunks_.pop_front();
+      complete_since_ = chunks_.front().started;
     }
+  }
+
+  // Nothing that was added after this time has been dropped.
+  int64_t complete_since() {
+    const Guard guard(mutex_);
+    return complete_since_;
   }
 
   Contents Copy() {
@@ -54,6 +62,7 @@ class Journal {
   struct Chunk {
     std::string records;
     uint64_t count = 0;
+    int64_t started = HostNow();
   };
 
   Contents Join() const TARN_REQUIRES(mutex_) {
@@ -66,6 +75,7 @@ class Journal {
   Mutex mutex_;
   std::deque<Chunk> chunks_ TARN_GUARDED_BY(mutex_);
   uint64_t dropped_ TARN_GUARDED_BY(mutex_) = 0;
+  int64_t complete_since_ TARN_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tarn

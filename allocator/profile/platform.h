@@ -17,6 +17,8 @@ class History;
 // Thread-safe.
 class Platform {
  public:
+  enum class Collection : uint8_t { kSoFar, kLast };
+
   Platform() = default;
   Platform(const Platform&) = delete;
   Platform& operator=(const Platform&) = delete;
@@ -34,7 +36,7 @@ class Platform {
   // Adds all of the process's device work to `history`, which outlives the platform.
   virtual Status TraceKernels(History& history) = 0;
   // Adds the work that has finished by now. Returns the devices that had any, a bit each.
-  virtual uint64_t CollectKernels() = 0;
+  virtual uint64_t CollectKernels(Collection collection) = 0;
 };
 
 using PlatformFactory = std::unique_ptr<Platform> (*)();

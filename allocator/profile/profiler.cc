@@ -56,8 +56,8 @@ std::vector<StreamStats> Profiler::Streams() {
   std::map<StreamKey, StreamStats> streams = parts_->timer.Streams();
   for (const auto& [key, sums] : calls) {
     StreamTimes& times = streams[key].times;
-    times.allocate += sums.allocate.ToTiming(scale);
-    times.free += sums.free.ToTiming(scale);
+    times.allocate = sums.allocate.ToTiming(scale);
+    times.free = sums.free.ToTiming(scale);
     times.allocate_percentiles = sums.allocate.ToPercentiles(scale);
     times.free_percentiles = sums.free.ToPercentiles(scale);
   }
@@ -73,7 +73,7 @@ std::vector<StreamStats> Profiler::Streams() {
 std::vector<OpStats> Profiler::Ops() { return parts_->timer.Ops(); }
 
 Status Profiler::Flush() {
-  if (parts_->history == nullptr) return {};
+  if (parts_->history == nullptr || finished_.load()) return {};
   Collect();
   return parts_->history->Flush();
 }
@@ -82,16 +82,15 @@ Status Profiler::Save(std::string_view file) {
   if (parts_->history == nullptr) {
     return {Code::kNotPermitted, "no history is kept: set the option `history`, as history=8MiB"};
   }
-  Collect();
+  if (!finished_.load()) Collect();
   return parts_->history->Save(file);
 }
 
 void Profiler::Finish() {
-  if (finished_.load()) return;
-  const uint64_t unfinished = parts_->history != nullptr ? Collect() : 0;
-  finished_.store(true);
+  if (finished_.exchange(true)) return;
   SetTiming(TimingLevel::kOff);
   if (parts_->history == nullptr) return;
+  const uint64_t unfinished = Collect();
   if (unfinished != 0) {
     parts_->history->Add(profile::DroppedRecord{.time = HostNow(), .spans = unfinished});
   }
@@ -115,8 +114,10 @@ void Profiler::DescribeDevice(DeviceId device) {
 }
 
 uint64_t Profiler::Collect() {
-  if (finished_.load()) return 0;
-  const uint64_t devices = parts_->platform != nullptr ? parts_->platform->CollectKernels() : 0;
+  const auto collection =
+      finished_.load() ? Platform::Collection::kLast : Platform::Collection::kSoFar;
+  const uint64_t devices =
+      parts_->platform != nullptr ? parts_->platform->CollectKernels(collection) : 0;
   for (int device = 0; device < 64; ++device) {
     if ((devices >> device & 1) != 0) DescribeDevice(DeviceId{device});
   }

@@ -27,11 +27,9 @@ enum class ScopeId : uint64_t {};
 class Profiler final : public Observer {
  public:
   using Span = tarn::Span;
-  enum class Work : uint8_t { kOp, kZero };
 
   // A file or a library that cannot be opened is reported on standard error, and left out.
   Profiler(Driver& driver, const ProfileOptions& options);
-  explicit Profiler(Driver& driver) : Profiler(driver, {}) {}
   ~Profiler() override;
 
   CallStart StartAllocate() override;
@@ -65,11 +63,9 @@ class Profiler final : public Observer {
   // while it is capturing. The span may be null.
   Result<std::unique_ptr<Span>> BeginOp(const std::optional<StreamInCall>& stream,
                                         const OpDescriptor& op);
-  // These time the work at any level.
+  // This times the work at any level.
   Result<std::unique_ptr<Span>> BeginZeroing(const StreamInCall& stream, Bytes size);
-  Result<std::unique_ptr<Span>> Begin(const StreamInCall& stream, Work work, std::string_view name);
   Status End(std::unique_ptr<Span> span);
-  void AddHostTime(const StreamInCall& stream, Timing StreamTimes::* call, Duration time);
 
   // Runs `wait`, which blocks the host. For as long as that leaves a stream of one of the thread's
   // open ops with nothing to do, the stream counts as waiting.

@@ -50,20 +50,10 @@ Result<std::unique_ptr<Span>> Profiler::BeginZeroing(const StreamInCall& stream,
                              Timed::kYes);
 }
 
-Result<std::unique_ptr<Span>> Profiler::Begin(const StreamInCall& stream, Work work,
-                                              std::string_view name) {
-  return work == Work::kZero ? BeginZeroing(stream, {})
-                             : parts_->timer.Begin(stream, {.name = name}, Timed::kYes);
-}
-
 Status Profiler::End(std::unique_ptr<Span> span) {
   if (span == nullptr || finished_.load()) return {};
   if (span->range) parts_->nvtx->EndRange(*span->range);
   return parts_->timer.End(std::move(span));
-}
-
-void Profiler::AddHostTime(const StreamInCall& stream, Timing StreamTimes::* call, Duration time) {
-  parts_->timer.AddHostTime({stream.context.device, stream.id}, call, time);
 }
 
 Status Profiler::WaitOnHost(profile::HostWaitKind kind, DeviceId device, StreamId stream,
@@ -81,7 +71,7 @@ Status Profiler::WaitOnHost(profile::HostWaitKind kind, DeviceId device, StreamI
   const int64_t end = HostNow();
   for (auto& stall : stalls) (void)timer.End(std::move(stall));
 
-  timer.AddHostTime({device, stream}, &StreamTimes::host_waits, Duration(end - start));
+  timer.AddHostWait({device, stream}, Duration(end - start));
   if (parts_->history != nullptr) {
     parts_->history->Add(profile::HostWaitRecord{start, end, static_cast<uint64_t>(stream),
                                                  static_cast<uint32_t>(device), ThisThreadId(),

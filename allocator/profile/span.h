@@ -43,6 +43,7 @@ struct Span {
   EventHandle start{};  // Both are null if it is not timed.
   EventHandle end{};
   std::optional<uint64_t> range;  // NVTX's.
+  bool failed = false;            // Its work was not queued, so it does not count.
 
   // A wait ends before the spans around it, so it is read first, and adds its time to theirs.
   std::shared_ptr<Duration> waited;

@@ -13,6 +13,7 @@ using profile::Activity;
 
 SpanTimer::~SpanTimer() {
   for (auto& [id, context] : contexts_) {
+    if (!driver_.IsAlive(context.timers.context())) continue;
     for (const auto& [stream, queue] : context.ended) {
       for (const auto& span : queue) Discard(*span);
     }
@@ -46,7 +47,7 @@ Result<std::unique_ptr<Span>> SpanTimer::Begin(const StreamInCall& stream, OpDes
 
 Status SpanTimer::End(std::unique_ptr<Span> span) {
   // An event recorded in a capture has no time, so a span that one has overtaken is dropped.
-  const bool timed = span->end != EventHandle() && StillRuns(span->stream);
+  const bool timed = span->end != EventHandle() && !span->failed && StillRuns(span->stream);
   const Code code = timed ? driver_.RecordEvent(span->end, span->stream.handle) : Code::kOk;
 
   const Guard guard(mutex_);
@@ -90,16 +91,16 @@ std::map<StreamId, std::string> SpanTimer::Names() {
   return names;
 }
 
-void SpanTimer::AddHostTime(StreamKey stream, Timing StreamTimes::* call, Duration time) {
+void SpanTimer::AddHostWait(StreamKey stream, Duration time) {
   const Guard guard(mutex_);
-  (streams_[stream].times.*call).Add(time);
+  streams_[stream].times.host_waits.Add(time);
 }
 
 uint64_t SpanTimer::ReadFinished() {
   const Guard guard(mutex_);
   uint64_t unfinished = 0;
   for (auto& [id, context] : contexts_) {
-    Read(context);
+    if (driver_.IsAlive(context.timers.context())) Read(context);
     for (const auto& [stream, queue] : context.ended) unfinished += queue.size();
   }
   return unfinished;
@@ -132,8 +133,8 @@ std::vector<OpStats> SpanTimer::Ops() {
 
 bool SpanTimer::StillRuns(const StreamInCall& stream) {
   StreamState state;
-  return driver_.Identify(stream.handle, state) == Code::kOk && !state.capturing &&
-         state.id == stream.id;
+  return driver_.IsAlive(stream.context) && driver_.Identify(stream.handle, state) == Code::kOk &&
+         !state.capturing && state.id == stream.id;
 }
 
 std::string_view SpanTimer::PhaseOf(StreamId stream, uint32_t thread) const {

@@ -42,7 +42,7 @@ class SpanTimer {
 
   void Name(StreamKey stream, std::string_view name);
   std::map<StreamId, std::string> Names();
-  void AddHostTime(StreamKey stream, Timing StreamTimes::* call, Duration time);
+  void AddHostWait(StreamKey stream, Duration time);
 
   // Returns how many spans have ended on the host but not on the device.
   uint64_t ReadFinished();

@@ -48,7 +48,7 @@ Result<Summary> ReplayOnGpu(const std::string& path, Options options) {
   CudaDriver driver;
   DeviceInfo info;
   TARN_RETURN_IF_ERROR(driver.Check(driver.GetDeviceInfo(DeviceId{}, info), "no GPU to replay on"));
-  options.timing = TimingLevel::kOps;
+  options.profile.timing = TimingLevel::kOps;
   Replayer replayer(driver, options);
   return Run(path, {.kind = DeviceKind::kGpu, .capacity = info.capacity}, replayer);
 }

@@ -1,0 +1,17 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "cuda",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    linkopts = ["-ldl"],
+    linkstatic = True,  # Or Bazel would also build a file named libcuda.so.
+    visibility = ["//allocator/api:__pkg__"],
+    deps = [
+        "//allocator/base",
+        "//allocator/profile",
+        "//allocator/profile/format",
+        "@cuda//:headers",
+        "@deps//:fmt",
+    ],
+)

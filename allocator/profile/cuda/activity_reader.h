@@ -1,0 +1,77 @@
+// Turns CUPTI's activity records into the history's.
+#ifndef TARN_ALLOCATOR_PROFILE_CUDA_ACTIVITY_READER_H_
+#define TARN_ALLOCATOR_PROFILE_CUDA_ACTIVITY_READER_H_
+
+#include <cupti_activity.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "allocator/base/locks.h"
+#include "allocator/profile/history.h"
+#include "allocator/profile/wait_finder.h"
+
+namespace tarn {
+
+// The latest calls that queued or awaited device work, by CUPTI's correlation id. Thread-safe.
+class RecentCalls {
+ public:
+  struct Call {
+    int64_t time = 0;
+    uint32_t id = 0;
+    uint32_t thread = 0;
+    uint32_t device = 0;
+  };
+
+  void Add(const Call& call) {
+    const Guard guard(lock_);
+    calls_[call.id % calls_.size()] = call;
+  }
+  std::optional<Call> Find(uint32_t id) {
+    const Guard guard(lock_);
+    const Call& call = calls_[id % calls_.size()];
+    return call.id == id ? std::optional(call) : std::nullopt;
+  }
+
+ private:
+  SpinLock lock_;
+  // Every CUDA call takes an id, and a record can be a few tenths of a second late.
+  std::vector<Call> calls_ TARN_GUARDED_BY(lock_) = std::vector<Call>(size_t{1} << 20);
+};
+
+// Not thread-safe.
+class ActivityReader {
+ public:
+  ActivityReader(History& history, RecentCalls& calls) : history_(history), calls_(calls) {}
+
+  void Read(const CUpti_Activity& activity);
+  void AddWaits(WaitFinder::More more);
+
+  uint64_t devices() const { return devices_; }  // That had work, a bit each.
+  // Work that had not finished when its record was taken, and when the first was queued.
+  uint64_t unfinished() const { return unfinished_; }
+  int64_t first_unfinished() const { return first_unfinished_; }
+
+ private:
+  template <typename Record>
+  void AddWork(const Record& record, profile::OpId op, uint64_t bytes);
+  void AddSynchronization(const CUpti_ActivitySynchronization2& record);
+  profile::OpId KernelOp(const char* symbol);
+  profile::OpId Op(std::string_view name, profile::Activity activity);
+  profile::OpId CopyOp(uint8_t kind);
+
+  History& history_;
+  RecentCalls& calls_;
+  WaitFinder waits_;
+  std::unordered_map<std::string, profile::OpId> kernels_;
+  uint64_t devices_ = 0;
+  uint64_t unfinished_ = 0;
+  int64_t first_unfinished_ = INT64_MAX;
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_PROFILE_CUDA_ACTIVITY_READER_H_

@@ -1,0 +1,139 @@
+#include "allocator/profile/cuda/kernel_tracer.h"
+
+#include <cupti_driver_cbid.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <utility>
+
+#include "allocator/profile/clock.h"
+#include "allocator/profile/cuda/activity_reader.h"
+#include "allocator/profile/cuda/cupti_library.h"
+
+namespace tarn {
+namespace {
+
+constexpr size_t kBufferSize = size_t{512} << 10;
+constexpr uint32_t kFlushPeriodMs = 100;
+
+struct Tracer {
+  Tracer(const CuptiLibrary& library, History& into) : cupti(library), history(into) {}
+
+  const CuptiLibrary cupti;
+  History& history;
+  RecentCalls calls;
+  std::atomic<int> buffers_out{0};
+  std::atomic<bool> started{false};
+
+  Mutex mutex;
+  ActivityReader reader TARN_GUARDED_BY(mutex){history, calls};
+  int64_t complete_since TARN_GUARDED_BY(mutex) = HostNow();
+};
+
+// CUPTI's callbacks take no argument of ours, and can come until the process ends.
+constinit Tracer* tracer = nullptr;
+
+bool QueuesOrAwaitsWork(std::string_view function) {
+  return std::ranges::any_of(
+      std::initializer_list<std::string_view>{"cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuMemset",
+                                              "cuStreamWaitEvent", "cuStreamSynchronize",
+                                              "cuEventSynchronize", "cuCtxSynchronize"},
+      [&](std::string_view start) { return function.starts_with(start); });
+}
+
+void OnCall(void* /*argument*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*function*/,
+            const void* data) {
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (call.callbackSite != CUPTI_API_ENTER) return;
+  uint32_t device = 0;
+  tracer->cupti.GetDeviceId(call.context, &device);
+  tracer->calls.Add({HostNow(), call.correlationId, ThisThreadId(), device});
+}
+
+void GiveBuffer(uint8_t** buffer, size_t* size, size_t* most_records) {
+  *buffer = static_cast<uint8_t*>(std::calloc(kBufferSize, 1));
+  *size = kBufferSize;
+  *most_records = 0;
+  if (*buffer != nullptr) ++tracer->buffers_out;
+}
+
+void TakeBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t /*size*/, size_t used) {
+  const Guard guard(tracer->mutex);
+  for (CUpti_Activity* record = nullptr;
+       tracer->cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
+    tracer->reader.Read(*record);
+  }
+  std::free(buffer);
+  --tracer->buffers_out;
+  tracer->reader.AddWaits(WaitFinder::More::kMayCome);
+
+  size_t dropped = 0;
+  tracer->cupti.ActivityGetNumDroppedRecords(context, stream, &dropped);
+  if (dropped != 0) {
+    tracer->complete_since = HostNow();
+    tracer->history.Add(profile::DroppedRecord{.time = HostNow(), .spans = dropped});
+  }
+}
+
+// Records of every call would slow Tarn's own, so only the calls that matter get a callback.
+Status WatchCalls(const CuptiLibrary& cupti) {
+  CUpti_SubscriberHandle subscriber = nullptr;
+  TARN_RETURN_IF_ERROR(cupti.Check(cupti.Subscribe(&subscriber, &OnCall, nullptr)));
+  for (uint32_t id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; ++id) {
+    const char* name = nullptr;
+    if (cupti.GetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS &&
+        QueuesOrAwaitsWork(name)) {
+      TARN_RETURN_IF_ERROR(
+          cupti.Check(cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id)));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Status StartKernelTracer(History& history) {
+  CuptiLibrary cupti;
+  TARN_RETURN_IF_ERROR(cupti.Load());
+  tracer = new Tracer(cupti, history);
+  TARN_RETURN_IF_ERROR(WatchCalls(cupti));
+  TARN_RETURN_IF_ERROR(cupti.Check(
+      cupti.ActivityRegisterTimestampCallback([] { return static_cast<uint64_t>(HostNow()); })));
+  TARN_RETURN_IF_ERROR(cupti.Check(cupti.ActivityRegisterCallbacks(&GiveBuffer, &TakeBuffer)));
+  TARN_RETURN_IF_ERROR(cupti.Check(cupti.ActivityEnableCudaEventDeviceTimestamps(1)));
+  for (const CUpti_ActivityKind kind :
+       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CUDA_EVENT,
+        CUPTI_ACTIVITY_KIND_SYNCHRONIZATION}) {
+    TARN_RETURN_IF_ERROR(cupti.Check(cupti.ActivityEnable(kind)));
+  }
+  TARN_RETURN_IF_ERROR(cupti.Check(cupti.ActivityFlushPeriod(kFlushPeriodMs)));
+  const Guard guard(tracer->mutex);
+  tracer->complete_since = HostNow();
+  tracer->started.store(true);
+  return {};
+}
+
+uint64_t FlushKernelTracer(Platform::Collection collection) {
+  if (tracer == nullptr || !tracer->started.load()) return 0;
+  const bool last = collection == Platform::Collection::kLast;
+  const int64_t now = HostNow();
+  // Unless it is forced, CUPTI keeps any buffer that has a record of unfinished work.
+  tracer->cupti.ActivityFlushAll(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+
+  const Guard guard(tracer->mutex);
+  ActivityReader& reader = tracer->reader;
+  if (!last && tracer->buffers_out.load() != 0) return reader.devices();
+  reader.AddWaits(WaitFinder::More::kNone);
+  if (reader.unfinished() != 0) {
+    tracer->history.Add(profile::DroppedRecord{.time = now, .spans = reader.unfinished()});
+  }
+  const profile::CoverageRecord coverage{
+      std::max(tracer->complete_since, tracer->history.complete_since()),
+      std::min(now, reader.first_unfinished())};
+  if (coverage.start < coverage.end) tracer->history.Add(coverage);
+  return reader.devices();
+}
+
+}  // namespace tarn
