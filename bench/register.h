@@ -22,7 +22,7 @@ void Register(const std::string& name, const Measure& measure) {
       }
     }
   };
-  benchmark::RegisterBenchmark(name, run)->Iterations(1)->Unit(benchmark::kMillisecond);
+  benchmark::RegisterBenchmark(name.c_str(), run)->Iterations(1)->Unit(benchmark::kMillisecond);
 }
 
 }  // namespace tarn::bench

@@ -84,7 +84,7 @@ Bytes PageSizeFor(Bytes request, Bytes reserved, Bytes room, Bytes granularity) 
   // Blocks like this request should span several pages, once the device is filling up.
   const Bytes by_request = reserved < room / 4 ? request : request / 4;
   // A hole should strand little of the pool, and a large block should be quick to move.
-  const Bytes by_pool = std::max((reserved + request) / 64, request / 24);
+  const Bytes by_pool = std::max((reserved + request) / 64, request / 12);
   const Bytes size = std::min({by_request, by_pool, room / 512, kLargest});
   return std::max(RoundDown(size, granularity), granularity);
 }

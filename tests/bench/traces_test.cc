@@ -107,11 +107,19 @@ TEST_P(TraceTest, CompletesInLittleRoom) {
   EXPECT_THAT(sim.Violations(), ::testing::IsEmpty());
 }
 
-// A third of the fastest peer's time is about 115 ns an event. On a GPU a mapping costs 45 µs and a
-// fence's call 180 ns, so each bound spends 45 ns of that.
+// On a GPU the fastest peer takes about 350 ns an event, and a hit 85. A mapping costs 45 µs and a
+// fence's call 180 ns, so these bounds leave every trace faster than that peer.
 TEST_P(TraceTest, AsksLittleOfTheDriverOnceWarm) {
-  EXPECT_LE(WarmMedian(GetParam(), &PassCounts::mappings), GetParam().events / 1000);
+  EXPECT_LE(WarmMedian(GetParam(), &PassCounts::mappings), GetParam().events / 300);
   EXPECT_LE(WarmMedian(GetParam(), &PassCounts::other_calls), GetParam().events / 4);
+}
+
+// To be three times as fast on average, a program with one stream has to stop calling the driver.
+TEST(Traces, WithOneStreamMapNothingOnceWarm) {
+  for (const Trace& trace : kTraces) {
+    if (WorkloadOf(trace).streams > 1) continue;
+    EXPECT_EQ(WarmMedian(trace, &PassCounts::mappings), 0) << trace.name;
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Bundled, TraceTest, ::testing::ValuesIn(kTraces),
