@@ -50,7 +50,7 @@ template <typename Body>
 
 cudaError_t MallocHostAsync(void** ptr, size_t size, tarn::StreamHandle stream) {
   return Malloc("tarnMallocHostAsync", ptr, [&](Allocator& allocator) -> tarn::Result<Address> {
-    TARN_TRY(pool, allocator.HostPool());
+    TARN_TRY(pool, allocator.AnyHostPool());
     return allocator.AllocateAsync(Bytes(size), stream, Contents::kAny, *pool);
   });
 }
@@ -107,7 +107,7 @@ cudaError_t tarnFree(void* ptr) { return Free(__func__, ptr, std::mem_fn(&Alloca
 
 cudaError_t tarnMallocHost(void** ptr, size_t size) {
   return Malloc(__func__, ptr, [&](Allocator& allocator) -> tarn::Result<Address> {
-    TARN_TRY(pool, allocator.HostPool());
+    TARN_TRY(pool, allocator.AnyHostPool());
     return allocator.Allocate(Bytes(size), *pool);
   });
 }

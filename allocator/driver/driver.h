@@ -82,6 +82,8 @@ class Driver {
   // A primary context that has been reset becomes usable again, under a new id.
   virtual Code CurrentContext(Context& context) = 0;
   virtual bool HasCurrentContext() = 0;
+  // Those whose primary context exists. It creates none.
+  virtual std::vector<DeviceId> ActiveDevices() = 0;
   virtual Code PrimaryContext(DeviceId device, Context& context) = 0;
   virtual Code GetDeviceInfo(DeviceId device, DeviceInfo& info) = 0;
   virtual Code FreeMemory(const Context& context, Bytes& free) = 0;
@@ -105,14 +107,16 @@ class Driver {
   virtual Code Read(Range from, void* to, StreamHandle stream) = 0;
   virtual Code Write(const void* from, Range to, StreamHandle stream) = 0;
 
-  // Captures. StreamContext and Fill, which adds a node, also work on a capturing stream.
+  // Captures. StreamContext and Fill, which adds a node, also work on a capturing stream,
+  // but give kCaptureInvalidated once its capture has been invalidated.
 
   virtual Code GetCapture(StreamHandle stream, CaptureState& state) = 0;
   // Programmatic edges count too.
   virtual Code NodeDependencies(NodeHandle node, std::vector<NodeHandle>& dependencies) = 0;
   // Calls `gone(argument)` once, on any thread, when the graph, its clones and its executables are
   // destroyed and their launches have finished, or when its capture has failed and ended. `gone`
-  // may not call the driver or wait for a thread that does. If this fails, it is never called.
+  // may not call the driver or wait for a thread that does. If this fails, it is never called;
+  // nor is it for an executable that a device reset has taken.
   virtual Code NotifyWhenGone(GraphHandle graph, void (*gone)(void*), void* argument) = 0;
   // Forks `witness`, an idle non-blocking stream of the same context that belongs to the caller,
   // into the capture of `stream` and joins it again, adding no node and no edge. From then on

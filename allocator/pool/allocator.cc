@@ -105,6 +105,11 @@ Result<Pool*> Allocator::DefaultPool(DeviceId device) {
   return services_.pools.Default(device);
 }
 
+Result<Pool*> Allocator::HostPool() {
+  TARN_TRY(context, CurrentContext());
+  return services_.pools.Host(context->device);
+}
+
 Result<Pool*> Allocator::PoolOrDefault(Pool* pool) {
   callers_.Refresh();
   if (pool != nullptr) return pool;
@@ -126,7 +131,8 @@ Status Allocator::DestroyPool(Pool* pool) {
   const std::optional<Graphs::Permit> permit = services_.graphs.TryPermit(pool->users());
   if (!permit) return {Code::kCaptureUnsupported, "a pool cannot be destroyed during a capture"};
   TARN_RETURN_IF_ERROR(services_.contexts.Synchronize(pool->users()));
-  (void)pool->pending().Drain();
+  // While the permit lasts, since freeing plain memory would break a capture.
+  TARN_RETURN_IF_ERROR(pool->Release(Bytes(), Blocking::kAllowed).status());
   services_.guards.Forget(pool->tag().id);
   services_.pools.Remove(pool);
   return {};

@@ -65,7 +65,9 @@ class Allocator {
 
   const Options& options() const { return options_; }
   Result<Pool*> DefaultPool(DeviceId device);
-  Result<Pool*> HostPool() { return services_.pools.Default(kHost); }
+  // The current device's. An allocation from any pinned pool goes to that of its own device.
+  Result<Pool*> HostPool();
+  Result<Pool*> AnyHostPool() { return services_.pools.Host(DeviceId{0}); }
   Result<Pool*> PoolOrDefault(Pool* pool);
   Result<Pool*> CreatePool(DeviceId device, const Options& options, std::string_view name = {}) {
     return services_.pools.Create(device, options, name);

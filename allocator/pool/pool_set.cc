@@ -10,12 +10,12 @@ Status CheckDeviceNumber(DeviceId device) {
                                             static_cast<int>(device), static_cast<int>(kHost) - 1)};
 }
 
-Result<Pool*> PoolSet::Default(DeviceId device) {
-  std::atomic<Pool*>& slot = default_pools_.at(static_cast<size_t>(device));
+Result<Pool*> PoolSet::Lasting(ByDevice& pools, DeviceId device, DeviceId place) {
+  std::atomic<Pool*>& slot = pools.at(static_cast<size_t>(device));
   if (Pool* const pool = slot.load()) return pool;
   const Guard guard(mutex_);
   if (slot.load() == nullptr) {
-    TARN_TRY(pool, Add({.device = device, .is_default = true}, defaults_));
+    TARN_TRY(pool, Add({.device = place, .is_default = true}, defaults_));
     slot.store(*pool);
   }
   return slot.load();

@@ -1,4 +1,4 @@
-// The pools of a process: a default one for each device and for the host, and the user's own.
+// The pools of a process: a default and a pinned one for each device, and the user's own.
 #ifndef TARN_ALLOCATOR_POOL_POOL_SET_H_
 #define TARN_ALLOCATOR_POOL_POOL_SET_H_
 
@@ -19,8 +19,9 @@ class PoolSet {
   PoolSet(Driver& driver, Observer& observer, ShardTable& shards, const Options& defaults)
       : driver_(driver), observer_(observer), shards_(shards), defaults_(defaults) {}
 
-  // `device` may be kHost.
-  Result<Pool*> Default(DeviceId device);
+  Result<Pool*> Default(DeviceId device) { return Lasting(default_pools_, device, device); }
+  // Pinned memory ends with the context that pinned it, so each device has its own pool of it.
+  Result<Pool*> Host(DeviceId device) { return Lasting(host_pools_, device, kHost); }
   // An empty name is none.
   Result<Pool*> Create(DeviceId device, const Options& options, std::string_view name);
   Result<Pool*> Named(std::string_view name);
@@ -34,6 +35,9 @@ class PoolSet {
   std::vector<std::shared_ptr<Pool>> Snapshot();
 
  private:
+  using ByDevice = std::array<std::atomic<Pool*>, DeviceSet().size()>;
+
+  Result<Pool*> Lasting(ByDevice& pools, DeviceId device, DeviceId place);
   Result<Pool*> Add(Pool::Identity identity, Options options) TARN_REQUIRES(mutex_);
   Pool* WithName(std::string_view name) TARN_REQUIRES(mutex_);
 
@@ -41,7 +45,8 @@ class PoolSet {
   Observer& observer_;
   ShardTable& shards_;
   const Options defaults_;
-  std::array<std::atomic<Pool*>, DeviceSet().size()> default_pools_{};
+  ByDevice default_pools_{};
+  ByDevice host_pools_{};
   Mutex mutex_;
   std::vector<std::shared_ptr<Pool>> pools_ TARN_GUARDED_BY(mutex_);
   uint32_t pools_added_ TARN_GUARDED_BY(mutex_) = 0;

@@ -110,6 +110,19 @@ Code CudaDriver::FreeMemory(const Context& context, Bytes& free) {
 
 bool CudaDriver::HasCurrentContext() { return Load() == Code::kOk && HasContext(*cuda_); }
 
+std::vector<DeviceId> CudaDriver::ActiveDevices() {
+  std::vector<DeviceId> devices;
+  if (Load() != Code::kOk) return devices;
+  CUdevice device = 0;
+  for (int ordinal = 0; cuda_->DeviceGet(&device, ordinal) == CUDA_SUCCESS; ++ordinal) {
+    unsigned flags = 0;
+    int active = 0;
+    cuda_->DevicePrimaryCtxGetState(device, &flags, &active);
+    if (active != 0) devices.push_back(DeviceId{ordinal});
+  }
+  return devices;
+}
+
 bool CudaDriver::IsAlive(const Context& context) {
   CudaId id = 0;
   return Load() == Code::kOk && context.handle != ContextHandle{} &&

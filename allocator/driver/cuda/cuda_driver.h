@@ -34,6 +34,7 @@ class CudaDriver final : public Driver {
   Code GetDeviceInfo(DeviceId device, DeviceInfo& info) override;
   Code FreeMemory(const Context& context, Bytes& free) override;
   bool HasCurrentContext() override;
+  std::vector<DeviceId> ActiveDevices() override;
   bool IsAlive(const Context& context) override;
   Code Identify(StreamHandle stream, StreamState& state) override;
   Code StreamContext(StreamHandle stream, Context& context) override;

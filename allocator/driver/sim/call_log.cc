@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "allocator/driver/pass_on.h"
+
 namespace tarn {
 
 uint64_t CallLog::Count(DriverCall call) const {
@@ -34,6 +36,7 @@ bool CallLog::CancelFailure() {
 
 Code CallLog::Enter(DriverCall call) {
   counts_[static_cast<size_t>(call)].fetch_add(1, std::memory_order_relaxed);
+  if (judge_) TARN_PASS_ON(judge_(call));
   if (!scripted_.load(std::memory_order_relaxed)) return Code::kOk;
   RunHook(static_cast<size_t>(call));
 

@@ -9,6 +9,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "allocator/base/locks.h"
 #include "allocator/base/status.h"
@@ -79,6 +80,9 @@ class CallLog {
   void FailNth(uint64_t n, Code code, std::optional<DriverCall> only = std::nullopt);
   // Returns whether there was a failure that had not happened yet.
   bool CancelFailure();
+  // Asks `judge` before every call, which fails with any answer but kOk. Set it before any thread
+  // uses the driver.
+  void FailIf(std::function<Code(DriverCall)> judge) { judge_ = std::move(judge); }
 
  private:
   friend class SimDriver;
@@ -101,6 +105,7 @@ class CallLog {
 
   std::array<std::atomic<uint64_t>, kCalls> counts_{};
   std::atomic<bool> scripted_{false};  // Spares the lock where no hook or failure was ever set.
+  std::function<Code(DriverCall)> judge_;
   Mutex mutex_;
   std::array<std::shared_ptr<const Hook>, kCalls + 1> hooks_ TARN_GUARDED_BY(mutex_);
   std::optional<Failure> failure_ TARN_GUARDED_BY(mutex_);

@@ -31,7 +31,11 @@ void Graphs::Destroy(GraphHandle graph) {
 }
 
 void Graphs::DestroyExecutables(const Context& context) {
-  std::erase_if(handles_, [&](const auto& entry) { return entry.second.context == context; });
+  std::erase_if(handles_, [&](const auto& entry) {
+    if (entry.second.context != context) return false;
+    stranded_.push_back(entry.second.recording);
+    return true;
+  });
 }
 
 std::shared_ptr<Recording> Graphs::Find(GraphHandle graph) {

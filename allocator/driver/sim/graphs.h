@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "allocator/driver/sim/recording.h"
 #include "allocator/driver/sim/streams.h"
@@ -47,6 +48,8 @@ class Graphs {
   Violations& violations_;
   std::map<GraphHandle, Entry> handles_;
   std::map<GraphHandle, std::weak_ptr<Recording>> recordings_;
+  // CUDA does not release the user objects of executables that end with their context.
+  std::vector<std::shared_ptr<Recording>> stranded_;
   uint64_t last_number_ = 0;
 };
 

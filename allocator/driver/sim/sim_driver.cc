@@ -50,6 +50,13 @@ Code SimDriver::FreeMemory(const Context& context, Bytes& free) {
   return Code::kOk;
 }
 
+std::vector<DeviceId> SimDriver::ActiveDevices() {
+  std::vector<DeviceId> devices;
+  devices.reserve(config_.devices);
+  for (int device = 0; device < config_.devices; ++device) devices.push_back(DeviceId{device});
+  return devices;
+}
+
 bool SimDriver::IsAlive(const Context& context) {
   const Guard guard(mutex_);
   return streams_.IsAlive(context);
@@ -71,6 +78,10 @@ Code SimDriver::StreamContext(StreamHandle stream, Context& context) {
   const Guard guard(mutex_);
   const sim::Stream* const found = streams_.Find(stream);
   if (found == nullptr) return Code::kInvalidHandle;
+  if (stream > kPerThreadStream) {
+    TARN_PASS_ON(streams_.Fault(found->context));
+    if (found->capture != nullptr && found->capture->invalidated) return Code::kCaptureInvalidated;
+  }
   context = found->context;
   return Code::kOk;
 }

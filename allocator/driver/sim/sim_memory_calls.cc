@@ -21,7 +21,6 @@ Code SimDriver::ReleaseAddresses(Range range) {
 Code SimDriver::CreatePage(DeviceId device, Bytes size, PageHandle& page) {
   TARN_PASS_ON(calls_.Enter(DriverCall::kCreatePage));
   const Guard guard(mutex_);
-  TARN_PASS_ON(CurrentFault());
   return memory_.CreatePage(device, size, page);
 }
 
@@ -40,7 +39,6 @@ Code SimDriver::Map(Range range, PageHandle page) {
 Code SimDriver::GrantAccess(Range range, DeviceId device) {
   TARN_PASS_ON(calls_.Enter(DriverCall::kGrantAccess));
   const Guard guard(mutex_);
-  TARN_PASS_ON(CurrentFault());
   return memory_.GrantAccess(range, device);
 }
 

@@ -38,6 +38,11 @@ Result<Address> Allocations::Allocate(const Caller& caller, const Wish& wish) {
 
   BlockInfo block{*start,        order.size,    order.label,
                   pool.tag().id, pool.device(), IsOrdered(caller, pool) ? caller.id : kNoStream};
+  if (caller.capture && !IsOrdered(caller, pool)) {
+    const Ticket graph = caller.capture->life()->ticket();
+    const Use use{kGraphs, std::nullopt, caller.context, graph.timeline, graph.epoch};
+    pool.settled().WithCache(pool.tag(), [&](Cache& cache) { cache.AddUse(*start, use); });
+  }
   if (guards) {
     block.start = *start + Guards::kFront;
     if (Status armed = services_.guards.Arm(block, caller.context); !armed.ok()) {
@@ -66,7 +71,8 @@ Result<Pool*> Allocations::ChoosePool(const Caller& caller, Pool* wished) {
   Pool* const pool =
       wished == nullptr && caller.capture ? caller.capture->chosen_pool().load() : wished;
   if (pool == nullptr) return services_.pools.Default(device);
-  if (pool->device() == device || pool->device() == kHost) return pool;
+  if (pool->device() == kHost) return services_.pools.Host(device);
+  if (pool->device() == device) return pool;
   return Status(
       Code::kInvalidValue,
       fmt::format("the pool is on device {}, but {} device {}", static_cast<int>(pool->device()),

@@ -34,7 +34,6 @@ Result<Caller> Callers::OnStream(StreamHandle stream) {
       Admit(driver.StreamContext(stream, caller.context), caller.context).status());
   if (!state.capturing) {
     caller.shard = services_.shards.PinOrAdd(state.id, caller.context);
-    caller.shard->set_handle(stream);
     return caller;
   }
   CaptureState capture;
@@ -55,6 +54,16 @@ Result<Context> Callers::Current() {
 Result<Context> Callers::Primary(DeviceId device) {
   Context context;
   return Admit(services_.driver.PrimaryContext(device, context), context);
+}
+
+Status Callers::AdmitActive(DeviceSet devices) {
+  for (const DeviceId device : services_.driver.ActiveDevices()) {
+    if (device < kHost && (devices & Only(device)).any() &&
+        !services_.contexts.AnyAliveOn(device)) {
+      TARN_RETURN_IF_ERROR(Primary(device).status());
+    }
+  }
+  return {};
 }
 
 Result<Context> Callers::Admit(Code found, const Context& context) {

@@ -33,6 +33,8 @@ class Callers {
   Result<Caller> OnStream(StreamHandle stream);
   Result<Context> Current();
   Result<Context> Primary(DeviceId device);
+  // A device that has never called Tarn may still use pinned memory, or a peer's.
+  Status AdmitActive(DeviceSet devices);
 
  private:
   Result<Context> Admit(Code found, const Context& context);

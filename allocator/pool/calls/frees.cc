@@ -17,6 +17,10 @@ Status NotLive(Address address) {
       fmt::format("{:#x} is not in a live block; it may have been freed already", address.value())};
 }
 
+bool ReusesInGraphs(const Pool& pool) {
+  return !pool.is_guarded() && pool.options().backing != Backing::kSeparate;
+}
+
 bool AllDone(const std::vector<Ticket>& tickets) {
   return std::ranges::all_of(tickets, &Ticket::done);
 }
@@ -72,9 +76,24 @@ std::optional<Frees::Taken> Frees::Take(Shard& first, Address address, const Sha
   return taken;
 }
 
+// A shared arena lasts as long as any of its graphs, which may be for ever. So a block that
+// outlived its capture goes back to the arena for later captures, instead of waiting for its end.
+void Frees::AimAtSharedArena(Taken& taken) {
+  Pool& pool = *taken.block.pool;
+  if (!taken.owner->held() || !ReusesInGraphs(pool)) return;
+  std::shared_ptr<Arena> arena = services_.graphs.SharedArena(pool);
+  if (arena == nullptr || arena->ticket().timeline != taken.owner) return;
+  for (const auto& capture : services_.graphs.InProgress(pool.users())) {
+    if (capture->HasBirth(taken.block.info.start)) return;
+  }
+  std::erase_if(taken.tickets, [&](const Ticket& each) { return each.timeline == taken.owner; });
+  taken.arena = std::move(arena);
+}
+
 void Frees::FinishOnStream(const Caller& caller, Taken taken) {
   Shard& shard = *caller.shard;
   Pool& pool = *taken.block.pool;
+  AimAtSharedArena(taken);
   for (const Use& use : taken.block.uses) {
     if (use.id != caller.id) AddUseTickets(taken, use);
   }
@@ -83,8 +102,8 @@ void Frees::FinishOnStream(const Caller& caller, Taken taken) {
       services_.driver.Fill({info.start, info.size}, Guards::kPoison, caller.handle) == Code::kOk) {
     taken.poisoned = Guards::Poisoned::kYes;
   }
-  // Neither the host nor another device obeys this stream, and guards are checked out of it.
-  if (pool.device() != caller.context.device || pool.is_guarded()) {
+  // No graph, host or other device obeys this stream, and guards are checked outside it.
+  if (taken.arena || pool.device() != caller.context.device || pool.is_guarded()) {
     taken.tickets.push_back(shard.Fence(pool.tag(), caller.handle));
     Deliver(std::move(taken), pool.settled(), kSettled);
     return;
@@ -102,13 +121,17 @@ void Frees::FinishOnStream(const Caller& caller, Taken taken) {
 
 void Frees::FinishInCapture(const Caller& caller, Taken taken) {
   if (TryPark(caller, taken)) return;
+  AimAtSharedArena(taken);
   for (const Use& use : taken.block.uses) AddUseTickets(taken, use);
   // An invalidated capture does not say which it is, and makes no graph.
   const bool born_here = std::ranges::any_of(
       caller.capture ? std::vector{caller.capture}
                      : services_.graphs.InProgress(Only(caller.context.device)),
-      [&](const auto& capture) { return capture->TakeBirth(taken.block.info.start).has_value(); });
-  if (!born_here) Append(taken.tickets, TicketsBeforeCapture(caller));
+      [&](const auto& capture) { return capture->HasBirth(taken.block.info.start); });
+  // Work from before the capture may still use an older block, on any stream that has joined it.
+  // Those can be neither fenced nor identified now.
+  if (!born_here)
+    Append(taken.tickets, services_.contexts.UnfencedTickets(taken.block.pool->users()));
   if (caller.capture) taken.tickets.push_back(caller.capture->life()->ticket());
   Shard& settled = taken.block.pool->settled();
   Deliver(std::move(taken), settled, kSettled);
@@ -116,16 +139,14 @@ void Frees::FinishInCapture(const Caller& caller, Taken taken) {
 
 // A block is reused in a capture only if all its uses are nodes of that capture.
 bool Frees::TryPark(const Caller& caller, Taken& taken) {
-  const Pool& pool = *taken.block.pool;
-  if (!caller.capture || pool.is_guarded() || pool.options().backing == Backing::kSeparate) {
-    return false;
-  }
+  if (!caller.capture || !ReusesInGraphs(*taken.block.pool)) return false;
   Capture& capture = *caller.capture;
   std::vector<NodeHandle> frontier = caller.frontier;
   for (const Use& use : taken.block.uses) {
     CaptureState state;
-    if (use.graph != capture.life()->ticket().timeline ||
-        services_.driver.GetCapture(use.handle, state) != Code::kOk ||
+    // The per-thread handle may have been another thread's.
+    if (use.graph != capture.life()->ticket().timeline || use.handle <= kPerThreadStream ||
+        services_.driver.GetCapture(*use.handle, state) != Code::kOk ||
         state.phase != CaptureState::Phase::kActive || state.id != capture.id()) {
       return false;
     }
@@ -147,30 +168,27 @@ void Frees::AddUseTickets(Taken& taken, const Use& use) {
   if (services_.contexts.IsForgotten(use.context)) return;
   std::vector<Ticket>& tickets = taken.tickets;
   if (use.graph != nullptr) tickets.push_back({use.graph, use.graph_epoch});
-  const Result<Caller> now = callers_.OnStream(use.handle);
+  if (!use.handle) return;
+  const StreamHandle handle = *use.handle;
+  // Touching a stream on which another thread is about to begin a capture could invalidate that.
+  const std::optional<Graphs::Permit> permit = services_.graphs.TryHoldOffCaptures();
+  const Result<Caller> now = permit ? callers_.OnStream(handle) : Result(Caller());
   if (now.ok() && now->capture) tickets.push_back(now->capture->life()->ticket());
-  if (now.ok() && now->shard && (now->id == use.id || use.handle > kPerThreadStream)) {
-    tickets.push_back(now->shard->Fence(taken.block.pool->tag(), use.handle));
+  if (!permit) {
+    for (const auto& capture : services_.graphs.InProgress(Only(use.context.device))) {
+      tickets.push_back(capture->life()->ticket());
+    }
+  }
+  if (now.ok() && now->shard && (now->id == use.id || handle > kPerThreadStream)) {
+    tickets.push_back(now->shard->Fence(taken.block.pool->tag(), handle));
   } else if (use.id != kGraphs) {
-    // It cannot be fenced now: it is capturing, or it is a default stream whose handle means
+    // It cannot be fenced now: it may be capturing, or it is a default stream whose handle means
     // another stream in this thread. The block waits for that stream's next call.
     const PinnedShard shard = services_.shards.PinOrAdd(use.id, use.context);
     tickets.push_back(shard->timeline().TicketFor(shard->timeline().open()));
   } else {
     Append(tickets, services_.contexts.UnfencedTickets(Only(use.context.device)));
   }
-}
-
-// A capturing stream can be neither fenced nor identified, and its earlier work may still be
-// running. A stream keeps its handle for life, so if the last stream that had this handle ever
-// calls again, it is this one. If it never does, only a context-wide fence serves the ticket.
-std::vector<Ticket> Frees::TicketsBeforeCapture(const Caller& caller) {
-  if (caller.handle > kPerThreadStream) {
-    if (const PinnedShard shard = services_.shards.PinLatest(caller.handle, caller.context)) {
-      return {shard->timeline().TicketFor(shard->timeline().open())};
-    }
-  }
-  return services_.contexts.UnfencedTickets(Only(caller.context.device));
 }
 
 Frees::Freed Frees::AfterDevice(const Context& context, Address address) {
@@ -192,6 +210,7 @@ Frees::Freed Frees::AfterDevice(const Context& context, Address address) {
   if (!taken) return NotLive(address);
   // That covers every stream, but no launch that is yet to come.
   if (taken->owner->held()) taken->tickets.push_back({taken->owner, taken->block.last_use});
+  AimAtSharedArena(*taken);
   for (const Use& use : taken->block.uses) {
     if (use.graph != nullptr) taken->tickets.push_back({use.graph, use.graph_epoch});
   }
@@ -209,6 +228,7 @@ Frees::Freed Frees::AfterDevice(const Context& context, Address address) {
 // Returns tickets for the work that the pool's devices have queued, or none if it has finished.
 Result<std::vector<Ticket>> Frees::WaitOrFence(Pool& pool) {
   const DeviceSet users = pool.users();
+  if (users.count() > 1) TARN_RETURN_IF_ERROR(callers_.AdmitActive(users));
   if (const std::optional<Graphs::Permit> permit = services_.graphs.TryPermit(users)) {
     if (pool.options().free == FreePolicy::kDefer) return services_.contexts.Tickets(users);
     TARN_RETURN_IF_ERROR(services_.contexts.Synchronize(users));
@@ -216,9 +236,7 @@ Result<std::vector<Ticket>> Frees::WaitOrFence(Pool& pool) {
   }
   // Any graph that is being captured may have used the block.
   const std::vector<std::shared_ptr<Capture>> captures = services_.graphs.InProgress(users);
-  StreamState legacy;
-  if (captures.empty() && !services_.graphs.announced() &&
-      services_.driver.Identify(kLegacyStream, legacy) == Code::kCaptureImplicit) {
+  if (captures.empty() && services_.graphs.CallerMayBeCapturing()) {
     return Status(Code::kCaptureUnsupported,
                   "a graph that may use the block is being captured; free it with tarnFreeAsync");
   }
@@ -237,11 +255,13 @@ void Frees::Deliver(Taken taken, Shard& home, Epoch epoch) {
   PendingQueue::Entry entry{std::move(taken.block.extents), std::move(taken.tickets), &home, epoch};
   View* const view = taken.block.view;
   Guards* const guards = pool.is_guarded() ? &services_.guards : nullptr;
-  if (view != nullptr || guards != nullptr) {
-    entry.on_done = [=, last_use = Ticket{&home.timeline(), epoch}, start = taken.block.info.start,
-                     poisoned = taken.poisoned] {
+  if (view != nullptr || guards != nullptr || taken.arena) {
+    const Ticket last_use = taken.arena ? taken.arena->ticket() : Ticket{&home.timeline(), epoch};
+    entry.on_done = [=, start = taken.block.info.start, poisoned = taken.poisoned,
+                     arena = std::weak_ptr(taken.arena)](std::vector<Extent>& extents) {
       if (guards != nullptr) guards->Retire(start, poisoned);
       if (view != nullptr) view->Vacate(last_use);
+      if (const auto lasting = arena.lock()) lasting->Return(std::exchange(extents, {}));
     };
   }
   pool.pending().Push(std::move(entry));

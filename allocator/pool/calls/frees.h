@@ -34,15 +34,16 @@ class Frees {
     Detached block;
     Timeline* owner = nullptr;
     std::vector<Ticket> tickets;
+    std::shared_ptr<Arena> arena;  // The shared one that it goes back to, if any.
     Guards::Poisoned poisoned = Guards::Poisoned::kNo;
   };
 
   std::optional<Taken> Take(Shard& first, Address address, const Shard* in_order);
+  void AimAtSharedArena(Taken& taken);
   void FinishOnStream(const Caller& caller, Taken taken);
   void FinishInCapture(const Caller& caller, Taken taken);
   bool TryPark(const Caller& caller, Taken& taken);
   void AddUseTickets(Taken& taken, const Use& use);
-  std::vector<Ticket> TicketsBeforeCapture(const Caller& caller);
   Result<std::vector<Ticket>> WaitOrFence(Pool& pool);
   void Deliver(Taken taken, Shard& home, Epoch epoch);
   Freed Missing(Address address);

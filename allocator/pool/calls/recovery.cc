@@ -12,8 +12,10 @@ using namespace std::chrono_literals;
 
 // How long streams that were asked for a fence get, before their whole context is fenced.
 constexpr Duration kFenceGrace = 1ms;
-// The driver tells of a destroyed graph from a thread of its own, a little later.
+// The driver tells of a destroyed graph from a thread of its own, a little after its last launch
+// has finished. A trim allows less for that than a call that would otherwise fail.
 constexpr Duration kGraphGrace = 50ms;
+constexpr Duration kGraphGraceInTrim = 2ms;
 // How long other streams may go on reusing their free blocks while a request waits.
 constexpr Duration kPatience = 100ms;
 
@@ -24,6 +26,7 @@ Result<Address> Recovery::Allocate(Pool& pool, const Request& request,
   const Bytes span = request.order.span;
   std::optional<Wait> wait;
   std::optional<ContextFence> fence;
+  std::optional<Duration> first_idle;  // When the first fence was seen to be complete.
   bool released_before = false;
   bool devices_were_idle = false;
   for (;; services_.graphs.Reap()) {
@@ -44,10 +47,13 @@ Result<Address> Recovery::Allocate(Pool& pool, const Request& request,
     backlog += help->backlog;
     const Duration waited = wait->elapsed();
     const DeviceSet users = pool.users() | help->users;
-    const bool can_fence = fence || !backlog.unfenced || services_.graphs.TryPermit(users);
+    const bool needs_fence = backlog.unfenced || (backlog.graphs && !first_idle);
+    const bool can_fence = fence || !needs_fence || services_.graphs.TryPermit(users);
+    const bool graphs_may_go =
+        (can_fence && !first_idle) || waited < first_idle.value_or(0ms) + kGraphGrace;
     const Bytes coming = help->released + backlog.fenced +
                          (can_fence || waited < kPatience ? backlog.unfenced : Bytes()) +
-                         (waited < kGraphGrace ? backlog.graphs : Bytes());
+                         (graphs_may_go ? backlog.graphs : Bytes());
     const Bytes at_hand = shortage.room.bytes + shortage.own + help->stuck;
     const bool hopeless = !coming || at_hand + coming < span;
     if (hopeless || !wait->Pause()) {
@@ -60,7 +66,7 @@ Result<Address> Recovery::Allocate(Pool& pool, const Request& request,
     if (waited > kPatience) pool.Confiscate(request.shard);
     const bool fenced_may_do =
         backlog.fenced && at_hand + backlog.fenced >= span && waited < kPatience;
-    if (!fence && backlog.unfenced && !fenced_may_do && waited >= kFenceGrace) {
+    if (!fence && needs_fence && !fenced_may_do && waited >= kFenceGrace) {
       TARN_TRY(recorded, TryFence(users));
       fence = std::move(*recorded);
     }
@@ -68,6 +74,7 @@ Result<Address> Recovery::Allocate(Pool& pool, const Request& request,
       TARN_TRY(done, fence->Poll(services_.driver));
       devices_were_idle = *done;
       if (*done) fence.reset();
+      if (*done && !first_idle) first_idle = wait->elapsed();
     }
   }
 }
@@ -102,8 +109,9 @@ Result<Backlog> Recovery::Release(Pool& pool, Bytes keep, bool devices_were_idle
 
 Status Recovery::Trim(Pool& pool, Bytes keep) {
   TARN_TRY(backlog, Release(pool, keep, false));
-  if (pool.reserved() <= keep || !backlog->in_flight()) return {};
+  if (pool.reserved() <= keep || !(backlog->in_flight() + backlog->graphs)) return {};
   TARN_TRY(idle, AwaitDevices(pool));
+  if (*idle && backlog->graphs) services_.driver.Sleep(kGraphGraceInTrim);
   services_.graphs.Reap();
   return Release(pool, keep, *idle).status();
 }
@@ -119,8 +127,11 @@ Result<bool> Recovery::AwaitDevices(Pool& pool) {
 }
 
 Status Recovery::AwaitGraphs(Pool& pool) {
+  const auto in_use = [&] { return services_.graphs.Uses(pool) || pool.Stats().graphs; };
+  if (!in_use()) return {};
+  TARN_RETURN_IF_ERROR(AwaitDevices(pool).status());
   for (Wait wait(services_.driver, pool, pool.settled());; services_.graphs.Reap()) {
-    if (!services_.graphs.Uses(pool) && !pool.Stats().graphs) return {};
+    if (!in_use()) return {};
     if (wait.elapsed() >= kGraphGrace || !wait.Pause()) {
       return {Code::kInvalidValue, "a graph, or an executable of one, still uses the pool"};
     }

@@ -33,12 +33,16 @@ std::vector<Range> Subtract(std::span<const Range> from, std::span<const Range> 
 }  // namespace
 
 Arena::~Arena() {
+  const Guard guard(mutex_);
+  AcceptReturns();
   for (const Parked& parked : parked_) Unpark(parked, pool_.settled(), kSettled);
 }
 
 Result<Address> Arena::Allocate(const Order& order, const Context& context, const Point& now,
                                 const InProgress& in_progress, const Serve& serve) {
   const Guard guard(mutex_);
+  (void)pool_.pending().Drain();  // A miss reports any error.
+  AcceptReturns();
   Arrange(now, in_progress());
   Shard& shard = life_->shard();
   std::vector<Range> own;
@@ -63,8 +67,21 @@ void Arena::Park(std::vector<Extent> extents, Point after) {
   ParkLocked(std::move(extents), std::move(after));
 }
 
+void Arena::Return(std::vector<Extent> extents) {
+  constexpr CaptureId kEndedLongAgo{UINT64_MAX};
+  pool_.CountParked(TotalSize(extents), Bytes());
+  const Guard guard(returns_lock_);
+  returns_.push_back({std::move(extents), {kEndedLongAgo}});
+}
+
+void Arena::AcceptReturns() {
+  const Guard guard(returns_lock_);
+  for (Parked& returned : std::exchange(returns_, {})) parked_.push_back(std::move(returned));
+}
+
 void Arena::Clear() {
   const Guard guard(mutex_);
+  AcceptReturns();
   for (const Parked& parked : parked_) pool_.CountParked(Bytes(), TotalSize(parked.extents));
   parked_.clear();
 }

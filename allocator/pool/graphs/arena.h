@@ -62,6 +62,9 @@ class Arena {
                            const InProgress& in_progress, const Serve& serve);
 
   void Park(std::vector<Extent> extents, Point after);
+  // Takes back a block that outlived its capture and is out of use, apart from the graphs' own.
+  // Unlike the other calls, this one may be made under any lock.
+  void Return(std::vector<Extent> extents);
   // The pool has lost its memory.
   void Clear();
 
@@ -73,11 +76,14 @@ class Arena {
 
   void ParkLocked(std::vector<Extent> extents, Point after) TARN_REQUIRES(mutex_);
   void Arrange(const Point& now, std::span<const CaptureId> in_progress) TARN_REQUIRES(mutex_);
+  void AcceptReturns() TARN_REQUIRES(mutex_);
   void Unpark(const Parked& parked, Shard& shard, Epoch epoch);
   void GiveBackAllBut(std::span<const Range> own);
 
   Pool& pool_;
   const std::shared_ptr<GraphLife> life_;
+  SpinLock returns_lock_;
+  std::vector<Parked> returns_ TARN_GUARDED_BY(returns_lock_);
   Mutex mutex_;
   std::vector<Parked> parked_ TARN_GUARDED_BY(mutex_);
   Point heap_after_ TARN_GUARDED_BY(mutex_);  // Covers every free block in the shard's heap.

@@ -51,6 +51,10 @@ class Capture {
     const Guard guard(mutex_);
     births_[block] = std::move(birth);
   }
+  bool HasBirth(Address block) {
+    const Guard guard(mutex_);
+    return births_.contains(block);
+  }
   std::optional<Birth> TakeBirth(Address block) {
     const Guard guard(mutex_);
     auto node = births_.extract(block);

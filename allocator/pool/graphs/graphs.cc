@@ -55,6 +55,12 @@ Arena& Graphs::ArenaFor(Capture& capture, Pool& pool, const Context& context) {
   return capture.SetArena(pool, arena);
 }
 
+std::shared_ptr<Arena> Graphs::SharedArena(Pool& pool) {
+  const Guard guard(mutex_);
+  const auto found = shared_arenas_.find(pool.tag().id);
+  return found != shared_arenas_.end() ? found->second.lock() : nullptr;
+}
+
 std::vector<std::shared_ptr<Capture>> Graphs::InProgress(DeviceSet devices) {
   const Guard guard(mutex_);
   NoticeEnds();
@@ -69,25 +75,47 @@ std::optional<Graphs::Permit> Graphs::TryPermit(DeviceSet devices) {
   if (announced()) return std::nullopt;
   Permit permit(permits_);
   if (announced() || !InProgress(devices).empty()) return std::nullopt;
-  // The legacy stream knows of a capture on any blocking stream of the current context.
-  StreamState state;
-  if (driver_.HasCurrentContext() &&
-      driver_.Identify(kLegacyStream, state) == Code::kCaptureImplicit) {
-    return std::nullopt;
-  }
-  return permit;
+  return LegacyStreamIsBlocked() ? std::nullopt : std::optional(std::move(permit));
 }
 
 void Graphs::Announce() {
-  ++announced_;
+  {
+    const Guard guard(mutex_);
+    announcers_.insert(std::this_thread::get_id());
+    ++announced_;
+  }
   const std::unique_lock all_permits_are_back(permits_);
 }
 
 bool Graphs::Retract() {
-  uint64_t count = announced_.load();
-  while (count != 0 && !announced_.compare_exchange_weak(count, count - 1)) {
-  }
-  return count != 0;
+  const Guard guard(mutex_);
+  if (announcers_.empty()) return false;
+  const auto own = announcers_.find(std::this_thread::get_id());
+  announcers_.erase(own != announcers_.end() ? own : announcers_.begin());
+  --announced_;
+  return true;
+}
+
+std::optional<Graphs::Permit> Graphs::TryHoldOffCaptures() {
+  Permit permit(permits_);
+  if (announced() && AnnouncedByCaller() < announced_.load()) return std::nullopt;
+  return permit;
+}
+
+bool Graphs::CallerMayBeCapturing() {
+  return announced() ? AnnouncedByCaller() != 0 : LegacyStreamIsBlocked();
+}
+
+// It is, during a capture on any blocking stream of the current context.
+bool Graphs::LegacyStreamIsBlocked() {
+  StreamState state;
+  return driver_.HasCurrentContext() &&
+         driver_.Identify(kLegacyStream, state) == Code::kCaptureImplicit;
+}
+
+size_t Graphs::AnnouncedByCaller() {
+  const Guard guard(mutex_);
+  return announcers_.count(std::this_thread::get_id());
 }
 
 void Graphs::Reap() {

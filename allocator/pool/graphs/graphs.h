@@ -6,7 +6,9 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <shared_mutex>
+#include <thread>
 #include <vector>
 
 #include "allocator/base/locks.h"
@@ -32,6 +34,9 @@ class Graphs {
                                          const Context& context);
   Arena& ArenaFor(Capture& capture, Pool& pool, const Context& context);
 
+  // The arena that the graphs of `pool` share, if any graph has one.
+  std::shared_ptr<Arena> SharedArena(Pool& pool);
+
   // The captures on `devices` that have not ended.
   std::vector<std::shared_ptr<Capture>> InProgress(DeviceSet devices);
 
@@ -41,7 +46,10 @@ class Graphs {
   // the permits that are out.
   void Announce();
   [[nodiscard]] bool Retract();
-  bool announced() const { return announced_.load() != 0; }
+  // Nothing if another thread has announced a capture. Otherwise none can be until this is gone.
+  std::optional<Permit> TryHoldOffCaptures();
+  // Whether the calling thread may be in a capture that Tarn has not seen.
+  bool CallerMayBeCapturing();
 
   // Returns the memory of the graphs that are gone. It is cheap when there are none.
   void Reap();
@@ -61,19 +69,23 @@ class Graphs {
   Result<Entry> Start(StreamHandle stream, const CaptureState& state, const Context& context)
       TARN_REQUIRES(mutex_);
   std::shared_ptr<GraphLife> NewLife(const Context& context) TARN_REQUIRES(mutex_);
+  bool LegacyStreamIsBlocked();
+  bool announced() const { return announced_.load() != 0; }
+  size_t AnnouncedByCaller();
   void NoticeEnds() TARN_REQUIRES(mutex_);
   void End(Entry& entry) TARN_REQUIRES(mutex_);
 
   Driver& driver_;
   ShardTable& shards_;
-  std::shared_mutex permits_;  // Taken before mutex_.
-  std::atomic<uint64_t> announced_{0};
+  std::shared_mutex permits_;         // Taken before mutex_.
+  std::atomic<size_t> announced_{0};  // The size of announcers_.
   std::atomic<uint64_t> departures_seen_{0};
 
   Mutex mutex_;
   std::map<CaptureId, Entry> entries_ TARN_GUARDED_BY(mutex_);
   std::map<PoolId, std::weak_ptr<Arena>> shared_arenas_ TARN_GUARDED_BY(mutex_);
   std::multimap<uint64_t, StreamHandle> idle_witnesses_ TARN_GUARDED_BY(mutex_);  // By context.
+  std::multiset<std::thread::id> announcers_ TARN_GUARDED_BY(mutex_);
   uint64_t lives_ TARN_GUARDED_BY(mutex_) = 0;
 };
 

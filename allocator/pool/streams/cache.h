@@ -42,8 +42,8 @@ struct Order {
 
 // A stream that was declared to use a block.
 struct Use {
-  StreamId id{};  // kGraphs if it was capturing then.
-  StreamHandle handle{};
+  StreamId id{};                       // kGraphs if it was capturing then.
+  std::optional<StreamHandle> handle;  // None if only the graph uses the block.
   Context context;
   Timeline* graph = nullptr;  // Of that capture, with the epoch that was open.
   Epoch graph_epoch = kSettled;

@@ -33,14 +33,15 @@ Code PendingQueue::Drain() {
     if (const Code code = timeline.Poll(); code != Code::kOk) return code;
     while (!entries.empty() && entries.begin()->first <= timeline.completed()) {
       Entry entry = std::move(entries.extract(entries.begin()).mapped());
-      line_bytes -= TotalSize(entry.extents);
+      const Bytes size = TotalSize(entry.extents);
+      line_bytes -= size;
       // An error here shows when the entry's next line is polled.
       for (const Ticket& ticket : entry.tickets) {
         if (!ticket.done()) (void)ticket.timeline->Poll();
       }
       if (DropDoneTickets(entry)) {
         SendHome(entry);
-        bytes_.store(bytes() - TotalSize(entry.extents));
+        bytes_.store(bytes() - size);
       } else {
         Enqueue(std::move(entry));
       }
@@ -88,8 +89,8 @@ void PendingQueue::Clear() {
   bytes_.store(Bytes());
 }
 
-void PendingQueue::SendHome(const Entry& entry) {
-  if (entry.on_done) entry.on_done();
+void PendingQueue::SendHome(Entry& entry) {
+  if (entry.on_done) entry.on_done(entry.extents);
   entry.home->Adopt(tag_, entry.extents, entry.epoch);
 }
 

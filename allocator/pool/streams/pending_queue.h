@@ -36,8 +36,8 @@ class PendingQueue {
     // Where the extents go once the tickets are done, and the closed epoch that they have there.
     Shard* home = nullptr;
     Epoch epoch = kSettled;
-    // Runs just before they go, perhaps under the queue's lock.
-    std::function<void()> on_done;
+    // Runs just before they go, perhaps under the queue's lock. It may take the extents away.
+    std::function<void(std::vector<Extent>&)> on_done;
   };
 
   explicit PendingQueue(PoolTag& tag) : tag_(tag) {}
@@ -65,7 +65,7 @@ class PendingQueue {
   };
 
   static bool DropDoneTickets(Entry& entry);
-  void SendHome(const Entry& entry);
+  void SendHome(Entry& entry);
   void Enqueue(Entry entry) TARN_REQUIRES(mutex_);
 
   PoolTag& tag_;

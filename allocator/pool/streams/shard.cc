@@ -20,11 +20,6 @@ Ticket Shard::Fence(PoolTag& tag, StreamHandle stream) {
   return timeline_.Fence(stream).ticket;
 }
 
-std::optional<StreamId> Shard::IdWithHandle(StreamHandle handle) {
-  const Guard guard(lock_);
-  return handle_.load() == handle ? std::optional(id_) : std::nullopt;
-}
-
 StreamStats Shard::Stats() {
   const Guard guard(lock_);
   StreamStats stats;
@@ -68,7 +63,6 @@ std::optional<StreamId> Shard::TryReassign(StreamId id, Shard& settled) {
   settled.of_destroyed_pools_ += std::exchange(of_destroyed_pools_, {});
   default_cache_ = nullptr;
   caches_.clear();
-  handle_.store(StreamHandle());
   timeline_.set_stream(ShownAs(id));
   return std::exchange(id_, id);
 }

@@ -93,11 +93,6 @@ class alignas(64) Shard {
   // The shard whose block this stream last freed or used, and so the first place to look.
   std::atomic<Shard*>& partner() { return partner_; }
 
-  // The stream's handle, which says nothing about the stream outside a call that was given it.
-  void set_handle(StreamHandle handle) { handle_.store(handle); }
-  // The id, if the stream had `handle`.
-  std::optional<StreamId> IdWithHandle(StreamHandle handle);
-
   StreamStats Stats();
   // Its live blocks, if any, are forgotten.
   void RemoveCache(const PoolTag& tag);
@@ -156,7 +151,6 @@ class alignas(64) Shard {
   std::vector<std::unique_ptr<Cache>> caches_ TARN_GUARDED_BY(lock_);
   Timeline timeline_;
   std::atomic<Shard*> partner_{nullptr};
-  std::atomic<StreamHandle> handle_{};
   StreamCounters of_destroyed_pools_ TARN_GUARDED_BY(lock_);
 };
 

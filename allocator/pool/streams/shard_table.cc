@@ -1,7 +1,5 @@
 #include "allocator/pool/streams/shard_table.h"
 
-#include <algorithm>
-
 namespace tarn {
 
 PinnedShard ShardTable::Pin(StreamId id) {
@@ -20,14 +18,6 @@ PinnedShard ShardTable::PinOrAdd(StreamId id, const Context& context) {
     by_id_[id] = &added;
   }
   return PinListed(id);
-}
-
-PinnedShard ShardTable::PinLatest(StreamHandle handle, const Context& context) {
-  std::optional<StreamId> latest;
-  for (Shard& shard : shards_) {
-    if (shard.context() == context) latest = std::max(latest, shard.IdWithHandle(handle));
-  }
-  return latest ? Pin(*latest) : nullptr;
 }
 
 Shard& ShardTable::Settled(DeviceId device) {

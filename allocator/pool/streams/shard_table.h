@@ -25,9 +25,6 @@ class ShardTable {
   PinnedShard Pin(StreamId id);
   PinnedShard PinOrAdd(StreamId id, const Context& context);
 
-  // The newest stream of `context` that had `handle`, or null.
-  PinnedShard PinLatest(StreamHandle handle, const Context& context);
-
   Shard& Settled(DeviceId device);
 
   // Settled ones included.

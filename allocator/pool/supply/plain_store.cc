@@ -1,6 +1,7 @@
 #include "allocator/pool/supply/plain_store.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "allocator/pool/insist.h"
 
@@ -10,9 +11,13 @@ namespace {
 // The driver rounds device allocations up to this, and pinning less is mostly overhead.
 constexpr Bytes kSmallestAllocation = MiB(2);
 
+// By all pools together.
+constinit std::atomic<uint64_t> pinned_bytes{0};
+
 }  // namespace
 
 PlainStore::~PlainStore() {
+  if (kind_ == Kind::kPinned) pinned_bytes -= reserved().count();
   if (lost_) return;
   for (const auto& [start, page] : table_.pages()) {
     Insist([this, address = start] { return Free(address); });
@@ -32,7 +37,7 @@ Bytes PlainStore::GrowthFor(Bytes span) const {
 
 Result<Bytes> PlainStore::Available(const Context& context) {
   // Pinning all of the host's memory would bring the system down before any call failed.
-  if (kind_ == Kind::kPinned) return Excess(driver_.HostCapacity() / 4 * 3, reserved());
+  if (kind_ == Kind::kPinned) return Excess(driver_.HostCapacity() / 4 * 3, Bytes(pinned_bytes));
   Bytes free;
   TARN_RETURN_IF_ERROR(driver_.Check(driver_.FreeMemory(context, free), "reading free memory"));
   return free;
@@ -50,6 +55,7 @@ Result<Extent> PlainStore::Grow(const Demand& demand) {
   TARN_RETURN_IF_ERROR(driver_.Check(code, "growing the pool"));
   const RegionId region = table_.AddRegion(range);
   table_.Insert({range, region});
+  if (kind_ == Kind::kPinned) pinned_bytes += range.size.count();
   return Extent{range, region};
 }
 
@@ -57,6 +63,7 @@ Status PlainStore::Release(const Page& page) {
   TARN_RETURN_IF_ERROR(driver_.Check(Free(page.home.start), "shrinking the pool"));
   table_.Erase(page.home.start);
   table_.RemoveRegion(page.region);
+  if (kind_ == Kind::kPinned) pinned_bytes -= page.home.size.count();
   return {};
 }
 

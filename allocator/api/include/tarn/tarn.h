@@ -96,7 +96,7 @@ TARN_API cudaError_t tarnConfigure(const char* options);
 
 TARN_API cudaError_t tarnGetDefaultPool(tarnPool_t* pool, int device);
 
-/* The pool of pinned memory, for its statistics and for trimming. */
+/* The pool of memory pinned through the current device, for its statistics and for trimming. */
 TARN_API cudaError_t tarnGetHostPool(tarnPool_t* pool);
 
 /* The pool has the process's options, and then `options`, which may be null. */
