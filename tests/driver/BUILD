@@ -4,12 +4,17 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 cc_library(
     name = "contract",
     testonly = True,
-    srcs = ["contract.cc"],
+    srcs = [
+        "capture_contract.cc",
+        "context_contract.cc",
+        "contract.cc",
+    ],
     hdrs = ["contract.h"],
     linkstatic = True,
     deps = [
         "//allocator/base",
         "//allocator/driver",
+        "//tests/support:child",
         "//tests/support:printers",
         "@deps//:gtest",
     ],
@@ -60,4 +65,14 @@ cc_test(
         "//tests/support:printers",
         "@deps//:gtest_main",
     ],
+)
+
+cc_binary(
+    name = "libidle_cuda.so",
+    testonly = True,
+    srcs = ["idle_cuda.cc"],
+    # Once it is loaded, this name makes it the answer to every request for the driver.
+    linkopts = ["-Wl,-soname,libcuda.so.1"],
+    linkshared = True,
+    visibility = ["//tests/gpu:__pkg__"],
 )

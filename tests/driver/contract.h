@@ -8,12 +8,19 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "allocator/driver/driver.h"
 #include "tests/support/printers.h"
 
 namespace tarn {
+
+inline constexpr DeviceId kDevice{0};
+
+enum class CaptureMode : uint8_t { kGlobal, kThreadLocal, kRelaxed };
+
+inline void OnNewThread(const std::function<void()>& body) { std::thread(body).join(); }
 
 // A driver, and the things that a program does to the same device without it. At first, device
 // 0's primary context is current.
@@ -28,8 +35,24 @@ class Rig {
   // Queues a kernel that writes the range, and one that checks it.
   virtual void Use(Range range, StreamHandle stream) = 0;
   virtual void WaitEvent(StreamHandle stream, EventHandle event) = 0;
-  virtual Code BeginGlobalCapture(StreamHandle stream) = 0;
-  virtual Code EndCapture(StreamHandle stream) = 0;
+  // Makes `later` wait for `earlier`, which also forks and joins the streams of a capture.
+  virtual void Order(StreamHandle earlier, StreamHandle later) = 0;
+  virtual Code BeginCapture(StreamHandle stream, CaptureMode mode) = 0;
+  Code BeginGlobalCapture(StreamHandle stream) {
+    return BeginCapture(stream, CaptureMode::kGlobal);
+  }
+  // Destroys the graph, unless it is asked for.
+  virtual Code EndCapture(StreamHandle stream, GraphHandle* graph) = 0;
+  Code EndCapture(StreamHandle stream) { return EndCapture(stream, nullptr); }
+  virtual size_t CountNodes(GraphHandle graph) = 0;
+  virtual GraphHandle Clone(GraphHandle graph) = 0;
+  virtual void DestroyGraph(GraphHandle graph) = 0;
+  virtual GraphHandle Instantiate(GraphHandle graph) = 0;
+  virtual void Launch(GraphHandle executable, StreamHandle stream) = 0;
+  virtual void DestroyExecutable(GraphHandle executable) = 0;
+  // After either of these, only the driver, ResetDevice and Order may be used.
+  virtual void ResetDevice() = 0;
+  virtual void Fault() = 0;  // With kIllegalAddress.
   // Calls `body` with a new context on device 0 current.
   virtual void InSecondContext(const std::function<void()>& body) = 0;
   virtual void MakeCurrent(const Context& context) = 0;

@@ -17,6 +17,9 @@ namespace {
 
 cudaStream_t Raw(StreamHandle stream) { return reinterpret_cast<cudaStream_t>(stream); }
 cudaEvent_t Raw(EventHandle event) { return reinterpret_cast<cudaEvent_t>(event); }
+cudaGraph_t Raw(GraphHandle graph) { return reinterpret_cast<cudaGraph_t>(graph); }
+cudaGraphExec_t Executable(GraphHandle graph) { return reinterpret_cast<cudaGraphExec_t>(graph); }
+GraphHandle Wrap(const void* graph) { return GraphHandle{reinterpret_cast<uintptr_t>(graph)}; }
 
 // The tests link only the runtime, so that they start, and skip, on a machine with no driver.
 template <typename Function>
@@ -52,15 +55,65 @@ class CudaRig : public Rig {
     EXPECT_EQ(cudaStreamWaitEvent(Raw(stream), Raw(event)), cudaSuccess);
   }
 
-  Code BeginGlobalCapture(StreamHandle stream) override {
-    return static_cast<Code>(cudaStreamBeginCapture(Raw(stream), cudaStreamCaptureModeGlobal));
+  void Order(StreamHandle earlier, StreamHandle later) override {
+    cudaEvent_t event = nullptr;
+    EXPECT_EQ(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), cudaSuccess);
+    EXPECT_EQ(cudaEventRecord(event, Raw(earlier)), cudaSuccess);
+    EXPECT_EQ(cudaStreamWaitEvent(Raw(later), event), cudaSuccess);
+    EXPECT_EQ(cudaEventDestroy(event), cudaSuccess);
   }
 
-  Code EndCapture(StreamHandle stream) override {
-    cudaGraph_t graph = nullptr;
-    const cudaError_t error = cudaStreamEndCapture(Raw(stream), &graph);
-    if (graph != nullptr) cudaGraphDestroy(graph);
+  Code BeginCapture(StreamHandle stream, CaptureMode mode) override {
+    return static_cast<Code>(
+        cudaStreamBeginCapture(Raw(stream), static_cast<cudaStreamCaptureMode>(mode)));
+  }
+
+  Code EndCapture(StreamHandle stream, GraphHandle* graph) override {
+    cudaGraph_t raw = nullptr;
+    const cudaError_t error = cudaStreamEndCapture(Raw(stream), &raw);
+    if (graph != nullptr) {
+      *graph = Wrap(raw);
+    } else if (raw != nullptr) {
+      cudaGraphDestroy(raw);
+    }
     return static_cast<Code>(error);
+  }
+
+  size_t CountNodes(GraphHandle graph) override {
+    size_t count = 0;
+    EXPECT_EQ(cudaGraphGetNodes(Raw(graph), nullptr, &count), cudaSuccess);
+    return count;
+  }
+
+  GraphHandle Clone(GraphHandle graph) override {
+    cudaGraph_t clone = nullptr;
+    EXPECT_EQ(cudaGraphClone(&clone, Raw(graph)), cudaSuccess);
+    return Wrap(clone);
+  }
+
+  void DestroyGraph(GraphHandle graph) override {
+    EXPECT_EQ(cudaGraphDestroy(Raw(graph)), cudaSuccess);
+  }
+
+  GraphHandle Instantiate(GraphHandle graph) override {
+    cudaGraphExec_t executable = nullptr;
+    EXPECT_EQ(cudaGraphInstantiate(&executable, Raw(graph), 0), cudaSuccess);
+    return Wrap(executable);
+  }
+
+  void Launch(GraphHandle executable, StreamHandle stream) override {
+    EXPECT_EQ(cudaGraphLaunch(Executable(executable), Raw(stream)), cudaSuccess);
+  }
+
+  void DestroyExecutable(GraphHandle executable) override {
+    EXPECT_EQ(cudaGraphExecDestroy(Executable(executable)), cudaSuccess);
+  }
+
+  void ResetDevice() override { EXPECT_EQ(cudaDeviceReset(), cudaSuccess); }
+
+  void Fault() override {
+    work_.Write(nullptr, 4, 0, nullptr);
+    EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
   }
 
   void InSecondContext(const std::function<void()>& body) override {

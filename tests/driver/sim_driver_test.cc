@@ -1,6 +1,7 @@
 // The contract suite on the simulated device, and what only the simulation does.
 #include "allocator/driver/sim/sim_driver.h"
 
+#include <algorithm>
 #include <chrono>
 #include <future>
 #include <thread>
@@ -20,13 +21,29 @@ class SimRig : public Rig {
   void Go() override { sim_.GoAll(); }
   void Use(Range range, StreamHandle stream) override { sim_.Use(range, stream); }
   void WaitEvent(StreamHandle stream, EventHandle event) override { sim_.WaitEvent(stream, event); }
-  Code BeginGlobalCapture(StreamHandle stream) override { return sim_.BeginCapture(stream); }
-  Code EndCapture(StreamHandle stream) override { return sim_.EndCapture(stream); }
+  void Order(StreamHandle earlier, StreamHandle later) override { sim_.Order(earlier, later); }
+  Code BeginCapture(StreamHandle stream, CaptureMode /*mode*/) override {
+    return sim_.BeginCapture(stream);
+  }
+  Code EndCapture(StreamHandle stream, GraphHandle* graph) override {
+    return graph != nullptr ? sim_.EndCapture(stream, *graph) : sim_.EndCapture(stream);
+  }
+  size_t CountNodes(GraphHandle graph) override { return sim_.CountNodes(graph); }
+  GraphHandle Clone(GraphHandle graph) override { return sim_.Clone(graph); }
+  void DestroyGraph(GraphHandle graph) override { sim_.DestroyGraph(graph); }
+  GraphHandle Instantiate(GraphHandle graph) override { return sim_.Instantiate(graph); }
+  void Launch(GraphHandle executable, StreamHandle stream) override {
+    sim_.Launch(executable, stream);
+  }
+  void DestroyExecutable(GraphHandle executable) override { sim_.DestroyGraph(executable); }
+  void ResetDevice() override { sim_.ResetDevice(); }
+  void Fault() override { sim_.Fault(); }
 
   void InSecondContext(const std::function<void()>& body) override {
-    sim_.SetContext(sim_.CreateContext({}));
+    const Context second = sim_.CreateContext({});
+    sim_.SetContext(second);
     body();
-    sim_.SetDevice({});
+    sim_.DestroyContext(second);
   }
 
   void MakeCurrent(const Context& context) override { sim_.SetContext(context); }
@@ -34,8 +51,9 @@ class SimRig : public Rig {
   bool AreSameBytes(Range first, Range second) override { return sim_.ShareBytes(first, second); }
 
   bool WasFilled(Range range, uint8_t value) override {
-    const std::optional<SimFill> fill = sim_.LastFill();
-    return fill && fill->range == range && fill->value == value;
+    const auto bytes = sim_.Load(range, kLegacyStream);
+    sim_.Finish(kLegacyStream);
+    return std::ranges::count(*bytes, value) == static_cast<ptrdiff_t>(range.size.count());
   }
 
   std::string Problems() override {
@@ -227,6 +245,64 @@ TEST(Oracle, CatchesAPlainFreeOnAnUnorderedStream) {
     TARN_ASSERT_OK(m.FreePlainAsync(block.start, freeing));
   }
   EXPECT_EQ(m.Caught(), Lines{"unmapped under work"});
+}
+
+TEST(Oracle, CatchesReuseInAGraphThatNoEdgeOrders) {
+  Machine m;
+  TARN_ASSERT_OK(m.BeginCapture(m.s1));
+  m.Order(m.s1, m.s2);
+  m.Use({m.first.start, MiB(4)}, m.s1);
+  m.HandOut(m.alias, m.s2);
+  EXPECT_EQ(m.Caught(), Lines{"unordered in a graph"});
+  m.Order(m.s1, m.s2);
+  m.HandOut(m.other, m.s2);
+  EXPECT_EQ(m.Caught().size(), 1U);
+}
+
+TEST(Oracle, CatchesALaunchOnBytesThatWereGivenAwayOrUnmapped) {
+  constexpr sim::Family kFamily{1};
+  const auto launch_after = [&](const std::function<void(Machine&)>& between) {
+    Machine m;
+    GraphHandle graph{};
+    TARN_EXPECT_OK(m.BeginCapture(m.s1, kFamily));
+    m.Use(m.first, m.s1);
+    TARN_EXPECT_OK(m.EndCapture(m.s1, graph));
+    between(m);
+    m.Launch(m.Instantiate(graph), m.s2);
+    return m.Caught();
+  };
+  const auto capture_in = [](sim::Family family) {
+    return [=](Machine& m) {
+      TARN_EXPECT_OK(m.BeginCapture(m.s1, family));
+      m.HandOut(m.first, m.s1);
+    };
+  };
+  const Lines taken{"taken from a graph"};
+  EXPECT_EQ(launch_after([](Machine& m) { m.HandOut(m.other); }), Lines{});
+  EXPECT_EQ(launch_after([](Machine& m) { m.HandOut(m.alias); }), taken);
+  EXPECT_EQ(launch_after([](Machine& m) { TARN_EXPECT_OK(m.Unmap(m.first)); }), taken);
+  EXPECT_EQ(launch_after(capture_in(sim::Family::kNone)), taken);
+  EXPECT_EQ(launch_after(capture_in(kFamily)), Lines{});
+}
+
+TEST(Oracle, CatchesPinnedReuseEvenOnTheSameStream) {
+  Machine m;
+  Range pinned{.size = MiB(1)};
+  TARN_ASSERT_OK(m.AllocateHost(m.context, pinned.size, pinned.start));
+  m.Use(pinned, m.s1);
+  m.HandOut(pinned, m.s1);
+  EXPECT_EQ(m.Caught(), Lines{"unordered reuse"});
+}
+
+TEST(Oracle, CatchesHandlesFromBeforeAReset) {
+  Machine m;
+  const EventHandle event = m.RecordOn(m.s1);
+  m.ResetDevice();
+  m.NewStream();
+  EXPECT_NE(m.SynchronizeStream(m.s1), Code::kOk);
+  EXPECT_NE(m.DestroyEvent(event), Code::kOk);
+  EXPECT_NE(m.SynchronizeContext(m.context), Code::kOk);
+  EXPECT_EQ(m.Caught(), Lines(3, "dead handle"));
 }
 
 TEST(Oracle, CatchesDeadHandles) {

@@ -20,3 +20,11 @@ cc_library(
         "@deps//:gtest",
     ],
 )
+
+cc_library(
+    name = "child",
+    testonly = True,
+    hdrs = ["child.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["@deps//:gtest"],
+)
