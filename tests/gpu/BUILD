@@ -1,20 +1,49 @@
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
 
 cc_test(
     name = "pool_gpu_test",
     size = "small",
     srcs = [
         "busy_streams_test.cc",
+        "capabilities_test.cc",
         "gpu_pool.h",
         "scenarios_test.cc",
     ],
+    data = [":overrun"],
+    tags = ["gpu"],
+    visibility = ["//tests:__pkg__"],
+    deps = [
+        "//allocator:tarn",
+        "//tests/support:child",
+        "//tests/support:gpu",
+        "//tests/support/device:device_work",
+        "@cuda//:cudart",
+        "@deps//:gtest_main",
+    ],
+)
+
+cc_binary(
+    name = "overrun",
+    testonly = True,
+    srcs = ["overrun.cc"],
+    deps = [
+        "//allocator:tarn",
+        "//tests/support/device:device_work",
+        "@cuda//:cudart",
+    ],
+)
+
+# Half of its cases need no GPU.
+cc_test(
+    name = "process_test",
+    size = "small",
+    srcs = ["process_test.cc"],
+    data = ["//tests/driver:libidle_cuda.so"],
     tags = ["gpu"],
     visibility = ["//tests:__pkg__"],
     deps = [
         "//allocator:tarn",
         "//tests/support:gpu",
-        "//tests/support/device:device_work",
-        "@cuda//:cudart",
         "@deps//:gtest_main",
     ],
 )

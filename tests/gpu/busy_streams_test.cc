@@ -1,6 +1,13 @@
 // Several threads keep several streams busy in a pool so tight that pages keep moving.
+//
+// TARN_SOAK_SECONDS sets the length of the soak:
+//   TARN_SOAK_SECONDS=60 tests/gpu/pool_gpu_test --gtest_filter=BusyStreams.Soak
 #include <array>
+#include <atomic>
 #include <chrono>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
 #include <random>
 #include <string>
 #include <thread>
@@ -14,15 +21,36 @@ namespace {
 
 class BusyStreams : public GpuPool {
  protected:
-  void RunThread(uint32_t seed) {
-    constexpr int kRounds = 1500;
-    // Only bounds the run on a slow or shared GPU.
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(4);
+  struct Plan {
+    uint32_t threads;
+    int rounds;  // Of each thread, unless the time is up first.
+    std::chrono::duration<double> time;
+    bool graphs;
+  };
+
+  void Run(const Plan& plan) {
+    std::vector<std::jthread> threads;
+    for (uint32_t seed = 1; seed <= plan.threads; ++seed) {
+      threads.emplace_back([&, seed] {
+        EXPECT_CUDA(cudaSetDevice(0));
+        RunThread(plan, seed);
+      });
+    }
+    threads.clear();
+    EXPECT_EQ(work().Problems(), "");
+  }
+
+  uint64_t launches() const { return launches_; }
+
+  void RunThread(const Plan& plan, uint32_t seed) {
+    const auto deadline = std::chrono::steady_clock::now() + plan.time;
+    cudaGraphExec_t graph = nullptr;
     std::mt19937 random(seed);
     std::array<cudaStream_t, 3> streams = {NewStream(), NewStream(), cudaStreamPerThread};
     std::array<Slot, 5> slots;
 
-    for (int round = 0; round < kRounds && std::chrono::steady_clock::now() < deadline; ++round) {
+    for (int round = 0; round < plan.rounds && std::chrono::steady_clock::now() < deadline;
+         ++round) {
       Slot& slot = slots[random() % slots.size()];
       cudaStream_t other = streams[random() % streams.size()];
       // Keeps the device behind the host, so that most frees come before their block's last use.
@@ -33,6 +61,16 @@ class BusyStreams : public GpuPool {
       const size_t size = 4 + random() % (random() % 3 == 0 ? kMiB / 4 : 28 * kMiB);
       slot.block = TryAllocate(size, slot.stream, /*zero=*/random() % 8 == 0);
 
+      if (plan.graphs && round % 250 == 0) {
+        if (graph != nullptr) {
+          EXPECT_CUDA(cudaGraphExecDestroy(graph));
+        }
+        graph = Capture(streams[0], streams[1], 4 + random() % (4 * kMiB));
+      }
+      if (graph != nullptr && random() % 8 == 0) {
+        EXPECT_CUDA(cudaGraphLaunch(graph, other));
+        ++launches_;
+      }
       if (round % 100 == 99) {
         cudaStream_t& doomed = streams[random() % 2];
         for (Slot& user : slots) {
@@ -46,6 +84,9 @@ class BusyStreams : public GpuPool {
       }
     }
     for (Slot& slot : slots) Vacate(slot, slot.stream, 0);
+    if (graph != nullptr) {
+      EXPECT_CUDA(cudaGraphExecDestroy(graph));
+    }
   }
 
  private:
@@ -65,6 +106,23 @@ class BusyStreams : public GpuPool {
     return Adopt(start, size, stream);
   }
 
+  // Each launch writes and checks its blocks' patterns, and reuses bytes across the join.
+  cudaGraphExec_t Capture(cudaStream_t origin, cudaStream_t fork, size_t size) {
+    EXPECT_TARN(tarnWillCapture());
+    EXPECT_CUDA(cudaStreamBeginCapture(origin, cudaStreamCaptureModeThreadLocal));
+    const Block lasting = TryAllocate(size, origin, /*zero=*/false);
+    Order(origin, fork);
+    Free(TryAllocate(size, fork, /*zero=*/true), fork);
+    Free(TryAllocate(size, origin, /*zero=*/false), origin);
+    Order(fork, origin);
+    work().Delay(std::chrono::microseconds(50), origin);
+    Free(TryAllocate(size, origin, /*zero=*/false), origin);
+    Free(lasting, origin);
+    cudaGraphExec_t graph = EndCapture(origin);
+    EXPECT_TARN(tarnDidCapture());
+    return graph;
+  }
+
   // Frees the slot's block in one of the ways that the API allows.
   void Vacate(Slot& slot, cudaStream_t other, uint64_t choice) {
     const Block block = std::exchange(slot.block, {});
@@ -78,26 +136,34 @@ class BusyStreams : public GpuPool {
     }
     Free(block, way == kOnTheOther ? other : slot.stream);
   }
+
+  std::atomic<uint64_t> launches_{0};
 };
 
 TEST_F(BusyStreams, EveryBlockKeepsItsPatternWhilePagesMove) {
   Start("limit=320MiB,timeout=2s");
-  std::vector<std::jthread> threads;
-  for (uint32_t seed = 1; seed <= 4; ++seed) {
-    threads.emplace_back([this, seed] {
-      EXPECT_CUDA(cudaSetDevice(0));
-      RunThread(seed);
-    });
-  }
-  threads.clear();
-
-  EXPECT_EQ(work().Problems(), "");
+  Run({.threads = 4, .rounds = 1500, .time = std::chrono::seconds(4), .graphs = false});
   const tarnStats stats = Stats();
   EXPECT_GT(stats.pages_moved, 0U) << "No page moved in " << stats.allocations << " allocations";
   EXPECT_LT(stats.failed_allocations, stats.allocations / 10);
   EXPECT_EQ(stats.live_bytes, 0U);
   RecordProperty("allocations", std::to_string(stats.allocations));
   RecordProperty("pages_moved", std::to_string(stats.pages_moved));
+}
+
+TEST_F(BusyStreams, Soak) {
+  const char* const text = std::getenv("TARN_SOAK_SECONDS");
+  const std::chrono::duration<double> time(text != nullptr ? std::stod(text) : 3);
+  Start("limit=640MiB,timeout=2s");
+  Run({.threads = 8, .rounds = INT_MAX, .time = time, .graphs = true});
+  const tarnStats stats = Stats();
+  EXPECT_GT(stats.allocations, stats.failed_allocations);
+  EXPECT_EQ(stats.live_bytes, 0U);
+  std::puts((std::to_string(stats.allocations) + " allocations, " +
+             std::to_string(stats.failed_allocations) + " refused, " +
+             std::to_string(stats.pages_moved) + " pages moved, " + std::to_string(launches()) +
+             " graph launches")
+                .c_str());
 }
 
 }  // namespace

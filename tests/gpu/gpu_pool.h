@@ -7,11 +7,13 @@
 #include <tarn/tarn.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <optional>
 #include <set>
+#include <thread>
 
 #include "tests/support/device/device_work.h"
 #include "tests/support/gpu.h"
@@ -112,13 +114,34 @@ class GpuPool : public testing::Test {
     EXPECT_TARN(tarnFreeAsync(block.start, stream));
   }
 
+  // Gives an executable, which is all that is left of the graph, or null.
+  static cudaGraphExec_t EndCapture(cudaStream_t stream) {
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    EXPECT_CUDA(cudaStreamEndCapture(stream, &graph));
+    if (graph == nullptr) return nullptr;
+    EXPECT_CUDA(cudaGraphInstantiate(&executable, graph, 0));
+    EXPECT_CUDA(cudaGraphDestroy(graph));
+    return executable;
+  }
+
+  // Waits for the device, and for CUDA to say, on a thread of its own, that graphs are gone.
+  void ExpectGraphMemoryReturns() {
+    EXPECT_EQ(work().Problems(), "");
+    for (int i = 0; i < 2000 && Stats().graph_bytes != 0; ++i) {
+      EXPECT_TARN(tarnPoolTrimTo(pool_, 0));
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    EXPECT_EQ(Stats().graph_bytes, 0U);
+  }
+
  private:
   void End() {
     if (pool_ == nullptr) return;
-    EXPECT_EQ(work().Problems(), "");
+    ExpectGraphMemoryReturns();
     const tarnStats stats = Stats();
     EXPECT_EQ(stats.reserved_bytes,
-              stats.allocated_bytes + stats.pending_bytes + stats.cached_bytes);
+              stats.allocated_bytes + stats.pending_bytes + stats.cached_bytes + stats.graph_bytes);
     EXPECT_LE(stats.peak_reserved_bytes, stats.limit_bytes);
     EXPECT_EQ(stats.allocations - stats.frees, live_.size());
 

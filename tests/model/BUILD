@@ -6,7 +6,10 @@ cc_test(
     srcs = [
         "actor.cc",
         "actor.h",
+        "graph_maker.cc",
+        "graph_maker.h",
         "model_test.cc",
+        "stage.h",
     ],
     deps = [
         "//tests/support/world",

@@ -14,7 +14,11 @@ thread_local bool stubborn = false;
 }  // namespace
 
 Actor::Actor(World& world, Stage& stage, uint64_t seed)
-    : world_(world), stage_(stage), dice_(seed), streams_{kLegacyStream, kPerThreadStream} {
+    : world_(world),
+      stage_(stage),
+      dice_(seed),
+      graphs_(world, stage, dice_),
+      streams_{kLegacyStream, kPerThreadStream} {
   for (uint64_t more = 1 + dice_.Below(5); more > 0; --more) streams_.push_back(NewStream());
   favourite_ = AnyStream();
 }
@@ -24,6 +28,12 @@ bool Actor::Stubborn() { return stubborn; }
 void Actor::Step() {
   if (dice_.OneIn(200)) wanted_blocks_ = size_t{1} << dice_.Below(7);
   if (dice_.OneIn(8)) favourite_ = AnyStream();
+
+  if (stage_.failures && dice_.OneIn(20)) {
+    world_.FailNth(1 + dice_.Below(30), dice_.OneIn(2) ? kInjected : Code::kOutOfMemory);
+  }
+  if (stage_.shared_pool != nullptr && dice_.OneIn(graphs_.capturing() ? 2 : 8))
+    return WorkOnGraphs();
 
   const uint64_t roll = dice_.Below(200);
   if (roll < 110) return dice_.Below(2 * wanted_blocks_) >= blocks_.size() ? Allocate() : FreeAny();
@@ -37,6 +47,7 @@ void Actor::Step() {
 }
 
 void Actor::FreeEverything() {
+  graphs_.DestroyEverything();
   do {
     while (!blocks_.empty()) FreeAny();
     Receive();
@@ -47,15 +58,16 @@ void Actor::Allocate() {
   Block block;
   if (!dice_.OneIn(12)) block.origin = favourite_;
   if (dice_.OneIn(8)) block.pool = stage_.side_pool;
+  if (stage_.host_pool != nullptr && dice_.OneIn(5)) block.pool = stage_.host_pool;
   const Bytes size = AnySize();
   const Contents contents = dice_.OneIn(8) ? Contents::kZero : Contents::kAny;
 
   // Zeroing without a stream waits for its memset, which has no time-out.
-  stubborn = block.origin && dice_.OneIn(4);
+  stubborn = stage_.mapped_only && block.origin && dice_.OneIn(4);
   const Result<Range> range = world_.TryAllocate(size, block.origin, block.pool, contents);
   const bool may_time_out = std::exchange(stubborn, false);
   if (!range.ok()) {
-    EXPECT_EQ(range.status().code(), Code::kOutOfMemory) << range.status().message();
+    ExpectFairRefusal(stage_, range.status());
     EXPECT_FALSE(block.pool == nullptr && !may_time_out && MustFit(size))
         << "There was room: " << range.status().message();
     return;
@@ -140,9 +152,20 @@ void Actor::Progress() {
 
 void Actor::Trim() {
   const Bytes keep(dice_.OneIn(2) ? 0 : dice_.Below(stage_.room.count()));
-  stubborn = dice_.OneIn(2);
+  stubborn = stage_.mapped_only && dice_.OneIn(2);
   world_.Trim(keep, dice_.OneIn(4) ? stage_.side_pool : nullptr);
   stubborn = false;
+}
+
+void Actor::WorkOnGraphs() {
+  if (graphs_.capturing() || !dice_.OneIn(5)) return graphs_.Step(AnyStream());
+  Range doomed;
+  if (!blocks_.empty() && blocks_.back().declared.empty() && dice_.OneIn(2)) {
+    const Block block = Take(blocks_.size() - 1);
+    for (const StreamHandle user : block.users) world_.Order(user, graphs_.origin());
+    doomed = block.range;
+  }
+  graphs_.Begin(doomed);
 }
 
 void Actor::Free(const Block& block, MaybeStream stream) {
@@ -173,7 +196,8 @@ void Actor::Vacate(StreamHandle stream) {
 // A live block can pin the rest of a page at each of its ends, and no page should be larger than
 // a 64th of the memory that the pool may use.
 bool Actor::MustFit(Bytes size) const {
-  if (!stage_.sole_actor) return false;
+  if (!stage_.sole_actor || !stage_.mapped_only || stage_.failures || stage_.shared_pool != nullptr)
+    return false;
   const Bytes ends = std::max(MiB(2), stage_.room / 64) * 2;
   Bytes needed = size + ends;
   for (const Block& block : blocks_) {

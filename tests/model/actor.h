@@ -4,37 +4,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <random>
 #include <set>
 #include <vector>
 
-#include "allocator/base/locks.h"
-#include "tests/support/world/world.h"
+#include "tests/model/graph_maker.h"
+#include "tests/model/stage.h"
 
 namespace tarn::test_support {
-
-// Gives the same numbers with every standard library, which the distributions do not.
-class Dice {
- public:
-  explicit Dice(uint64_t seed) : engine_(seed) {}
-  uint64_t Next() { return engine_(); }
-  uint64_t Below(uint64_t bound) { return Next() % bound; }
-  bool OneIn(uint64_t count) { return Below(count) == 0; }
-
- private:
-  std::mt19937_64 engine_;
-};
-
-// What the actors of one device share.
-struct Stage {
-  DeviceId device{};
-  Bytes room;                 // For the default pool, whatever the side pool holds.
-  Pool* side_pool = nullptr;  // Has a limit that requests often exceed.
-  bool sole_actor = false;    // If so, the actor can tell when an allocation must succeed.
-  Mutex mutex;
-  // Blocks on their way between actors. Their uses are all ordered on the legacy stream.
-  std::vector<Range> passed TARN_GUARDED_BY(mutex);
-};
 
 // Acts on one thread at a time, on which the stage's device is current.
 class Actor {
@@ -67,6 +43,7 @@ class Actor {
   void Stall();
   void Progress();
   void Trim();
+  void WorkOnGraphs();
 
   void Free(const Block& block, MaybeStream stream);
   // Ends every block's need for the stream.
@@ -80,6 +57,7 @@ class Actor {
   World& world_;
   Stage& stage_;
   Dice dice_;
+  GraphMaker graphs_;
   std::vector<StreamHandle> streams_;  // The two default ones first.
   StreamHandle favourite_;             // Real programs make runs of calls on one stream.
   std::vector<Block> blocks_;

@@ -2,7 +2,8 @@
 //
 // TARN_MODEL_OPS sets the number of operations in each test, and TARN_MODEL_SEED the first seed:
 //   ./bazelw test //tests/model:model_test --test_env=TARN_MODEL_OPS=1000000 --test_timeout=3600
-// A seed repeats exactly on one thread.
+// A seed repeats exactly on one thread, and lasts 2,000 operations: so processes that run side by
+// side take first seeds at least TARN_MODEL_OPS / 2,000 apart.
 #include <gtest/gtest.h>
 
 #include <atomic>
@@ -44,6 +45,16 @@ struct Script {
     if (dice.OneIn(8)) options.zero = ZeroPolicy::kAlways;
     if (dice.OneIn(8)) options.moves = MovePolicy::kOff;
     if (dice.OneIn(4)) options.peak = PeakPolicy::kExact;
+    // A third of the seeds keep to the basics, for which the actors know what must fit.
+    if (!dice.OneIn(3)) {
+      graphs = !dice.OneIn(3);
+      pinned = dice.OneIn(3);
+      failures = dice.OneIn(3);
+      config.can_map = !dice.OneIn(10);
+      if (dice.OneIn(4)) options.backing = dice.OneIn(3) ? Backing::kSeparate : Backing::kPlain;
+      if (dice.OneIn(8)) options.debug = DebugMode::kOn;
+    }
+    options.host_limit = room / 2;
     side_options = options;
     side_options.limit = room / 4;
 
@@ -52,6 +63,14 @@ struct Script {
     if (bound >= 2 && bound < 4) config.capacity = room + side_options.limit;
   }
 
+  bool MappedOnly() const {
+    return config.can_map && !pinned && options.backing == Backing::kAuto &&
+           options.debug == DebugMode::kOff;
+  }
+
+  bool graphs = false;
+  bool pinned = false;
+  bool failures = false;
   Bytes room;
   SimConfig config;
   Options options;
@@ -74,6 +93,15 @@ class Play {
       stage.device = DeviceId{device};
       stage.room = script_.room;
       stage.side_pool = world_.CreatePool(script_.side_options, stage.device);
+      if (script_.graphs) {
+        Options shared = script_.side_options;
+        shared.graphs = GraphPolicy::kShared;
+        stage.shared_pool = world_.CreatePool(shared, stage.device);
+      }
+      if (script_.pinned) stage.host_pool = world_.HostPool();
+      stage.announce = actors > 2 || script_.failures;
+      stage.failures = script_.failures;
+      stage.mapped_only = script_.MappedOnly();
       stage.sole_actor = actors <= script_.config.devices;
     }
     for (int i = 0; i < actors; ++i) actors_.emplace_back(world_, Enter(i), dice_.Next());
@@ -88,14 +116,22 @@ class Play {
 
   // Whatever has happened, all memory must be usable as one block, and must all go back.
   void Finale() {
+    world_.CancelFailure();
     world_.CheckEvery(1);
     for (size_t i = 0; i < actors_.size(); ++i) Cue(i).FreeEverything();
+    if (script_.graphs) {  // The allocator does not wait for the launches of destroyed graphs.
+      world_.sim().GoAll();
+      world_.sim().FinishAll();
+    }
+    const Bytes guards = script_.options.debug == DebugMode::kOn ? MiB(2) : Bytes();
     for (size_t i = 0; i < stages_.size(); ++i) {
       Enter(i);
-      world_.Cycle(script_.room, kLegacyStream);
+      world_.Cycle(script_.room - guards, kLegacyStream);
     }
     world_.Trim();
     for (const Stage& stage : stages_) EXPECT_EQ(world_.sim().Used(stage.device), Bytes());
+    EXPECT_EQ(world_.sim().HostUsed(), Bytes());
+    TARN_EXPECT_OK(world_.allocator().CheckGuards());
   }
 
  private:

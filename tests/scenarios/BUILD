@@ -4,7 +4,10 @@ cc_test(
     name = "scenarios_test",
     size = "medium",
     srcs = [
+        "backings_test.cc",
         "calls_test.cc",
+        "graphs_test.cc",
+        "life_test.cc",
         "memory_test.cc",
         "scenario.h",
         "streams_test.cc",

@@ -109,8 +109,9 @@ Code Memory::AllocatePlain(const Context& context, Bytes size, Kind kind, Addres
   const DeviceId owner = kind == Kind::kPinned ? host() : context.device;
   if (!size) return Code::kInvalidValue;
   if (size > Available(owner)) return Code::kOutOfMemory;
-  // The driver packs small allocations together, and gives large ones whole pages.
-  const Bytes taken = RoundUp(size, size <= MiB(1) ? kPlainAlignment : config_.granularity);
+  // The driver packs small allocations together, and gives large device ones whole pages.
+  const bool packed = size <= MiB(1) || kind == Kind::kPinned;
+  const Bytes taken = RoundUp(size, packed ? kPlainAlignment : config_.granularity);
   if (taken > Available(owner)) return Code::kOutOfMemory;
   const std::optional<Address> found = TakeAddresses(RoundUp(taken, config_.granularity));
   if (!found) return Code::kOutOfMemory;

@@ -12,6 +12,10 @@ using Lines = std::vector<std::string>;
 
 constexpr Bytes kAlignment(256);
 
+// Only the allocator's own calls are made to fail.
+thread_local bool in_allocator = false;
+thread_local uint64_t failures_injected = 0;
+
 int ResultsSoFar() {
   return testing::UnitTest::GetInstance()->current_test_info()->result()->total_part_count();
 }
@@ -21,26 +25,47 @@ int ResultsSoFar() {
 template <typename Call>
 auto World::Guarded(Call call) {
   const Context before = sim_.ContextOf(kLegacyStream);
+  const bool nested = std::exchange(in_allocator, true);
   auto result = call();
+  in_allocator = nested;
   EXPECT_TRUE(sim_.ContextOf(kLegacyStream) == before) << "The current context changed";
   return result;
 }
 
+template <typename Call>
+void World::Insist(Call call) {
+  for (;;) {
+    const uint64_t before = failures_injected;
+    const Status status = Guarded(call);
+    if (!status.ok() && failures_injected != before) continue;
+    TARN_EXPECT_OK(status);
+    return;
+  }
+}
+
 World::World(const SimConfig& config, const Options& options, std::string title)
-    : default_limit_(options.limit),
+    : options_(options),
+      can_map_(config.can_map),
       results_at_start_(ResultsSoFar()),
       log_(std::move(title)),
       sim_(config),
       allocator_(std::in_place, sim_, options) {
   EXPECT_EQ(sim_.calls().Total(), 0U) << "The allocator used the driver before its first call";
+  sim_.calls().FailIf([this](DriverCall /*call*/) {
+    if (!in_allocator || calls_to_failure_ <= 0 || --calls_to_failure_ != 0) return Code::kOk;
+    ++failures_injected;
+    return failure_.load();
+  });
 }
 
 World::~World() {
+  CancelFailure();
   CheckEvery(0);
   Check();
   sim_.calls().OnWait([this] { sim_.GoAll(); });
   const Guard guard(mutex_);
   Log("the test ends", {}, kHost);
+  for (const GraphHandle graph : graphs_) sim_.DestroyGraph(graph);
   for (const auto& [start, block] : blocks_) {
     sim_.TakeBack(start);
     TARN_EXPECT_OK(allocator_->Free(start));
@@ -83,6 +108,10 @@ Result<Range> World::TryAllocate(Bytes size, MaybeStream stream, Pool* pool, Con
     Log("  failed", {}, stream);
   }
 
+  if (pool == nullptr && stream) {
+    const Guard guard(mutex_);
+    if (capture_pools_.contains(*stream)) pool = capture_pools_[*stream];
+  }
   if (pool == nullptr) pool = DefaultPoolOf(stream);
   {
     const Guard guard(mutex_);
@@ -119,9 +148,9 @@ void World::Free(Range block, MaybeStream stream) {
     blocks_.erase(block.start);
   }
   sim_.TakeBack(block.start);
-  TARN_EXPECT_OK(Guarded([&] {
+  Insist([&] {
     return stream ? allocator_->FreeAsync(block.start, *stream) : allocator_->Free(block.start);
-  }));
+  });
   EndStep();
 }
 
@@ -135,24 +164,24 @@ Range World::Cycle(Bytes size, StreamHandle stream, Pool* pool) {
 void World::Record(Range block, StreamHandle stream, Bytes offset) {
   if (!block.start) return;
   Log("record", block, stream);
-  TARN_EXPECT_OK(Guarded([&] { return allocator_->RecordStream(block.start + offset, stream); }));
+  Insist([&] { return allocator_->RecordStream(block.start + offset, stream); });
   EndStep();
 }
 
 void World::Trim(Bytes keep, Pool* pool) {
   Log("trim to", {Address(), keep}, kHost);
-  TARN_EXPECT_OK(Guarded([&] { return allocator_->TrimTo(keep, pool); }));
+  Insist([&] { return allocator_->TrimTo(keep, pool); });
   EndStep();
 }
 
-Pool* World::CreatePool(const Options& options, DeviceId device) {
+Pool* World::CreatePool(const Options& options, DeviceId device, std::string_view name) {
   Log("create a pool", {}, kHost);
-  const Result<Pool*> pool = Guarded([&] { return allocator_->CreatePool(device, options); });
+  const Result<Pool*> pool = Guarded([&] { return allocator_->CreatePool(device, options, name); });
   TARN_EXPECT_OK(pool);
   if (!pool.ok()) return nullptr;
   {
     const Guard guard(mutex_);
-    accounts_[*pool] = {.device = device, .limit = options.limit};
+    accounts_[*pool] = {.device = device, .options = options};
   }
   EndStep();
   return *pool;
@@ -167,6 +196,76 @@ Status World::DestroyPool(Pool* pool) {
   }
   EndStep();
   return status;
+}
+
+Pool* World::HostPool() {
+  const Result<Pool*> pool = allocator_->HostPool();
+  TARN_CHECK(pool.ok());
+  Options options = options_;
+  options.limit = options.host_limit;
+  const Guard guard(mutex_);
+  accounts_.try_emplace(*pool, Account{.options = options, .pinned = true});
+  return *pool;
+}
+
+void World::BeginCapture(StreamHandle stream, Pool* shared) {
+  Log("begin a capture", {}, stream);
+  TARN_EXPECT_OK(sim_.BeginCapture(stream, sim::Family{reinterpret_cast<uintptr_t>(shared)}));
+}
+
+void World::UsePoolInCapture(StreamHandle stream, Pool* pool) {
+  Insist([&] { return allocator_->UsePoolInCapture(stream, pool); });
+  const Guard guard(mutex_);
+  capture_pools_[stream] = pool;
+}
+
+GraphHandle World::EndCapture(StreamHandle stream) {
+  Log("end a capture", {}, stream);
+  const Guard guard(mutex_);
+  capture_pools_.erase(stream);
+  GraphHandle graph{};
+  TARN_EXPECT_OK(sim_.EndCapture(stream, graph)) << "The capture did not stay valid";
+  const GraphHandle executable = sim_.Instantiate(graph);
+  sim_.DestroyGraph(graph);
+  graphs_.insert(executable);
+  return executable;
+}
+
+void World::FailCapture(StreamHandle stream) {
+  Log("fail a capture", {}, stream);
+  sim_.InvalidateCapture(stream);
+  EXPECT_EQ(sim_.EndCapture(stream), Code::kCaptureInvalidated);
+  const Guard guard(mutex_);
+  capture_pools_.erase(stream);
+}
+
+void World::Launch(GraphHandle executable, StreamHandle stream) {
+  Log("launch a graph", {}, stream);
+  sim_.Launch(executable, stream);
+}
+
+void World::DestroyGraph(GraphHandle executable) {
+  Log("destroy a graph", {}, kHost);
+  sim_.DestroyGraph(executable);
+  const Guard guard(mutex_);
+  graphs_.erase(executable);
+}
+
+void World::ResetDevice() {
+  Log("reset the device", {}, kHost);
+  counts_calls_ = false;
+  const Guard guard(mutex_);
+  for (const auto& [start, block] : std::exchange(blocks_, {})) sim_.TakeBack(start);
+  for (auto& [pool, account] : accounts_) account.live = account.allocated = Bytes();
+  streams_.clear();
+  graphs_.clear();
+  sim_.ResetDevice();
+}
+
+void World::FailNth(uint64_t n, Code code) {
+  counts_calls_ = false;
+  failure_.store(code);
+  calls_to_failure_ = static_cast<int64_t>(n);
 }
 
 StreamHandle World::NewStream(StreamKind kind) {
@@ -221,13 +320,25 @@ void World::Check() {
 
   const Guard guard(mutex_);
   std::map<DeviceId, Bytes> reserved;
+  Bytes pinned;
   for (const auto& [pool, account] : accounts_) {
     const PoolStats stats = Stats(pool);
     CheckAccount(account, stats);
-    reserved[account.device] += stats.reserved;
+    (account.pinned ? pinned : reserved[account.device]) += stats.reserved;
   }
-  if (sim_.Resources().plain_allocations > 0) return;  // The test's own, in no pool.
+  CheckReserved(reserved, pinned);
+}
+
+void World::CheckReserved(const std::map<DeviceId, Bytes>& reserved, Bytes pinned) {
+  bool any_plain = !can_map_;
+  for (const auto& [pool, account] : accounts_) {
+    // The driver rounds these allocations up by its own rule.
+    if (account.options.backing == Backing::kSeparate) return;
+    any_plain |= account.pinned || account.options.backing == Backing::kPlain;
+  }
+  if (!any_plain && sim_.Resources().plain_allocations > 0) return;  // The test's own, in no pool.
   for (const auto& [device, size] : reserved) EXPECT_EQ(size, sim_.Used(device));
+  EXPECT_EQ(pinned, sim_.HostUsed());
 }
 
 void World::Log(const char* verb, Range range, MaybeStream stream) {
@@ -244,18 +355,24 @@ Pool* World::DefaultPoolOf(MaybeStream stream) {
   const Result<Pool*> pool = allocator_->DefaultPool(device);
   TARN_CHECK(pool.ok());
   const Guard guard(mutex_);
-  accounts_.try_emplace(*pool, Account{.device = device, .limit = default_limit_});
+  accounts_.try_emplace(*pool, Account{.device = device, .options = options_});
   return *pool;
 }
 
-void World::CheckAccount(const Account& account, const PoolStats& stats) {
-  EXPECT_EQ(stats.reserved, stats.allocated + stats.pending + stats.cached);
+void World::CheckAccount(const Account& account, const PoolStats& stats) const {
+  EXPECT_EQ(stats.reserved, stats.allocated + stats.pending + stats.cached + stats.graphs);
   EXPECT_LE(stats.pending, stats.reserved);  // The sum would hide a wrapped counter.
   EXPECT_LE(stats.cached, stats.reserved);
+  EXPECT_LE(stats.graphs, stats.reserved);
   EXPECT_LE(stats.reserved, stats.peak_reserved);
-  EXPECT_LE(stats.peak_reserved, account.limit);
-  EXPECT_EQ(stats.allocated, account.allocated);
+  EXPECT_LE(stats.peak_reserved, account.options.limit);
+  if (account.options.debug == DebugMode::kOn) {
+    EXPECT_GE(stats.allocated, account.allocated);  // Guards count too.
+  } else if (account.options.backing != Backing::kSeparate) {
+    EXPECT_EQ(stats.allocated, account.allocated);
+  }
   EXPECT_EQ(stats.calls.live, account.live);
+  if (!counts_calls_) return;
   EXPECT_EQ(stats.calls.allocations, account.allocations);
   EXPECT_EQ(stats.calls.frees, account.frees);
   EXPECT_EQ(stats.failed_allocations, account.failures);

@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 
 #include "allocator/base/locks.h"
 #include "allocator/driver/sim/sim_driver.h"
@@ -52,8 +53,28 @@ class World {
   // Names the block by its byte at `offset`.
   void Record(Range block, StreamHandle stream, Bytes offset = {});
   void Trim(Bytes keep = {}, Pool* pool = nullptr);
-  Pool* CreatePool(const Options& options, DeviceId device = {});
+  Pool* CreatePool(const Options& options, DeviceId device = {}, std::string_view name = {});
   Status DestroyPool(Pool* pool);
+  Pool* HostPool();
+
+  // Graphs that name one `shared` pool here may use each other's bytes.
+  void BeginCapture(StreamHandle stream, Pool* shared = nullptr);
+  // Allocations on this stream that name no pool come from `pool`, until the capture ends.
+  void UsePoolInCapture(StreamHandle stream, Pool* pool);
+  // Gives an executable, which is all that is left of the graph.
+  GraphHandle EndCapture(StreamHandle stream);
+  // Invalidates the capture, unless that has happened, and ends it.
+  void FailCapture(StreamHandle stream);
+  void Launch(GraphHandle executable, StreamHandle stream);
+  void DestroyGraph(GraphHandle executable);
+
+  // Of device 0. It takes every block, stream and graph, so the world must have no other device.
+  void ResetDevice();
+  // The `n`th driver call that the allocator makes from now on fails with `code`. From then on a
+  // trim may fail, and so may a free or a declaration, which is then made again.
+  void FailNth(uint64_t n, Code code);
+  // Returns whether the failure was still to come.
+  bool CancelFailure() { return calls_to_failure_.exchange(0) > 0; }
 
   StreamHandle NewStream(StreamKind kind);
   void DestroyStream(StreamHandle stream);
@@ -72,7 +93,8 @@ class World {
  private:
   struct Account {
     DeviceId device{};
-    Bytes limit;
+    Options options;
+    bool pinned = false;
     Bytes live;
     Bytes allocated;
     uint64_t allocations = 0;
@@ -89,24 +111,34 @@ class World {
   // Runs a call into the allocator, which must leave the current context alone.
   template <typename Call>
   auto Guarded(Call call);
+  // The same for a call that must succeed, if need be after injected failures.
+  template <typename Call>
+  void Insist(Call call);
   void EndStep();
   Pool* DefaultPoolOf(MaybeStream stream);
-  static void CheckAccount(const Account& account, const PoolStats& stats);
+  void CheckAccount(const Account& account, const PoolStats& stats) const;
+  void CheckReserved(const std::map<DeviceId, Bytes>& reserved, Bytes pinned) TARN_REQUIRES(mutex_);
   // Whether the test has failed since construction. One failure makes later checks only noise.
   bool Failed() const;
 
-  const Bytes default_limit_;
+  const Options options_;
+  const bool can_map_;
   const int results_at_start_;
   StepLog log_;
   SimDriver sim_;
   std::optional<Allocator> allocator_;
   std::atomic<uint64_t> check_every_{1};
   std::atomic<uint64_t> steps_{0};
+  std::atomic<int64_t> calls_to_failure_{0};
+  std::atomic<Code> failure_{Code::kOk};
+  std::atomic<bool> counts_calls_{true};  // Failures and resets leave the totals open.
 
   Mutex mutex_;
   std::map<Pool*, Account> accounts_ TARN_GUARDED_BY(mutex_);
   std::map<Address, Block> blocks_ TARN_GUARDED_BY(mutex_);
   std::set<StreamHandle> streams_ TARN_GUARDED_BY(mutex_);
+  std::set<GraphHandle> graphs_ TARN_GUARDED_BY(mutex_);
+  std::map<StreamHandle, Pool*> capture_pools_ TARN_GUARDED_BY(mutex_);
 };
 
 }  // namespace tarn::test_support

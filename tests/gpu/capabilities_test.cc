@@ -1,0 +1,359 @@
+// Graphs, pinned memory, backings, sharing, debug mode and faults, on a real GPU.
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <string>
+#include <thread>
+
+#include "tests/gpu/gpu_pool.h"
+#include "tests/support/child.h"
+
+namespace tarn::test_support {
+namespace {
+
+constexpr cudaStreamCaptureMode kModes[] = {
+    cudaStreamCaptureModeGlobal, cudaStreamCaptureModeThreadLocal, cudaStreamCaptureModeRelaxed};
+constexpr const char* kBackings[] = {"backing=mapped", "moves=off", "backing=plain",
+                                     "backing=separate", "debug=1"};
+
+class GpuCapability : public GpuPool {
+ protected:
+  Block Cycle(size_t size, cudaStream_t stream) {
+    const Block block = Allocate(size, stream);
+    Free(block, stream);
+    return block;
+  }
+
+  cudaError_t Refusal(size_t size, cudaStream_t stream) {
+    void* start = nullptr;
+    const cudaError_t error = tarnMallocFromPoolAsync(&start, size, pool(), stream);
+    Adopt(start, size, stream);
+    return error;
+  }
+};
+using GpuGraphs = GpuCapability;
+
+size_t FreeOnDevice() {
+  size_t free = 0;
+  size_t total = 0;
+  EXPECT_CUDA(cudaMemGetInfo(&free, &total));
+  return free;
+}
+
+TEST_F(GpuGraphs, BlocksFreedOnAForkStayWithTheGraphInEveryModeAndBacking) {
+  for (const char* const options : kBackings) {
+    for (const cudaStreamCaptureMode mode : kModes) {
+      SCOPED_TRACE(std::string(options) + ", mode " + std::to_string(mode));
+      Start(options);
+      cudaStream_t s0 = NewStream();
+      cudaStream_t s1 = NewStream();
+      void* before = nullptr;
+      EXPECT_TARN(tarnMallocFromPoolAsync(&before, 40 * kMiB, pool(), s1));
+      EXPECT_CUDA(cudaStreamBeginCapture(s0, mode));
+      Order(s0, s1);
+      Cycle(40 * kMiB, s1);
+      Free(Adopt(before, 40 * kMiB, s1), s1);
+      Cycle(40 * kMiB, s0);
+      Order(s1, s0);
+      cudaGraphExec_t graph = EndCapture(s0);
+
+      EXPECT_TARN(tarnPoolTrimTo(pool(), 0));
+      const std::array later = {Allocate(40 * kMiB, s1), Allocate(40 * kMiB, s1),
+                                Allocate(40 * kMiB, s1)};
+      EXPECT_CUDA(cudaGraphLaunch(graph, s1));
+      EXPECT_GE(Stats().graph_bytes, 120 * kMiB);
+      EXPECT_CUDA(cudaGraphExecDestroy(graph));
+      for (const Block& block : later) Free(block, s1);
+    }
+  }
+}
+
+TEST_F(GpuGraphs, AnotherThreadAllocatesFreesTrimsAndRunsOutMeanwhile) {
+  for (const cudaStreamCaptureMode mode : kModes) {
+    Start("limit=1GiB,timeout=200ms");
+    cudaStream_t s = NewStream();
+    cudaStream_t other = NewStream();
+    void* cached = nullptr;
+    EXPECT_TARN(tarnMallocFromPool(&cached, 600 * kMiB, pool()));
+    EXPECT_TARN(tarnFree(cached));
+    EXPECT_CUDA(cudaStreamBeginCapture(s, mode));
+    const Block first = Cycle(800 * kMiB, s);
+    std::thread([&] {
+      Cycle(40 * kMiB, other);
+      void* block = nullptr;
+      EXPECT_TARN(tarnMallocFromPool(&block, 16 * kMiB, pool()));
+      EXPECT_TARN(tarnFree(block));
+      EXPECT_TARN(tarnMallocHost(&block, kMiB));
+      EXPECT_TARN(tarnFreeHost(block));
+      EXPECT_TARN(tarnTrimTo(0));
+      EXPECT_EQ(Refusal(800 * kMiB, other), cudaErrorMemoryAllocation);
+    }).join();
+    EXPECT_EQ(Cycle(800 * kMiB, s).start, first.start);
+    cudaGraphExec_t graph = EndCapture(s);
+    EXPECT_CUDA(cudaGraphLaunch(graph, other));
+    EXPECT_CUDA(cudaGraphExecDestroy(graph));
+  }
+}
+
+TEST_F(GpuGraphs, TheProcesssFirstCallMayBeInACapture) {
+  InChildProcess([&] {
+    cudaStream_t s = NewStream();
+    EXPECT_CUDA(cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal));
+    void* block = nullptr;
+    EXPECT_TARN(tarnCallocAsync(&block, 8 * kMiB, s));
+    work().CheckBytes(block, 8 * kMiB, 0, s);
+    Free(Adopt(block, 8 * kMiB, s), s);
+    cudaGraphExec_t graph = EndCapture(s);
+    for (int i = 0; i < 2; ++i) EXPECT_CUDA(cudaGraphLaunch(graph, s));
+    EXPECT_EQ(work().Problems(), "");
+  });
+}
+
+TEST_F(GpuGraphs, ALaunchInFlightKeepsTheMemoryOfADestroyedGraph) {
+  Start();
+  cudaStream_t s = NewStream();
+  cudaStream_t other = NewStream();
+  EXPECT_CUDA(cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal));
+  Cycle(40 * kMiB, s);
+  cudaGraphExec_t graph = EndCapture(s);
+  work().Hold(s);
+  EXPECT_CUDA(cudaGraphLaunch(graph, s));
+  EXPECT_CUDA(cudaGraphExecDestroy(graph));
+  EXPECT_EQ(Stats().graph_bytes, 40 * kMiB);
+  const Block x = Allocate(40 * kMiB, other);
+  EXPECT_CUDA(cudaStreamSynchronize(other));
+  work().Go();
+  Order(s, other);
+  Free(x, other);
+}
+
+TEST_F(GpuGraphs, AFailedCaptureGivesItsMemoryBack) {
+  Start();
+  cudaStream_t s = NewStream();
+  EXPECT_CUDA(cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal));
+  Cycle(40 * kMiB, s);
+  void* block = nullptr;
+  EXPECT_TARN(tarnMallocFromPoolAsync(&block, 8 * kMiB, pool(), s));
+  EXPECT_NE(cudaStreamSynchronize(s), cudaSuccess);
+  EXPECT_EQ(Refusal(kMiB, s), cudaErrorStreamCaptureInvalidated);
+  EXPECT_TARN(tarnFreeAsync(block, s));
+  cudaGraph_t graph = nullptr;
+  EXPECT_EQ(cudaStreamEndCapture(s, &graph), cudaErrorStreamCaptureInvalidated);
+  ExpectGraphMemoryReturns();
+  EXPECT_TARN(tarnPoolTrimTo(pool(), 0));
+  EXPECT_EQ(Stats().reserved_bytes, 0U);
+}
+
+TEST_F(GpuGraphs, ThoseOfASharedPoolReuseEachOthersBlocks) {
+  Start("graphs=shared");
+  cudaStream_t s = NewStream();
+  std::array<cudaGraphExec_t, 3> graphs{};
+  for (cudaGraphExec_t& graph : graphs) {
+    EXPECT_CUDA(cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal));
+    EXPECT_TARN(tarnCaptureUsePool(s, pool()));
+    void* block = nullptr;
+    EXPECT_TARN(tarnMallocAsync(&block, 40 * kMiB, s));
+    Free(Adopt(block, 40 * kMiB, s), s);
+    graph = EndCapture(s);
+  }
+  EXPECT_EQ(Stats().graph_bytes, 40 * kMiB);
+  for (cudaGraphExec_t graph : graphs) {
+    const Block x = Allocate(40 * kMiB, s);
+    EXPECT_CUDA(cudaGraphLaunch(graph, s));
+    EXPECT_CUDA(cudaGraphExecDestroy(graph));
+    Free(x, s);
+  }
+}
+
+TEST_F(GpuCapability, EveryBackingKeepsAHeldStreamsBytesFromOthers) {
+  for (const char* const options : kBackings) {
+    SCOPED_TRACE(options);
+    Start(options);
+    cudaStream_t held = NewStream();
+    cudaStream_t other = NewStream();
+    const Block block = Allocate(16 * kMiB, held);
+    EXPECT_CUDA(cudaStreamSynchronize(held));
+    work().Delay(std::chrono::milliseconds(50), held);
+    Free(block, held);
+    Cycle(16 * kMiB, other);
+    EXPECT_TARN(tarnPoolTrimTo(pool(), 0));
+    EXPECT_EQ(Stats().reserved_bytes, 0U);
+  }
+}
+
+TEST_F(GpuCapability, PinnedMemoryWastesLittleAndWaitsForItsCopy) {
+  Start();
+  tarnPool_t host = nullptr;
+  EXPECT_TARN(tarnGetHostPool(&host));
+  EXPECT_TARN(tarnPoolTrimTo(host, 0));
+  char* large = nullptr;
+  EXPECT_TARN(tarnMallocHost(&large, 257 * kMiB));
+  ASSERT_NE(large, nullptr);
+  large[257 * kMiB - 1] = 1;
+  tarnStats stats{};
+  EXPECT_TARN(tarnPoolGetStats(host, &stats));
+  EXPECT_LT(stats.reserved_bytes, 257 * kMiB / 50 * 51);
+  EXPECT_TARN(tarnFreeHost(large));
+
+  cudaStream_t s = NewStream();
+  void* device = nullptr;
+  void* first = nullptr;
+  void* second = nullptr;
+  EXPECT_TARN(tarnMallocFromPoolAsync(&device, kMiB, pool(), s));
+  ASSERT_EQ(tarnMallocHostAsync(&first, kMiB, s), cudaSuccess);
+  std::memset(first, 7, kMiB);
+  work().Hold(s);
+  EXPECT_CUDA(cudaMemcpyAsync(device, first, kMiB, cudaMemcpyHostToDevice, s));
+  EXPECT_TARN(tarnFreeHostAsync(first, s));
+  ASSERT_EQ(tarnMallocHostAsync(&second, kMiB, s), cudaSuccess);
+  std::memset(second, 9, kMiB);
+  work().CheckBytes(device, kMiB, 7, s);
+  work().Go();
+  EXPECT_TARN(tarnFreeHost(second));
+  EXPECT_TARN(tarnFree(device));
+  EXPECT_TARN(tarnPoolTrimTo(host, 0));
+}
+
+TEST_F(GpuCapability, AnotherProcessReadsASharedBlock) {
+  constexpr const char* kVariable = "TARN_TEST_IPC_HANDLE";
+  Start("backing=plain");
+  cudaStream_t s = NewStream();
+  tarnIpcMemHandle_t handle{};
+  // The child repeats this test, and finds the parent's handle in its environment.
+  if (std::getenv(kVariable) == nullptr) {
+    Allocate(kMiB / 4, s);
+    void* const block = Allocate(kMiB / 4, s).start;
+    EXPECT_CUDA(cudaMemsetAsync(block, 0x5a, kMiB / 4, s));
+    EXPECT_CUDA(cudaStreamSynchronize(s));
+    EXPECT_TARN(tarnIpcGetMemHandle(&handle, block));
+    std::string text;
+    for (const unsigned char byte : handle.reserved) {
+      text += {static_cast<char>('a' + byte / 16), static_cast<char>('a' + byte % 16)};
+    }
+    setenv(kVariable, text.c_str(), 1);
+  }
+  InChildProcess([&] {
+    const char* const text = std::getenv(kVariable);
+    ASSERT_NE(text, nullptr);
+    for (size_t i = 0; i < sizeof(handle); ++i) {
+      handle.reserved[i] = static_cast<char>((text[2 * i] - 'a') * 16 + (text[2 * i + 1] - 'a'));
+    }
+    void* block = nullptr;
+    EXPECT_TARN(tarnIpcOpenMemHandle(&block, handle, cudaIpcMemLazyEnablePeerAccess));
+    work().CheckBytes(block, kMiB / 4, 0x5a, s);
+    EXPECT_EQ(work().Problems(), "");
+    EXPECT_TARN(tarnIpcCloseMemHandle(block));
+  });
+  unsetenv(kVariable);
+
+  Start();
+  EXPECT_NE(tarnIpcGetMemHandle(&handle, Allocate(kMiB, NewStream()).start), cudaSuccess);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "backing=plain", tarnGetLastErrorMessage());
+}
+
+TEST_F(GpuCapability, HeadroomIsLeftToOthers) {
+  const size_t headroom = FreeOnDevice() - 1024 * kMiB;
+  Start(("headroom=" + std::to_string(headroom)).c_str());
+  cudaStream_t s = NewStream();
+  Cycle(512 * kMiB, s);
+  EXPECT_EQ(Refusal(2048 * kMiB, s), cudaErrorMemoryAllocation);
+  EXPECT_GE(FreeOnDevice(), headroom);
+}
+
+TEST_F(GpuCapability, OnePoolsIdleMemoryRescuesAnother) {
+  Start();
+  const size_t most = FreeOnDevice() / 5 * 3;
+  tarnPool_t idle = nullptr;
+  tarnPool_t found = nullptr;
+  void* block = nullptr;
+  EXPECT_TARN(tarnPoolCreateNamed(&idle, "idle", 0, "backing=plain"));
+  EXPECT_TARN(tarnPoolFind(&found, "idle"));
+  EXPECT_EQ(found, idle);
+  for (tarnPool_t from : {idle, pool()}) {
+    EXPECT_TARN(tarnMallocFromPool(&block, most, from));
+    EXPECT_TARN(tarnFree(block));
+  }
+  EXPECT_TARN(tarnPoolDestroy(idle));
+}
+
+TEST_F(GpuCapability, TheHandlerMayFreeAndReadStatistics) {
+  Start("limit=1GiB");
+  cudaStream_t s = NewStream();
+  const Block a = Allocate(800 * kMiB, s);
+  std::function<void()> rescue = [&] {
+    EXPECT_EQ(Stats().live_bytes, 800 * kMiB);
+    Free(a, s);
+  };
+  const auto handler = [](size_t /*size*/, int /*device*/, int attempt, void* data) {
+    if (attempt == 1) (*static_cast<std::function<void()>*>(data))();
+    return attempt == 1 ? 1 : 0;
+  };
+  EXPECT_TARN(tarnSetOutOfMemoryHandler(handler, &rescue));
+  Cycle(800 * kMiB, s);
+  EXPECT_TARN(tarnSetOutOfMemoryHandler(nullptr, nullptr));
+}
+
+TEST_F(GpuCapability, DebugModeReportsAnOverrunAndPoisonsAFreedBlock) {
+  Start("debug=1");
+  cudaStream_t s = NewStream();
+  cudaStream_t undeclared = NewStream();
+  tarnScope_t scope = nullptr;
+  EXPECT_TARN(tarnScopeBegin(&scope, "logits"));
+  const Block block = Allocate(1000, s);
+  EXPECT_TARN(tarnScopeEnd(scope));
+  EXPECT_TARN(tarnCheckGuards());
+  EXPECT_CUDA(cudaMemsetAsync(static_cast<char*>(block.start) + 1000, 0, 1, s));
+  Free(block, s);
+  Order(s, undeclared);
+  work().CheckBytes(block.start, 1000, 0xFF, undeclared);
+  EXPECT_EQ(tarnCheckGuards(), cudaErrorIllegalAddress);
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "logits", tarnGetLastErrorMessage());
+}
+
+TEST_F(GpuCapability, AStickyErrorIsNotReportedAsOutOfMemory) {
+  InChildProcess([&] {
+    Start("limit=256MiB");
+    cudaStream_t s = NewStream();
+    const Block first = Allocate(100 * kMiB, s);
+    const Block second = Allocate(100 * kMiB, s);
+    work().Write(nullptr, 4, 0, s);
+    ASSERT_EQ(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
+    void* block = nullptr;
+    for (const cudaError_t error :
+         {tarnFreeAsync(first.start, s), tarnFree(second.start), tarnTrimTo(0),
+          tarnMallocFromPool(&block, 200 * kMiB, pool())}) {
+      EXPECT_TRUE(error == cudaSuccess || error == cudaErrorIllegalAddress) << error;
+    }
+    EXPECT_EQ(Stats().failed_allocations, 0U);
+    EXPECT_EQ(tarnMallocFromPoolAsync(&block, 200 * kMiB, pool(), s), cudaErrorIllegalAddress);
+  });
+}
+
+TEST_F(GpuCapability, EveryPoolWorksAgainAfterADeviceReset) {
+  InChildProcess([&] {
+    std::array<tarnPool_t, 4> pools{};
+    EXPECT_TARN(tarnPoolCreate(&pools.at(0), 0, "limit=256MiB"));
+    EXPECT_TARN(tarnPoolCreate(&pools.at(1), 0, "limit=256MiB,backing=plain"));
+    EXPECT_TARN(tarnPoolCreate(&pools.at(2), 0, "limit=256MiB,debug=1"));
+    EXPECT_TARN(tarnGetHostPool(&pools.at(3)));
+    for (int round = 0; round < 2; ++round) {
+      for (tarnPool_t from : pools) {
+        void* kept = nullptr;
+        void* freed = nullptr;
+        EXPECT_TARN(tarnCallocFromPoolAsync(&kept, 130 * kMiB, from, nullptr));
+        EXPECT_TARN(tarnMallocFromPoolAsync(&freed, kMiB, from, nullptr));
+        EXPECT_TARN(tarnRecordStream(freed, cudaStreamPerThread));
+        EXPECT_TARN(tarnFreeAsync(freed, nullptr));
+        EXPECT_CUDA(cudaDeviceSynchronize());
+        int word = 1;
+        EXPECT_CUDA(cudaMemcpy(&word, kept, sizeof(word), cudaMemcpyDefault));
+        EXPECT_EQ(word, 0);
+      }
+      EXPECT_CUDA(cudaDeviceReset());
+    }
+  });
+}
+
+}  // namespace
+}  // namespace tarn::test_support
