@@ -14,6 +14,10 @@ cc_library(
         "//tools/replay",
         "//tools/replay:report",
         "//tools/replay:summary",
+        "//tools/report/document",
+        "//tools/report/export",
+        "//tools/report/page",
+        "//tools/report/table",
         "@deps//:cli11",
     ],
 )

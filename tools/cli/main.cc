@@ -10,6 +10,7 @@
 #include "tools/cli/demo_command.h"
 #include "tools/cli/exit_status.h"
 #include "tools/cli/replay_command.h"
+#include "tools/cli/report_command.h"
 #include "tools/cli/shipped_files.h"
 
 namespace tarn::cli {
@@ -73,6 +74,54 @@ CLI::App* AddReplay(CLI::App& app, ReplayFlags& flags) {
   return &command;
 }
 
+// The flags that `report` and `diff` share.
+void AddTableFlags(CLI::App& command, const std::vector<std::string>& groupings,
+                   ReportFlags& flags) {
+  const auto choice = [&](const char* flag, std::string& value, const char* help,
+                          const std::vector<std::string>& names) {
+    command.add_option(flag, value, help)
+        ->transform(CLI::IsMember(names, CLI::ignore_case))
+        ->type_name("")
+        ->capture_default_str();
+  };
+  choice("--format", flags.format, "The form of the tables", {"text", "csv", "tsv", "json"});
+  choice("--by", flags.by, "How to list ops", groupings);
+  command.add_option("--table", flags.table, "Only this table; for csv and tsv, ops by default")
+      ->type_name("NAME");
+  command.add_option("--rows", flags.rows, "The most rows of a text table; 0 for all")
+      ->capture_default_str();
+  command.add_option("--warmup", flags.warmup, "Leave out this many steps");
+  command.add_option("--steps", flags.steps, "Only these steps, counted from 0, such as 10-19")
+      ->type_name("RANGE");
+  command.add_option("-o,--output", flags.output, "Write the tables here")->type_name("OUT");
+}
+
+CLI::App* AddReport(CLI::App& app, ReportFlags& flags) {
+  CLI::App& command = *app.add_subcommand("report", "Show where a profile's time and memory went");
+  command.add_option("FILE", flags.files, "Profiles from TARN_OPTIONS=profile=FILE, one a rank")
+      ->required()
+      ->type_name("");
+  AddTableFlags(command, {"kind", "name", "order"}, flags);
+  command.add_option("--html", flags.html, "Write an offline page with plots")->type_name("OUT");
+  command.add_option("--perfetto", flags.perfetto, "Write a timeline for Perfetto or Chrome")
+      ->type_name("OUT");
+  CLI::Option* rmm =
+      command.add_option("--rmm", flags.rmm, "Write a log for tarn replay")->type_name("OUT");
+  command.add_option("--device", flags.device, "The GPU of that log, if there are several")
+      ->needs(rmm);
+  return &command;
+}
+
+CLI::App* AddDiff(CLI::App& app, ReportFlags& flags) {
+  CLI::App& command = *app.add_subcommand("diff", "Show what got slower or bigger");
+  command.add_option("FILE", flags.files, "The profiles before and after")
+      ->required()
+      ->expected(2)
+      ->type_name("");
+  AddTableFlags(command, {"kind", "name"}, flags);
+  return &command;
+}
+
 CLI::App* AddDemo(CLI::App& app) {
   CLI::App* command = app.add_subcommand(
       "demo", "Compare allocators on cuBLAS and cuDNN work; without a GPU, replay a trace");
@@ -88,6 +137,9 @@ ExitStatus Main(int argc, char** argv) {
   ReplayFlags replay_flags;
   const CLI::App* demo = AddDemo(app);
   const CLI::App* replay = AddReplay(app, replay_flags);
+  ReportFlags report_flags;
+  const CLI::App* report = AddReport(app, report_flags);
+  const CLI::App* diff = AddDiff(app, report_flags);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -101,6 +153,8 @@ ExitStatus Main(int argc, char** argv) {
   }
   if (demo->parsed()) return RunDemo(files, demo->remaining());
   if (replay->parsed()) return RunReplay(replay_flags);
+  if (report->parsed()) return RunReport(report_flags);
+  if (diff->parsed()) return RunDiff(report_flags);
   return Fail("a command is required\n" + app.help());
 }
 

@@ -1,0 +1,4 @@
+exports_files(
+    ["writer.py"],
+    visibility = ["//tests/report:__pkg__"],
+)

@@ -1,0 +1,73 @@
+"""Checks what the command does with odd text, odd files and dangerous outputs."""
+
+import csv
+import io
+import json
+
+from bench.report.writer import FREE, Writer
+from tests.report.command import HOSTILE, PRINTABLE, VERSION_1, CommandTest, hostile
+
+
+class FilesTest(CommandTest):
+    def test_names_stay_text(self) -> None:
+        file = self.save(hostile())
+        decoded = HOSTILE.decode(errors="replace")
+        self.expect(self.report(file)["ops"], "kind", (decoded,))
+        for form, separator in ("csv", ","), ("tsv", "\t"):
+            text = io.StringIO(self.tarn("report", file, "--format", form))
+            self.expect(
+                [*csv.DictReader(text, delimiter=separator)], "kind calls", ("'" + PRINTABLE, "1")
+            )
+        text = self.tarn("report", file)
+        self.assertIn(PRINTABLE, text)
+        self.assertNotIn("\x1b", text)
+        self.tarn("report", file, "--perfetto", "t.json")
+        events = json.loads((self.folder / "t.json").read_text())["traceEvents"]
+        self.expect([e for e in events if e["ph"] == "X"], "name", (decoded,))
+        self.expect([e for e in events if e["ph"] == "C"], "args", ({"live": 64, "reserved": 0},))
+
+    def test_foreign_and_newer_files_are_refused(self) -> None:
+        newer = b"TARNPROF\2" + VERSION_1.read_bytes()[9:]
+        for data, cause in (
+            (b"Thread,Time,Action,Pointer\n", "not a Tarn"),
+            (b"", "empty"),
+            (newer, "version 2"),
+        ):
+            (self.folder / "odd").write_bytes(data)
+            self.assertIn(cause, self.tarn("report", "odd", status=2))
+            self.assertIn(cause, self.tarn("diff", VERSION_1, "odd", status=2))
+        self.assertIn("No such file", self.tarn("report", "absent", status=2))
+
+    def test_a_cut_or_damaged_file_reads_up_to_its_last_whole_record(self) -> None:
+        w = Writer()
+        w.add(999, "Q", 0)  # A later release's record.
+        op = w.op("fc", "gemm")
+        w.span(op, 0, 10)
+        w.span(op, 10, 30)
+        (self.folder / "cut").write_bytes(w.data[:-1])
+        self.expect(self.report("cut")["ops"], "total_ns", (10,))
+        self.assertIn("cut short", self.tarn("report", "cut"))
+        offset = len(w.data)
+        w.block(FREE, -(2**63), 1, 1)
+        report = self.report(self.save(w))
+        self.expect(report["ops"], "total_ns", (30,))
+        self.assertIn(f"byte {offset} is damaged", report["warnings"][0])
+
+    def test_no_output_overwrites_a_profile(self) -> None:
+        file = self.save(hostile())
+        before = (self.folder / file).read_bytes()
+        (self.folder / "link").symlink_to(file)
+        for flag in "-o", "--html", "--perfetto", "--rmm":
+            self.assertIn("not overwritten", self.tarn("report", file, flag, "link", status=2))
+        self.assertEqual((self.folder / file).read_bytes(), before)
+        self.assertIn(
+            "two outputs", self.tarn("report", file, "-o", "x", "--html", "./x", status=2)
+        )
+        self.assertIn("cannot write", self.tarn("report", file, "-o", "no/folder", status=2))
+
+    def test_one_table_goes_to_a_file(self) -> None:
+        self.tarn("report", VERSION_1, "--format", "csv", "--table", "scopes", "-o", "out.csv")
+        self.assertEqual(
+            (self.folder / "out.csv").read_text(), "rank,tag,calls,peak_bytes\n0,scratch,1,5000\n"
+        )
+        self.assertIn("streams", self.tarn("report", VERSION_1, "--table", "nope", status=2))

@@ -1,0 +1,160 @@
+// Where the bytes went, and what allocating them cost.
+#include <map>
+#include <sstream>
+
+#include "tools/report/document/tables.h"
+
+namespace tarn::report {
+namespace {
+
+Table Memory(Job job) {
+  Table table{
+      "memory",
+      "Memory",
+      {kRank, kDevice, Size("peak_live_bytes", "Peak live"), Time("peak_at_ns", "At"),
+       Size("peak_reserved_bytes", "Peak reserved"), Size("live_at_end_bytes", "Live at end")}};
+  for (const Analysis& a : job) {
+    for (const auto& [device, memory] : a.memory.devices) {
+      table.rows.push_back({a.profile.rank, DeviceName(device), memory.peak_live,
+                            a.profile.OnCommonClock(memory.peak_time), memory.peak_reserved,
+                            memory.live_at_end});
+    }
+  }
+  return table;
+}
+
+Table AtPeak(Job job) {
+  Table table{"peak",
+              "Live at the peak",
+              {kRank,
+               kDevice,
+               {"tag", "Tag"},
+               kStream,
+               {"blocks", "Blocks", Unit::kCount},
+               Size("bytes", "Size"),
+               {"share", "Share", Unit::kFraction},
+               {"site", "Call site"}}};
+  for (const Analysis& a : job) {
+    const Profile& p = a.profile;
+    for (const auto& [device, memory] : a.memory.devices) {
+      for (const Holding& held : memory.at_peak) {
+        table.rows.push_back({p.rank, DeviceName(device), IfAny(p.Text(held.tag)),
+                              p.StreamName({device, held.stream}), held.blocks, held.bytes,
+                              Quotient(held.bytes, memory.peak_live), IfAny(p.Site(held.stack))});
+      }
+    }
+  }
+  SortLargestFirst(table, "bytes");
+  return table;
+}
+
+Table Scopes(Job job) {
+  Table table{
+      "scopes", "Scopes", {kRank, {"tag", "Tag"}, kCalls, Size("peak_bytes", "Highest peak")}};
+  for (const Analysis& a : job) {
+    std::map<profile::StringId, Tally> peaks;
+    for (const profile::ScopeRecord& scope : a.profile.scopes) {
+      if (a.selection.host.Contains(scope.start)) peaks[scope.tag].Add(scope.peak);
+    }
+    for (const auto& [tag, peak] : peaks) {
+      table.rows.push_back({a.profile.rank, a.profile.Text(tag), peak.calls, peak.max});
+    }
+  }
+  SortLargestFirst(table, "peak_bytes");
+  return table;
+}
+
+Table Allocations(Job job) {
+  Table table{"allocations",
+              "Allocations and frees, with host times",
+              {kRank,
+               kDevice,
+               kStream,
+               {"call", "Call"},
+               kCalls,
+               Size("bytes", "Bytes"),
+               Time("total_ns", "Total"),
+               Time("mean_ns", "Mean"),
+               Time("p50_ns", "p50"),
+               Time("p90_ns", "p90"),
+               Time("p99_ns", "p99"),
+               Time("max_ns", "Max")}};
+  for (const Analysis& a : job) {
+    for (const auto& [key, sum] : a.calls) {
+      const auto& [stream, type] = key;
+      const bool timed = sum.time.calls != 0;
+      table.rows.push_back({a.profile.rank, DeviceName(stream.device), a.profile.StreamName(stream),
+                            type == profile::RecordType::kFree ? "free" : "allocate", sum.calls,
+                            sum.bytes, If(timed, sum.time.total),
+                            Quotient(sum.time.total, sum.time.calls), If(timed, sum.p50),
+                            If(timed, sum.p90), If(timed, sum.p99), If(timed, sum.time.max)});
+    }
+  }
+  return table;
+}
+
+Table PoolWork(Job job) {
+  constexpr std::array kNames = {"create pages", "move pages", "release pages", "wait"};
+  Table table{"pool_work",
+              "The pools' time in the driver and in waits",
+              {kRank,
+               kDevice,
+               {"work", "Work"},
+               kCalls,
+               {"pages", "Pages", Unit::kCount},
+               Time("total_ns", "Total"),
+               Time("max_ns", "Max")}};
+  for (const Analysis& a : job) {
+    std::map<std::pair<uint32_t, size_t>, std::pair<Tally, uint64_t>> groups;
+    for (const profile::PoolEventRecord& event : a.profile.pool_events) {
+      if (!a.selection.host.Contains(event.end)) continue;
+      auto& [time, pages] =
+          groups[{a.profile.DeviceOfPool(event.pool), static_cast<size_t>(event.kind)}];
+      time.Add(event.end - event.start);
+      pages += event.pages;
+    }
+    for (const auto& [key, sum] : groups) {
+      table.rows.push_back({a.profile.rank, DeviceName(key.first), kNames[key.second],
+                            sum.first.calls, sum.second, sum.first.total, sum.first.max});
+    }
+  }
+  return table;
+}
+
+// The failures, and for people the explanation of the last one.
+std::vector<Table> Failures(Job job) {
+  Table table{"out_of_memory",
+              "Out of memory",
+              {kRank,
+               kDevice,
+               kStream,
+               Time("at_ns", "At"),
+               Size("bytes", "Request"),
+               {"explanation", ""}}};
+  std::string last;
+  for (const Analysis& a : job) {
+    const Profile& p = a.profile;
+    for (const profile::OutOfMemoryRecord& failure : p.failures) {
+      if (!a.selection.host.Contains(failure.time)) continue;
+      last = p.Text(failure.report);
+      table.rows.push_back({p.rank, DeviceName(failure.device),
+                            p.StreamName({failure.device, failure.stream}),
+                            p.OnCommonClock(failure.time), failure.size, last});
+    }
+  }
+  Table explanation{"explanation", "The last of those failures", {{"line", "Explanation"}}};
+  std::istringstream lines(last);
+  for (std::string line; std::getline(lines, line);) explanation.rows.push_back({line});
+  return {table, explanation};
+}
+
+}  // namespace
+
+std::vector<Table> MemoryTables(Job job) {
+  std::vector<Table> tables = {Memory(job), AtPeak(job), Scopes(job), Allocations(job),
+                               PoolWork(job)};
+  for (Table& table : Failures(job)) tables.push_back(std::move(table));
+  return tables;
+}
+
+}  // namespace tarn::report

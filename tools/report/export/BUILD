@@ -1,0 +1,17 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "export",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//tests/report:__pkg__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//tools/report/analysis",
+        "//tools/report/read",
+        "//tools/report/table",
+        "@deps//:fmt",
+    ],
+)

@@ -1,0 +1,63 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <set>
+
+#include "tools/report/read/profile.h"
+
+namespace tarn::report {
+namespace {
+
+Result<Profile> OpenProfile(const std::string& path) {
+  std::error_code error;
+  const size_t size = std::filesystem::file_size(path, error);
+  if (error == std::errc::not_supported) return Status(Code::kInvalidValue, "not a regular file");
+  if (error) return Status(Code::kInvalidValue, error.message());
+  if (size == 0) return Status(Code::kInvalidValue, "the file is empty");
+
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return Status(Code::kInvalidValue, std::strerror(errno));
+  void* const bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  const int cause = errno;
+  close(file);
+  if (bytes == MAP_FAILED) return Status(Code::kInvalidValue, std::strerror(cause));
+  std::shared_ptr<void> mapping(bytes, [size](void* start) { munmap(start, size); });
+
+  TARN_TRY(profile, ParseProfile({static_cast<const char*>(bytes), size}));
+  profile->path = path;
+  profile->mapping = std::move(mapping);
+  return profile;
+}
+
+}  // namespace
+
+Result<std::vector<Profile>> OpenProfiles(const std::vector<std::string>& paths) {
+  std::vector<Profile> profiles;
+  std::set<int32_t> ranks;
+  int64_t earliest = INT64_MAX;
+  for (const std::string& path : paths) {
+    Result<Profile> profile = OpenProfile(path);
+    if (!profile.ok()) {
+      return Status(profile.status().code(),
+                    fmt::format("{}: {}", path, profile.status().message()));
+    }
+    if (profile->process.rank >= 0) ranks.insert(profile->process.rank);
+    // A process that was killed at once has no anchor.
+    if (profile->process.unix_time != 0) earliest = std::min(earliest, profile->process.unix_time);
+    profiles.push_back(std::move(*profile));
+  }
+  for (Profile& profile : profiles) {
+    profile.rank = ranks.size() == paths.size() ? profile.process.rank : &profile - profiles.data();
+    profile.start_offset = std::max<int64_t>(profile.process.unix_time - earliest, 0);
+  }
+  std::ranges::sort(profiles, {}, &Profile::rank);
+  return profiles;
+}
+
+}  // namespace tarn::report

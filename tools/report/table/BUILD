@@ -1,0 +1,16 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+cc_library(
+    name = "table",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//tests/report:__pkg__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//allocator/base",
+        "@deps//:fmt",
+        "@deps//:json",
+    ],
+)

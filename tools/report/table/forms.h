@@ -1,0 +1,28 @@
+// The forms that tables are written in.
+#ifndef TARN_TOOLS_REPORT_TABLE_FORMS_H_
+#define TARN_TOOLS_REPORT_TABLE_FORMS_H_
+
+#include <cstddef>
+#include <ostream>
+#include <string>
+#include <string_view>
+
+#include "tools/report/table/table.h"
+
+namespace tarn::report {
+
+// The warnings, then each table that has rows, in aligned columns.
+void WriteText(const Document& document, size_t max_rows, std::ostream& out);
+
+// A header of keys, then the rows. No text becomes a formula in a spreadsheet.
+void WriteSeparated(const Table& table, char separator, std::ostream& out);
+
+// An object with "warnings" and, under each table's key, an array of objects.
+void WriteJson(const Document& document, std::ostream& out);
+
+// A quoted string that may also stand inside an HTML script element. Invalid UTF-8 becomes U+FFFD.
+std::string JsonString(std::string_view text);
+
+}  // namespace tarn::report
+
+#endif  // TARN_TOOLS_REPORT_TABLE_FORMS_H_

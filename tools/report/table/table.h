@@ -1,0 +1,50 @@
+// A report's contents, before it takes a form.
+#ifndef TARN_TOOLS_REPORT_TABLE_TABLE_H_
+#define TARN_TOOLS_REPORT_TABLE_TABLE_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace tarn::report {
+
+// How a number is shown to people. CSV, TSV and JSON give it bare.
+enum class Unit : uint8_t {
+  kText,
+  kCount,
+  kNanoseconds,
+  kBytes,
+  kFraction,
+  kBytesPerSecond,
+  kFlopsPerSecond,
+  kRatio,
+};
+
+// The default means unknown. Text may hold any bytes.
+using Cell = std::variant<std::monostate, int64_t, uint64_t, double, std::string>;
+using Row = std::vector<Cell>;
+
+struct Column {
+  std::string_view key;
+  std::string_view heading;  // Empty for a column that only programs get.
+  Unit unit = Unit::kText;
+  Cell usual;  // People do not get a column that holds nothing else.
+};
+
+struct Table {
+  std::string_view key;
+  std::string title;
+  std::vector<Column> columns;
+  std::vector<Row> rows;  // Each has a cell for every column.
+};
+
+struct Document {
+  std::vector<std::string> warnings;  // What the tables lack, and why.
+  std::vector<Table> tables;
+};
+
+}  // namespace tarn::report
+
+#endif  // TARN_TOOLS_REPORT_TABLE_TABLE_H_
