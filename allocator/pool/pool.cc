@@ -60,7 +60,8 @@ Result<Address> Pool::Serve(const Request& request, Shortage& shortage) {
       // A large request goes on to choose among all free blocks, as a lone stream's would.
       if (const Address block = span < Exchange::kShare ? take() : Address()) return block;
     }
-    if (reuses) exchange_.Absorb(request.shard, effort);
+    // Before a failure, so that what is left outside is only what waiting can bring.
+    if (reuses || effort == Effort::kFull) exchange_.Absorb(request.shard, effort);
     Result<Address> block = supply_->Place(request, effort, shortage.room);
     if (!block.ok() || *block) return block;
   }

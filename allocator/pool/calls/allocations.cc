@@ -24,7 +24,7 @@ bool IsOrdered(const Caller& caller, const Pool& pool) {
 }  // namespace
 
 Result<Address> Allocations::Allocate(const Caller& caller, const Wish& wish) {
-  if (caller.capturing() && !caller.capture) {
+  if (caller.invalidated()) {
     return Status(Code::kCaptureInvalidated, "the stream's capture has been invalidated");
   }
   TARN_TRY(chosen, ChoosePool(caller, wish.pool));

@@ -30,18 +30,19 @@ Result<Caller> Callers::OnStream(StreamHandle stream) {
     return caller;
   }
 
+  CaptureState capture;
+  if (state.capturing) {
+    TARN_RETURN_IF_ERROR(driver.Check(driver.GetCapture(stream, capture), kDoing));
+    if (capture.phase != CaptureState::Phase::kActive) return caller;
+  }
   TARN_RETURN_IF_ERROR(
       Admit(driver.StreamContext(stream, caller.context), caller.context).status());
-  if (!state.capturing) {
-    caller.shard = services_.shards.PinOrAdd(state.id, caller.context);
-    return caller;
-  }
-  CaptureState capture;
-  TARN_RETURN_IF_ERROR(driver.Check(driver.GetCapture(stream, capture), kDoing));
-  if (capture.phase == CaptureState::Phase::kActive) {
+  if (state.capturing) {
     TARN_TRY(entered, services_.graphs.Enter(stream, capture, caller.context));
     caller.capture = std::move(*entered);
     caller.frontier = std::move(capture.frontier);
+  } else {
+    caller.shard = services_.shards.PinOrAdd(state.id, caller.context);
   }
   return caller;
 }

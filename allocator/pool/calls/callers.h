@@ -11,6 +11,8 @@ namespace tarn {
 // The stream of the present call.
 struct Caller {
   bool capturing() const { return id == kGraphs; }
+  // The driver then tells neither the capture nor the context.
+  bool invalidated() const { return capturing() && !capture; }
 
   StreamId id = kNoStream;
   StreamHandle handle{};

@@ -46,8 +46,9 @@ Frees::Freed Frees::OnStream(const Caller& caller, Address address) {
   std::optional<Taken> taken = Take(first, address, caller.shard.get());
   if (!taken) return Missing(address);
   info = taken->block.info;
-  CountFree(first, *taken->block.pool);
-  taken->block.pool->AddUser(caller.context.device);
+  Pool& pool = *taken->block.pool;
+  CountFree(caller.invalidated() ? pool.settled() : first, pool);
+  if (!caller.invalidated()) pool.AddUser(caller.context.device);
   if (caller.capturing()) {
     FinishInCapture(caller, *std::move(taken));
   } else {
@@ -126,7 +127,7 @@ void Frees::FinishInCapture(const Caller& caller, Taken taken) {
   // An invalidated capture does not say which it is, and makes no graph.
   const bool born_here = std::ranges::any_of(
       caller.capture ? std::vector{caller.capture}
-                     : services_.graphs.InProgress(Only(caller.context.device)),
+                     : services_.graphs.InProgress(taken.block.pool->users()),
       [&](const auto& capture) { return capture->HasBirth(taken.block.info.start); });
   // Work from before the capture may still use an older block, on any stream that has joined it.
   // Those can be neither fenced nor identified now.
@@ -166,6 +167,7 @@ bool Frees::TryPark(const Caller& caller, Taken& taken) {
 // then and as what it is now: either may be a capture.
 void Frees::AddUseTickets(Taken& taken, const Use& use) {
   if (services_.contexts.IsForgotten(use.context)) return;
+  const DeviceSet users = taken.block.pool->users();
   std::vector<Ticket>& tickets = taken.tickets;
   if (use.graph != nullptr) tickets.push_back({use.graph, use.graph_epoch});
   if (!use.handle) return;
@@ -175,7 +177,7 @@ void Frees::AddUseTickets(Taken& taken, const Use& use) {
   const Result<Caller> now = permit ? callers_.OnStream(handle) : Result(Caller());
   if (now.ok() && now->capture) tickets.push_back(now->capture->life()->ticket());
   if (!permit) {
-    for (const auto& capture : services_.graphs.InProgress(Only(use.context.device))) {
+    for (const auto& capture : services_.graphs.InProgress(users)) {
       tickets.push_back(capture->life()->ticket());
     }
   }
@@ -187,7 +189,7 @@ void Frees::AddUseTickets(Taken& taken, const Use& use) {
     const PinnedShard shard = services_.shards.PinOrAdd(use.id, use.context);
     tickets.push_back(shard->timeline().TicketFor(shard->timeline().open()));
   } else {
-    Append(tickets, services_.contexts.UnfencedTickets(Only(use.context.device)));
+    Append(tickets, services_.contexts.UnfencedTickets(users));
   }
 }
 
@@ -278,7 +280,7 @@ Status Frees::DeclareUse(const Caller& caller, Address address) {
   const auto add_use = [&](Address start) {
     return services_.shards.Search(first, [&](Shard&, Cache& cache) {
       if (!cache.AddUse(start, use)) return false;
-      cache.tag().pool->AddUser(caller.context.device);
+      if (!caller.invalidated()) cache.tag().pool->AddUser(caller.context.device);
       return true;
     });
   };

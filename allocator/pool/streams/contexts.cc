@@ -101,7 +101,10 @@ void Contexts::Abandon(const Context& context) {
 
 void Contexts::Forget(const Context& context) { EntryOf(context).forgotten.store(true); }
 
-bool Contexts::IsForgotten(const Context& context) { return EntryOf(context).forgotten.load(); }
+bool Contexts::IsForgotten(const Context& context) {
+  const Entry* const entry = Find(context);
+  return entry != nullptr && entry->forgotten.load();
+}
 
 bool Contexts::AnyAliveOn(DeviceId device) {
   for (const Entry& entry : entries_) {
@@ -110,16 +113,17 @@ bool Contexts::AnyAliveOn(DeviceId device) {
   return false;
 }
 
+Contexts::Entry* Contexts::Find(const Context& context) {
+  for (Entry& entry : entries_) {
+    if (entry.timeline.context() == context) return &entry;
+  }
+  return nullptr;
+}
+
 Contexts::Entry& Contexts::EntryOf(const Context& context) {
-  const auto find = [&]() -> Entry* {
-    for (Entry& entry : entries_) {
-      if (entry.timeline.context() == context) return &entry;
-    }
-    return nullptr;
-  };
-  if (Entry* const entry = find()) return *entry;
+  if (Entry* const entry = Find(context)) return *entry;
   const Guard guard(mutex_);
-  Entry* const entry = find();
+  Entry* const entry = Find(context);
   return entry != nullptr ? *entry : entries_.Append(driver_, context);
 }
 

@@ -66,6 +66,7 @@ class Contexts {
     std::atomic<bool> forgotten{false};
   };
 
+  Entry* Find(const Context& context);
   Entry& EntryOf(const Context& context);
   std::vector<Ticket> CloseStreams(DeviceSet devices);
 
