@@ -1,8 +1,12 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "heap",
-    srcs = glob(["*.cc"]),
+    srcs = joined(
+        "heap",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = [
         "//allocator/pool:__pkg__",

@@ -1,8 +1,12 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "pool",
-    srcs = glob(["**/*.cc"]),
+    srcs = joined(
+        "pool",
+        glob(["**/*.cc"]),
+    ),
     hdrs = glob(["**/*.h"]),
     visibility = [
         "//allocator/api:__pkg__",

@@ -17,3 +17,9 @@ filegroup(
     ] + glob(["conda/*.txt"]),
     visibility = ["//tests/build:__pkg__"],
 )
+
+config_setting(
+    name = "sanitizer",
+    define_values = {"sanitizer": "on"},
+    visibility = ["//:__subpackages__"],
+)

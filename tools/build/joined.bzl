@@ -1,0 +1,29 @@
+"""joined: compiles a target's sources as one file under the sanitizers.
+
+Most of a small file's time goes into its headers, and CI builds everything three times. Private
+names must therefore differ between the files of one target.
+"""
+
+def joined(name, srcs):
+    """Returns the value for a target's `srcs`.
+
+    Args:
+      name: The target's name.
+      srcs: Its .cc files, and any private headers.
+
+    Returns:
+      A select() of the files as they are, or of their concatenation.
+    """
+    sources = [src for src in srcs if src.endswith(".cc")]
+    output = name + "_joined.cc"
+    native.genrule(
+        name = name + "_joined",
+        srcs = sources,
+        outs = [output],
+        cmd = 'for file in $(SRCS); do echo "#line 1 \\"$$file\\""; cat "$$file"; done > $@',
+        visibility = ["//visibility:private"],
+    )
+    return select({
+        Label(":sanitizer"): [output] + [src for src in srcs if src not in sources],
+        "//conditions:default": srcs,
+    })
