@@ -11,7 +11,7 @@ Table Memory(Job job) {
   Table table{
       "memory",
       "Memory",
-      {kRank, kDevice, Size("peak_live_bytes", "Peak live"), Time("peak_at_ns", "At"),
+      {kRank, kDevice, Size("peak_live_bytes", "Peak live"), Moment("peak_at_ns", "At"),
        Size("peak_reserved_bytes", "Peak reserved"), Size("live_at_end_bytes", "Live at end")}};
   for (const Analysis& a : job) {
     for (const auto& [device, memory] : a.memory.devices) {
@@ -128,7 +128,7 @@ std::vector<Table> Failures(Job job) {
               {kRank,
                kDevice,
                kStream,
-               Time("at_ns", "At"),
+               Moment("at_ns", "At"),
                Size("bytes", "Request"),
                {"explanation", ""}}};
   std::string last;

@@ -91,7 +91,7 @@ Table OpTable(Job job, OpGrouping grouping) {
                {"compute", "Computed in"},
                {"algorithm", "Algorithm"},
                {"shapes", "Shapes"},
-               Time("first_start_ns", "")}};
+               Moment("first_start_ns", "")}};
   for (const Analysis& analysis : job) {
     for (const OpSum& sum : WorkOf(analysis, grouping)) {
       table.rows.push_back(OpRow(analysis, sum, grouping));

@@ -35,7 +35,7 @@ Table Gaps(Job job) {
               {kRank,
                kDevice,
                kStream,
-               Time("start_ns", "Start"),
+               Moment("start_ns", "Start"),
                Time("length_ns", "Length"),
                Time("waiting_ns", "Waiting"),
                Time("idle_ns", "Idle"),

@@ -27,6 +27,9 @@ inline const Column kCalls = {"calls", "Calls", Unit::kCount};
 inline Column Time(std::string_view key, std::string_view heading) {
   return {key, heading, Unit::kNanoseconds};
 }
+inline Column Moment(std::string_view key, std::string_view heading) {
+  return {key, heading, Unit::kMoment};
+}
 inline Column Size(std::string_view key, std::string_view heading) {
   return {key, heading, Unit::kBytes};
 }

@@ -4,28 +4,47 @@ const PALETTE = ['#2f6fde', '#e0662b', '#17a089', '#8e55d0', '#d1408a', '#8a9a1b
 const colorOf = (i) => PALETTE[i % PALETTE.length];
 
 function drawMemory(curves, axis) {
-  const highest = Math.max(1, ...curves.flatMap(
-      (curve) => [curve.peak[1], curve.reserved.reduce((most, [, y]) => Math.max(most, y), 0)]));
+  const highest = Math.max(
+      1,
+      ...curves.flatMap(
+          (curve) =>
+              [curve.peak[1], curve.reserved.reduce((most, [, y]) => Math.max(most, y), 0)]));
   const power = Math.min(Math.floor(Math.log2(highest) / 10), 4);
   const unit = ['B', 'KiB', 'MiB', 'GiB', 'TiB'][power];
   const points = (pairs) => pairs.map(([x, bytes]) => ({x, y: bytes / 1024 ** power}));
   const datasets = curves.flatMap((curve, i) => {
     const line = (name, style) => ({
-      label: `${curve.label} ${name}`, data: points([...curve[name], [curve.end, curve[name].at(-1)[1]]]),
-      showLine: true, stepped: true, pointRadius: 0, borderWidth: 1.25, borderColor: colorOf(i), ...style,
+      label: `${curve.label} ${name}`,
+      data: points([...curve[name], [curve.end, curve[name].at(-1)[1]]]),
+      showLine: true,
+      stepped: true,
+      pointRadius: 0,
+      borderWidth: 1.25,
+      borderColor: colorOf(i),
+      ...style,
     });
     return [
-      {label: `${curve.label} peak`, data: points([curve.peak]), pointRadius: 4, backgroundColor: '#d03030'},
+      {
+        label: `${curve.label} peak`,
+        data: points([curve.peak]),
+        pointRadius: 4,
+        backgroundColor: '#d03030'
+      },
       line('live', {fill: curves.length < 3, backgroundColor: `${colorOf(i)}30`}),
       line('reserved', {borderDash: [5, 3], backgroundColor: '#fff'}),
     ];
   });
-  const label = ({dataset, raw}) => `${dataset.label}: ${raw.y.toFixed(2)} ${unit} at ${timeText(raw.x)}`;
+  const label = ({dataset, raw}) =>
+      `${dataset.label}: ${raw.y.toFixed(2)} ${unit} at ${timeText(raw.x)}`;
   axis.add(new Chart('memory', {
     type: 'scatter',
     data: {datasets},
     options: {
-      ...axis.options({min: 0, grace: '5%', ticks: {maxTicksLimit: 7, callback: (y) => `${+y.toFixed(3)} ${unit}`}}),
+      ...axis.options({
+        min: 0,
+        grace: '5%',
+        ticks: {maxTicksLimit: 7, callback: (y) => `${+ y.toFixed(3)} ${unit}`}
+      }),
       parsing: false,
       interaction: {mode: 'nearest', intersect: false},
       plugins: {tooltip: {callbacks: {label}}},
@@ -44,30 +63,42 @@ function drawRoofline(ops) {
   const xs = [...points.map((point) => point.x), ...rated.map((op) => op.peakFlops / op.peakBytes)];
   const min = 10 ** Math.floor(Math.log10(Math.min(...xs) / 1.5));
   const max = 10 ** Math.ceil(Math.log10(Math.max(...xs) * 1.5));
-  const distinct = new Map(rated.map((op) => [`${op.precision} ${op.peakFlops} ${op.peakBytes}`, op]));
-  const roofs = [...distinct.values()].map(({precision, peakFlops, peakBytes}, i) => ({
-    label: `${precision} peak`, showLine: true, pointRadius: 0, borderWidth: 1.25,
-    borderColor: '#5d6878', backgroundColor: '#fff', borderDash: [4 * i, 2 * i],
-    data: [min, peakFlops / peakBytes, max].map(
-        (x) => ({x, y: Math.min(x * peakBytes, peakFlops) / 1e12, name: `${precision} peak`})),
-  }));
+  const highest = Math.max(...ops.map((op) => Math.max(op.flops, op.peakFlops) / 1e12));
+  const top = 10 ** Math.ceil(Math.log10(highest * 1.3));
+  const distinct =
+      new Map(rated.map((op) => [`${op.precision} ${op.peakFlops} ${op.peakBytes}`, op]));
+  const roofs = [...distinct.values()].map(
+      ({precision, peakFlops, peakBytes}, i) => ({
+        label: `${precision} peak`,
+        showLine: true,
+        pointRadius: 0,
+        borderWidth: 1.25,
+        borderColor: '#5d6878',
+        backgroundColor: '#fff',
+        borderDash: [4 * i, 2 * i],
+        data: [min, peakFlops / peakBytes, max].map(
+            (x) => ({x, y: Math.min(x * peakBytes, peakFlops) / 1e12, name: `${precision} peak`})),
+      }));
   const kinds = [...new Set(ops.map((op) => op.kind))].map((kind, i) => {
     const data = points.filter((point) => point.kind === kind);
     const pointRadius = data.map((point) => 3 + 6 * Math.sqrt(point.time / longest));
     return {label: kind, data, pointRadius, backgroundColor: `${colorOf(i)}b0`};
   });
   const decades = (text) => ({
-    type: 'logarithmic', title: {display: true, text}, ticks: {callback: (value) => `${+value.toPrecision(1)}`},
+    type: 'logarithmic',
+    title: {display: true, text},
+    ticks: {callback: (value) => `${+ value.toPrecision(1)}`},
     afterBuildTicks: (scale) => {
       scale.ticks = scale.ticks.filter(({value}) => value.toExponential(0).startsWith('1e'));
     },
   });
-  const label = ({raw}) => `${raw.name}: ${raw.y.toPrecision(3)} TFLOP/s, ${raw.x.toFixed(2)} FLOP/B`;
+  const label = ({raw}) =>
+      `${raw.name}: ${raw.y.toPrecision(3)} TFLOP/s, ${raw.x.toFixed(2)} FLOP/B`;
   new Chart('roofline', {
     type: 'scatter',
     data: {datasets: [...kinds, ...roofs]},
     options: {
-      scales: {x: {...decades('FLOPs per byte'), min, max}, y: decades('TFLOP/s')},
+      scales: {x: {...decades('FLOPs per byte'), min, max}, y: {...decades('TFLOP/s'), max: top}},
       plugins: {tooltip: {callbacks: {label}}},
     },
   });

@@ -1,7 +1,7 @@
 // The time axis that the timeline and the memory plot share, and zooming along it.
 'use strict';
 
-const LABEL_WIDTH = 170;
+const LABEL_WIDTH = 140;
 const MIN_DRAG_PIXELS = 4;
 
 // `step` is the smallest difference that the text must show.

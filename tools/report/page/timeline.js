@@ -1,8 +1,12 @@
 // The streams' lanes, drawn on a chart's axes.
 
 const STYLES = [
-  ['Compute', '#2f6fde'], ['Communication', '#8e55d0'], ['Copy or zeroing', '#17a089'],
-  ['Waiting', '#f2a93b'], ['Idle', '#b4bdca'], ['Unobserved', '#f1f3f6'],
+  ['Compute', '#2f6fde'],
+  ['Communication', '#8e55d0'],
+  ['Copy or zeroing', '#17a089'],
+  ['Waiting', '#f2a93b'],
+  ['Idle', '#b4bdca'],
+  ['Unobserved', '#f1f3f6'],
 ];
 const BAR_HEIGHT = 24;
 
@@ -13,7 +17,8 @@ function drawLane({ctx, chartArea: area, scales: {x}}, lane, top) {
   const shares = STYLES.map(() => new Float32Array(width + 1));
   const wide = [];
   for (const [start, length, style, name, count, filled] of lane.spans) {
-    const [left, right] = [pixel(start), pixel(start + length)];
+    let [left, right] = [pixel(start), pixel(start + length)];
+    if (count === 1 && right - left >= 2) [left, right] = [Math.round(left), Math.round(right)];
     for (let column = Math.floor(left); column < right && left < right; ++column) {
       const overlap = Math.min(right, column + 1) - Math.max(left, column);
       shares[style][column] += overlap * filled / length;
@@ -46,10 +51,13 @@ function describeSpanAt({scales: {x, y}, chartArea: area}, lanes, event) {
   if (!lane || event.offsetX < area.left || event.offsetY < area.top) return '';
   const [from, to] = [-0.5, 0.5].map((d) => x.getValueForPixel(event.offsetX + d));
   const near = lane.spans.filter(([start, length]) => start < to && start + length > from);
-  return near.sort((a, b) => b[5] - a[5]).slice(0, 3).map(([, , style, name, count, filled]) => {
-    const others = count > 1 ? ` and ${count - 1} more` : '';
-    return `${STYLES[style][0]}: ${lane.names[name]}${others} ${timeText(filled)}`;
-  }).join('\n');
+  return near.sort((a, b) => b[5] - a[5])
+      .slice(0, 3)
+      .map(([, , style, name, count, filled]) => {
+        const others = count > 1 ? ` and ${count - 1} more` : '';
+        return `${STYLES[style][0]}: ${lane.names[name]}${others} ${timeText(filled)}`;
+      })
+      .join('\n');
 }
 
 function drawTimeline(lanes, axis) {
@@ -60,11 +68,15 @@ function drawTimeline(lanes, axis) {
   });
   const chart = new Chart(canvas, {
     type: 'scatter',
-    data: {datasets: STYLES.map(([label, backgroundColor]) => ({label, backgroundColor, data: []}))},
+    data:
+        {datasets: STYLES.map(([label, backgroundColor]) => ({label, backgroundColor, data: []}))},
     options: {
       ...axis.options({
-        type: 'category', labels: lanes.map((lane) => lane.label), offset: true,
-        grid: {display: false}, ticks: {autoSkip: false},
+        type: 'category',
+        labels: lanes.map((lane) => lane.label),
+        offset: true,
+        grid: {display: false},
+        ticks: {autoSkip: false},
       }),
       events: [],
     },

@@ -26,6 +26,8 @@ std::string NumberText(double number, Unit unit) {
   switch (unit) {
     case Unit::kNanoseconds:
       return Scaled(number, kTimes);
+    case Unit::kMoment:
+      return fmt::format("{:.3f} ms", number / 1e6);
     case Unit::kBytes:
       return (number < 0 ? "-" : "") +
              FormatSize(Bytes(static_cast<uint64_t>(std::min(std::abs(number), 0x1p63))));

@@ -16,7 +16,8 @@ std::string Field(Number number) {
 std::string Field(const std::string& raw) {
   std::string text = Printable(raw);
   const size_t first = text.find_first_not_of(' ');
-  if (first != std::string::npos && first == text.find_first_of("=+-@")) text.insert(text.begin(), '\'');
+  if (first != std::string::npos && first == text.find_first_of("=+-@"))
+    text.insert(text.begin(), '\'');
   // Spreadsheets in many locales split at semicolons.
   if (text.find_first_of("\",;") == std::string::npos) return text;
   std::string quoted = "\"";

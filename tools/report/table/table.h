@@ -15,6 +15,7 @@ enum class Unit : uint8_t {
   kText,
   kCount,
   kNanoseconds,
+  kMoment,  // Nanoseconds on the clock, which need more digits than a duration.
   kBytes,
   kFraction,
   kBytesPerSecond,
