@@ -99,8 +99,8 @@ bool IsOnDevice(const void* pointer) {
   CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
   unsigned int type = 0;
   void* result = &type;
-  DriverCalls::Get().PointerGetAttributes(1, &attribute, &result,
-                                          tarn::Address::Of(pointer).value());
+  DriverCalls::Get().cuPointerGetAttributes(1, &attribute, &result,
+                                            tarn::Address::Of(pointer).value());
   return type == CU_MEMORYTYPE_DEVICE;
 }
 
@@ -124,8 +124,8 @@ cudaError_t Copy(void* to, const void* from, size_t size, cudaMemcpyKind kind,
     if (allocator.profiler().Wants(op.activity)) op = DescribeCopy(to, from, kind);
     op.bytes = tarn::Bytes(size);
     return QueueTimed(allocator, stream, op, [&](CUstream raw) {
-      return DriverCalls::Get().MemcpyAsync(tarn::Address::Of(to).value(),
-                                            tarn::Address::Of(from).value(), size, raw);
+      return DriverCalls::Get().cuMemcpyAsync(tarn::Address::Of(to).value(),
+                                              tarn::Address::Of(from).value(), size, raw);
     });
   });
 }
@@ -135,7 +135,7 @@ cudaError_t WaitForEvent(StreamHandle stream, cudaEvent_t event, unsigned int fl
     TARN_TRY(context, CurrentContext());
     return QueueTimed(
         allocator, stream, {.name = "wait for event", .activity = Activity::kWait},
-        [&](CUstream raw) { return DriverCalls::Get().StreamWaitEvent(raw, event, flags); });
+        [&](CUstream raw) { return DriverCalls::Get().cuStreamWaitEvent(raw, event, flags); });
   });
 }
 
@@ -202,7 +202,7 @@ TARN_DEFINE_FOR_BOTH_STREAMS(tarnStreamSynchronize, (cudaStream_t stream),
 
 cudaError_t tarnEventSynchronize(cudaEvent_t event) {
   return Synchronize(__func__, HostWaitKind::kEvent, {}, [&](const tarn::Context&) {
-    return static_cast<Code>(DriverCalls::Get().EventSynchronize(event));
+    return static_cast<Code>(DriverCalls::Get().cuEventSynchronize(event));
   });
 }
 

@@ -40,10 +40,10 @@ Status SetLimit(std::string_view text, Bytes& out) {
 }
 
 Status SetDuration(std::string_view text, std::chrono::nanoseconds& out) {
-  const char* const end = text.data() + text.size();
   double number = 0;
-  const auto [rest, error] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
-  const std::string unit = Lowered(Trimmed({rest, end}));
+  const auto [rest, error] =
+      std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
+  const std::string unit = Lowered(Trimmed({rest, text.end()}));
   const double nanoseconds = number * (unit == "ms" ? 1e6 : 1e9);
   if (error != std::errc() || (unit != "s" && unit != "ms") ||
       !(nanoseconds >= 0 && nanoseconds < 1e18)) {
@@ -66,9 +66,8 @@ Status SetHistory(std::string_view text, Bytes& out) {
 }
 
 Status SetDepth(std::string_view text, uint32_t& out) {
-  const char* const end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, out);
-  if (error == std::errc() && rest == end && out <= kMostFrames) return {};
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), out);
+  if (error == std::errc() && rest == text.end() && out <= kMostFrames) return {};
   return {Code::kInvalidValue,
           fmt::format("'{}' is not a number of frames from 0 to {}", text, kMostFrames)};
 }

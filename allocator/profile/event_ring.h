@@ -42,6 +42,8 @@ class EventRing {
     const uint64_t number = added_.load(std::memory_order_relaxed);
     const auto words = std::bit_cast<Words>(event);
     Slot& slot = slots_[number & (capacity_ - 1)];
+    // The caller's next lock waits for these stores, so their line had better be in the cache.
+    asm volatile("prefetchw %0" : : "m"(slots_[(number + kAhead) & (capacity_ - 1)]));
     // A reader that sees any of these words also sees that the slot's last event is too old.
 #pragma GCC unroll 8
     for (size_t i = 0; i < words.size(); ++i) {
@@ -72,6 +74,8 @@ class EventRing {
   uint64_t Oldest() const { return std::max(added() + 1, capacity_) - capacity_; }
 
  private:
+  static constexpr uint64_t kAhead = 8;
+
   using Words = std::array<uint64_t, sizeof(BlockEvent) / sizeof(uint64_t)>;
   struct alignas(sizeof(Words)) Slot {
     std::array<std::atomic<uint64_t>, std::tuple_size_v<Words>> words;

@@ -8,13 +8,17 @@ namespace tarn {
 
 // "void a::(anonymous namespace)::scale<float, 4>(float*)" gives "scale".
 inline std::string_view KernelKind(std::string_view name) {
-  constexpr std::string_view kAnonymous = "(anonymous namespace)";
-  size_t end = name.find_first_of("<(");
-  while (end != std::string_view::npos && name.substr(end).starts_with(kAnonymous)) {
-    end = name.find_first_of("<(", end + 1);
+  std::string_view kind;
+  size_t word = 0;
+  int depth = 0;
+  for (size_t i = 0; i < name.size(); ++i) {
+    const char c = name[i];
+    const bool opens = c == '<' || c == '(';
+    if (depth == 0 && opens && i > word) kind = name.substr(word, i - word);
+    depth += opens ? 1 : c == '>' || c == ')' ? -1 : 0;
+    if (std::string_view("<>(): ").find(c) != std::string_view::npos) word = i + 1;
   }
-  name = name.substr(0, end);
-  return name.substr(name.find_last_of(": ") + 1);
+  return kind.empty() ? name : kind;
 }
 
 }  // namespace tarn

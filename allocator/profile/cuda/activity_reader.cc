@@ -36,7 +36,7 @@ void ActivityReader::Read(const CUpti_Activity& activity) {
     }
     case CUPTI_ACTIVITY_KIND_CUDA_EVENT: {
       const auto& event = As<CUpti_ActivityCudaEvent2>(activity);
-      return waits_.AddEvent(event.cudaEventSyncId, event.streamId,
+      return waits_.AddEvent(event.cudaEventSyncId, streams_.Find(event.streamId),
                              static_cast<int64_t>(event.deviceTimestamp));
     }
     case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
@@ -64,13 +64,13 @@ void ActivityReader::AddWork(const Record& record, OpId op, uint64_t bytes) {
   history_.Add(profile::SpanRecord{.start = start,
                                    .end = end,
                                    .queued = call.time,
-                                   .stream = record.streamId,
+                                   .stream = streams_.Find(record.streamId),
                                    .bytes = bytes,
                                    .op = op,
                                    .device = record.deviceId,
                                    .thread = call.thread,
                                    .source = profile::Source::kCupti});
-  waits_.AddWork(record.streamId, record.correlationId, end);
+  waits_.AddWork(streams_.Find(record.streamId), record.correlationId, end);
   devices_ |= uint64_t{1} << (record.deviceId % 64);
 }
 
@@ -80,7 +80,7 @@ void ActivityReader::AddSynchronization(const CUpti_ActivitySynchronization2& re
   if (!call) return;
   if (record.type == CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT) {
     return waits_.AddWait({.queued = call->time,
-                           .stream = record.streamId,
+                           .stream = streams_.Find(record.streamId),
                            .op = Op("wait for event", Activity::kWait),
                            .device = call->device,
                            .thread = call->thread,
@@ -95,7 +95,7 @@ void ActivityReader::AddSynchronization(const CUpti_ActivitySynchronization2& re
                                .source = profile::Source::kCupti};
   if (record.type == CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE) {
     wait.kind = profile::HostWaitKind::kStream;
-    wait.stream = record.streamId;
+    wait.stream = streams_.Find(record.streamId);
   } else if (record.type == CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE) {
     wait.kind = profile::HostWaitKind::kEvent;
   }

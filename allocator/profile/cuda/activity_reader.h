@@ -42,10 +42,31 @@ class RecentCalls {
   std::vector<Call> calls_ TARN_GUARDED_BY(lock_) = std::vector<Call>(size_t{1} << 20);
 };
 
+// CUPTI numbers streams in its own way. Thread-safe.
+class StreamIds {
+ public:
+  void Add(uint32_t cupti_id, uint64_t driver_id) {
+    const Guard guard(mutex_);
+    driver_ids_[cupti_id] = driver_id;
+  }
+  // A stream whose handle has not been seen gets an id that the driver's will not reach.
+  uint64_t Find(uint32_t cupti_id) {
+    constexpr uint64_t kUnseen = 1'000'000'000;
+    const Guard guard(mutex_);
+    const auto found = driver_ids_.find(cupti_id);
+    return found != driver_ids_.end() ? found->second : kUnseen + cupti_id;
+  }
+
+ private:
+  Mutex mutex_;
+  std::unordered_map<uint32_t, uint64_t> driver_ids_ TARN_GUARDED_BY(mutex_);
+};
+
 // Not thread-safe.
 class ActivityReader {
  public:
-  ActivityReader(History& history, RecentCalls& calls) : history_(history), calls_(calls) {}
+  ActivityReader(History& history, RecentCalls& calls, StreamIds& streams)
+      : history_(history), calls_(calls), streams_(streams) {}
 
   void Read(const CUpti_Activity& activity);
   void AddWaits(WaitFinder::More more);
@@ -65,6 +86,7 @@ class ActivityReader {
 
   History& history_;
   RecentCalls& calls_;
+  StreamIds& streams_;
   WaitFinder waits_;
   std::unordered_map<std::string, profile::OpId> kernels_;
   uint64_t devices_ = 0;

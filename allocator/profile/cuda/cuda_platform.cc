@@ -36,7 +36,7 @@ class CudaPlatform final : public Platform {
     const auto device = static_cast<CUdevice>(record.device);
     const auto get = [&](CUdevice_attribute attribute) {
       int value = 0;
-      cuda.DeviceGetAttribute(&value, attribute, device);
+      cuda.cuDeviceGetAttribute(&value, attribute, device);
       return static_cast<uint64_t>(value);
     };
     // Clocks are in kHz, and memory moves a bus's width twice in a cycle.
@@ -53,7 +53,7 @@ class CudaPlatform final : public Platform {
                              [&](uint64_t rate) { return rate * cycles; });
     }
     std::array<char, 256> name{};
-    cuda.DeviceGetName(name.data(), name.size() - 1, device);
+    cuda.cuDeviceGetName(name.data(), name.size() - 1, device);
     return name.data();
   }
 

@@ -25,11 +25,13 @@
   X(GetCallbackName)                         \
   X(GetDeviceId)                             \
   X(GetResultString)                         \
+  X(GetStreamIdEx)                           \
   X(Subscribe)
 
 namespace tarn {
 
 struct CuptiLibrary {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is the name being declared.
 #define TARN_DECLARE(name) decltype(&cupti##name) name = nullptr;
   TARN_CUPTI_FUNCTIONS(TARN_DECLARE)
 #undef TARN_DECLARE

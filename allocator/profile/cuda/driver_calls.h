@@ -15,15 +15,17 @@ struct DriverCalls {
   }
 
   void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-#define TARN_FIND(name)                                                                     \
-  decltype(&cu##name) const name = reinterpret_cast<decltype(&cu##name)>(dlsym(library, "c" \
-                                                                                        "u" #name))
-  TARN_FIND(DeviceGetAttribute);
-  TARN_FIND(DeviceGetName);
-  TARN_FIND(EventSynchronize);
-  TARN_FIND(MemcpyAsync);
-  TARN_FIND(PointerGetAttributes);
-  TARN_FIND(StreamWaitEvent);
+// NOLINTBEGIN(bugprone-macro-parentheses): it is the name being declared.
+#define TARN_FIND(name) \
+  decltype(&::name) const name = reinterpret_cast<decltype(&::name)>(dlsym(library, #name))
+  TARN_FIND(cuDeviceGetAttribute);
+  TARN_FIND(cuDeviceGetName);
+  TARN_FIND(cuEventSynchronize);
+  TARN_FIND(cuMemcpyAsync);
+  TARN_FIND(cuPointerGetAttributes);
+  TARN_FIND(cuStreamGetId);
+  TARN_FIND(cuStreamWaitEvent);
+// NOLINTEND(bugprone-macro-parentheses)
 #undef TARN_FIND
 };
 

@@ -1,6 +1,6 @@
 #include "allocator/profile/cuda/kernel_tracer.h"
 
-#include <cupti_driver_cbid.h>
+#include <cupti.h>
 
 #include <algorithm>
 #include <atomic>
@@ -10,6 +10,7 @@
 #include "allocator/profile/clock.h"
 #include "allocator/profile/cuda/activity_reader.h"
 #include "allocator/profile/cuda/cupti_library.h"
+#include "allocator/profile/cuda/driver_calls.h"
 
 namespace tarn {
 namespace {
@@ -23,11 +24,12 @@ struct Tracer {
   const CuptiLibrary cupti;
   History& history;
   RecentCalls calls;
+  StreamIds streams;
   std::atomic<int> buffers_out{0};
   std::atomic<bool> started{false};
 
   Mutex mutex;
-  ActivityReader reader TARN_GUARDED_BY(mutex){history, calls};
+  ActivityReader reader TARN_GUARDED_BY(mutex){history, calls, streams};
   int64_t complete_since TARN_GUARDED_BY(mutex) = HostNow();
 };
 
@@ -42,9 +44,46 @@ bool QueuesOrAwaitsWork(std::string_view function) {
       [&](std::string_view start) { return function.starts_with(start); });
 }
 
-void OnCall(void* /*argument*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*function*/,
+bool RevealsStream(CUpti_CallbackId function) {
+  return function == CUPTI_DRIVER_TRACE_CBID_cuStreamGetId ||
+         function == CUPTI_DRIVER_TRACE_CBID_cuStreamCreate ||
+         function == CUPTI_DRIVER_TRACE_CBID_cuStreamCreateWithPriority;
+}
+
+// Streams older than the tracer are learnt when Tarn asks for their ids, as it does in every call.
+void LearnStream(CUpti_CallbackId function, const CUpti_CallbackData& call) {
+  CUstream stream = nullptr;
+  unsigned long long id = 0;
+  if (function == CUPTI_DRIVER_TRACE_CBID_cuStreamGetId) {
+    const auto& asked = *static_cast<const cuStreamGetId_params*>(call.functionParams);
+    stream = asked.hStream;
+    id = *asked.streamId;
+  } else {
+    // Both ways of creating one have this first parameter.
+    stream = *static_cast<const cuStreamCreate_params*>(call.functionParams)->phStream;
+    if (DriverCalls::Get().cuStreamGetId(stream, &id) != CUDA_SUCCESS) return;
+  }
+  thread_local uint64_t last_learnt = UINT64_MAX;
+  if (std::exchange(last_learnt, id) == id) return;
+  const bool per_thread = stream == CU_STREAM_PER_THREAD;
+  if (per_thread || stream == CU_STREAM_LEGACY) stream = nullptr;
+  uint32_t cupti_id = 0;
+  if (tracer->cupti.GetStreamIdEx(stream == nullptr ? call.context : nullptr, stream, per_thread,
+                                  &cupti_id) == CUPTI_SUCCESS) {
+    tracer->streams.Add(cupti_id, id);
+  }
+}
+
+void OnCall(void* /*argument*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId function,
             const void* data) {
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (RevealsStream(function)) {
+    if (call.callbackSite == CUPTI_API_EXIT &&
+        *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS) {
+      LearnStream(function, call);
+    }
+    return;
+  }
   if (call.callbackSite != CUPTI_API_ENTER) return;
   uint32_t device = 0;
   tracer->cupti.GetDeviceId(call.context, &device);
@@ -76,14 +115,14 @@ void TakeBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t /*si
   }
 }
 
-// Records of every call would slow Tarn's own, so only the calls that matter get a callback.
+// Callbacks are slow, so only the calls that matter get a callback.
 Status WatchCalls(const CuptiLibrary& cupti) {
   CUpti_SubscriberHandle subscriber = nullptr;
   TARN_RETURN_IF_ERROR(cupti.Check(cupti.Subscribe(&subscriber, &OnCall, nullptr)));
   for (uint32_t id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; ++id) {
     const char* name = nullptr;
     if (cupti.GetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS &&
-        QueuesOrAwaitsWork(name)) {
+        (QueuesOrAwaitsWork(name) || RevealsStream(id))) {
       TARN_RETURN_IF_ERROR(
           cupti.Check(cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id)));
     }

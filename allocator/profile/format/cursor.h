@@ -14,7 +14,7 @@ namespace tarn::profile {
 template <typename T>
 T Decode(std::string_view bytes) {
   T value{};
-  std::copy_n(bytes.data(), std::min(bytes.size(), sizeof value), reinterpret_cast<char*>(&value));
+  std::copy_n(bytes.begin(), std::min(bytes.size(), sizeof value), reinterpret_cast<char*>(&value));
   return value;
 }
 

@@ -21,7 +21,8 @@ struct FileHeader {
 };
 
 enum class RecordType : uint32_t {
-  kString = 1,  // A StringId, and then the text.
+  kNone,
+  kString,  // A StringId, and then the text.
   kProcess,
   kDevice,
   kPool,
