@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "ops/core/check.h"
-#include "tarn/profile.hpp"
+#include "ops/core/timed_op.h"
 
 namespace tarn::ops {
 namespace {
@@ -61,7 +61,11 @@ void Gemm(Context& context, const Tensor& a, Transpose transpose_a, const Tensor
                                Describe(b, transpose_b), c.shape().ToString()));
   }
   cublasHandle_t handle = Handle(context, CUBLAS_POINTER_MODE_HOST);
-  const ScopedOp op("gemm", context.stream());
+  const ScopedOp op = TimeOp(context, {.name = "gemm",
+                                       .inputs = {&a, &b},
+                                       .output = c,
+                                       .reads_output = scaling.beta != 0,
+                                       .multiply_adds = Elements(c) * left.columns});
   TARN_OPS_CALL(cublasSgemm, handle, Operation(transpose_b == Transpose::kYes),
                 Operation(transpose_a == Transpose::kYes), right.columns, left.rows, left.columns,
                 &scaling.alpha, b.data(), b.shape()[1], a.data(), a.shape()[1], &scaling.beta,
@@ -79,7 +83,11 @@ void Gemv(Context& context, const Tensor& a, Transpose transpose, const Tensor& 
                                x.shape().ToString(), y.shape().ToString()));
   }
   cublasHandle_t handle = Handle(context, CUBLAS_POINTER_MODE_HOST);
-  const ScopedOp op("gemv", context.stream());
+  const ScopedOp op = TimeOp(context, {.name = "gemv",
+                                       .inputs = {&a, &x},
+                                       .output = y,
+                                       .reads_output = scaling.beta != 0,
+                                       .multiply_adds = Elements(a)});
   TARN_OPS_CALL(cublasSgemv, handle, Operation(transpose == Transpose::kNo), a.shape()[1],
                 a.shape()[0], &scaling.alpha, a.data(), a.shape()[1], x.data(), 1, &scaling.beta,
                 y.data(), 1);
@@ -90,7 +98,11 @@ void Axpy(Context& context, float alpha, const Tensor& x, Tensor& y) {
   CheckSameShape("axpy", x, y);
   CheckDistinct("axpy", x, y);
   cublasHandle_t handle = Handle(context, CUBLAS_POINTER_MODE_HOST);
-  const ScopedOp op("axpy", context.stream());
+  const ScopedOp op = TimeOp(context, {.name = "axpy",
+                                       .inputs = {&x},
+                                       .output = y,
+                                       .reads_output = true,
+                                       .multiply_adds = Elements(x)});
   TARN_OPS_CALL(cublasSaxpy, handle, x.shape().elements(), &alpha, x.data(), 1, y.data(), 1);
 }
 
@@ -99,7 +111,8 @@ Tensor Dot(Context& context, const Tensor& x, const Tensor& y) {
   CheckSameShape("dot", x, y);
   cublasHandle_t handle = Handle(context, CUBLAS_POINTER_MODE_DEVICE);
   Tensor sum(context, Shape());
-  const ScopedOp op("dot", context.stream());
+  const ScopedOp op = TimeOp(
+      context, {.name = "dot", .inputs = {&x, &y}, .output = sum, .multiply_adds = Elements(x)});
   TARN_OPS_CALL(cublasSdot, handle, x.shape().elements(), x.data(), 1, y.data(), 1, sum.data());
   return sum;
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ops/core/check.h"
+#include "tarn/profile.hpp"
 
 namespace tarn::ops {
 namespace {
@@ -42,6 +43,6 @@ void Context::SetMemory(std::shared_ptr<Memory> memory) {
   memory_ = std::move(memory);
 }
 
-void Context::Synchronize() const { TARN_OPS_CALL(cudaStreamSynchronize, stream_); }
+void Context::Synchronize() const { synchronize_stream(stream_); }
 
 }  // namespace tarn::ops

@@ -33,7 +33,9 @@ Tensor Upload(Context& context, const Shape& shape, std::span<const float> value
     Refuse("upload", fmt::format("{} values do not fill {}", values.size(), shape.ToString()));
   }
   Tensor tensor(context, shape);
-  const ScopedOp op("upload", context.stream());
+  const ScopedOp op(
+      {.name = "upload", .activity = tarnActivityCopyToDevice, .bytes = values.size_bytes()},
+      context.stream());
   TARN_OPS_CALL(cudaMemcpyAsync, tensor.data(), values.data(), values.size_bytes(),
                 cudaMemcpyHostToDevice, context.stream());
   return tensor;
@@ -43,7 +45,10 @@ std::vector<float> Download(Context& context, const Tensor& tensor) {
   CheckOperands("download", context, {&tensor});
   std::vector<float> values(tensor.shape().elements());
   {
-    const ScopedOp op("download", context.stream());
+    const ScopedOp op({.name = "download",
+                       .activity = tarnActivityCopyToHost,
+                       .bytes = values.size() * sizeof(float)},
+                      context.stream());
     TARN_OPS_CALL(cudaMemcpyAsync, values.data(), tensor.data(), values.size() * sizeof(float),
                   cudaMemcpyDeviceToHost, context.stream());
   }

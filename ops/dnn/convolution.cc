@@ -6,14 +6,19 @@
 #include <span>
 
 #include "ops/core/check.h"
+#include "ops/core/timed_op.h"
 #include "tarn/error.hpp"
-#include "tarn/profile.hpp"
 
 namespace tarn::ops {
 namespace {
 
 // cuDNN ranks algorithms by speed alone, and those that use FFTs can ask for gigabytes.
 constexpr size_t kMaxWorkspaceSize = size_t{256} << 20;
+
+// By cudnnConvolutionFwdAlgo_t.
+constexpr std::array<const char*, CUDNN_CONVOLUTION_FWD_ALGO_COUNT> kAlgorithmNames = {
+    "implicit GEMM", "implicit precomputed GEMM", "GEMM", "direct", "FFT", "tiled FFT",
+    "Winograd",      "unfused Winograd"};
 
 }  // namespace
 
@@ -48,7 +53,12 @@ Tensor Convolution::Forward(Context& context, const Tensor& input, const Tensor&
   const Storage workspace = context.Allocate(workspace_size_);
   const float alpha = 1;
   const float beta = 0;
-  const ScopedOp op("convolution", context.stream());
+  const ScopedOp op =
+      TimeOp(context, {.name = "convolution",
+                       .inputs = {&input, &filter},
+                       .output = output,
+                       .multiply_adds = Elements(output) * (Elements(filter) / filter_shape_[0]),
+                       .algorithm = kAlgorithmNames.at(algorithm_)});
   TARN_OPS_CALL(cudnnConvolutionForward, handle, &alpha, input_.get(), input.data(), filter_.get(),
                 filter.data(), convolution_.get(), algorithm_, workspace.data(), workspace.size(),
                 &beta, output_.get(), output.data());

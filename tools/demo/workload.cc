@@ -1,6 +1,7 @@
 #include "tools/demo/workload.h"
 
 #include "ops/blas/blas.h"
+#include "tarn/profile.hpp"
 #include "tools/demo/regression.h"
 
 namespace tarn::demo {
@@ -34,6 +35,7 @@ Answer Workload::RunPass() {
     // This queues without waiting, so it overlaps the step unless the allocator waits.
     AddScores(scores);
     regression.Step();
+    step();
   }
   return {.weights = regression.Weights(), .scores = ops::Download(vision_, scores)};
 }
