@@ -19,6 +19,17 @@ cc_binary(
 )
 
 cc_binary(
+    name = "profiler",
+    srcs = ["profiler.cc"],
+    deps = [
+        "//allocator:tarn",
+        "//allocator/profile/format",
+        "//bench/gpu",
+        "@deps//:fmt",
+    ],
+)
+
+cc_binary(
     name = "scaling",
     srcs = ["scaling.cc"],
     deps = [
@@ -40,6 +51,7 @@ filegroup(
     srcs = [
         "run",
         ":compare",
+        ":profiler",
         ":runner",
         ":scaling",
         "//bench/torch:sources",
