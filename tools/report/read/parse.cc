@@ -115,9 +115,10 @@ bool Parser::Add(const profile::RawRecord& raw) {
       profile_.ended = Note(time, time);
       return profile_.ended;
     }
+    default:
+      // A later release's type, unless it is the zeros that a crashed file system leaves.
+      return static_cast<uint32_t>(raw.type) != 0;
   }
-  // A later release's type. Zero is none: it is what a crashed file system leaves.
-  return raw.type != RecordType{};
 }
 
 bool Parser::AddString(std::string_view body) {
