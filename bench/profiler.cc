@@ -28,6 +28,7 @@ using Figures = std::array<double, 4>;
 
 constexpr std::array<int, 3> kOpLengths = {100, 200, 1000};  // In microseconds.
 constexpr int kRounds = 9;
+constexpr int kProcesses = 5;
 
 double Median(std::vector<double> values) {
   if (values.empty()) throw std::runtime_error("nothing was recorded");
@@ -130,7 +131,7 @@ Figures OpTimes(Gpu& gpu, const std::string& file, profile::Source source) {
 
 // Nanoseconds for an allocation or a free, on each of `count` threads at once.
 double CallTime(Gpu& gpu, size_t count) {
-  constexpr int kPairs = 200'000;
+  constexpr int kPairs = 100'000;
   std::vector<double> medians(count);
   std::vector<std::jthread> threads;
   threads.reserve(count);
@@ -205,8 +206,17 @@ bool Run() {
                       ops[i], kernels[i], over));
   }
 
-  const Figures plain = InProcess("", CallTimes);
-  const Figures kept = InProcess("history=2MiB", CallTimes);
+  // Processes differ by more than the target on a shared machine, so each figure is a median.
+  std::array<std::vector<double>, 4> runs;
+  for (int run = 0; run < kProcesses; ++run) {
+    for (size_t history = 0; history < 2; ++history) {
+      const Figures times = InProcess(history == 0 ? "" : "history=2MiB", CallTimes);
+      runs[2 * history].push_back(times[0]);
+      runs[2 * history + 1].push_back(times[1]);
+    }
+  }
+  const Figures plain = {Median(runs[0]), Median(runs[1])};
+  const Figures kept = {Median(runs[2]), Median(runs[3])};
   for (size_t i = 0; i < 2; ++i) {
     judge(kept[i] - plain[i] <= 50,
           fmt::format("History adds at most 50 ns an event, {}: {:.0f} to {:.0f} ns, {:+.0f} ns",

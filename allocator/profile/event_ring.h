@@ -40,15 +40,17 @@ class EventRing {
   // Returns how many have been added.
   uint64_t Add(const BlockEvent& event) {
     const uint64_t number = added_.load(std::memory_order_relaxed);
-    const auto words = std::bit_cast<Words>(event);
     Slot& slot = slots_[number & (capacity_ - 1)];
     // The caller's next lock waits for these stores, so their line had better be in the cache.
     asm volatile("prefetchw %0" : : "m"(slots_[(number + kAhead) & (capacity_ - 1)]));
     // A reader that sees any of these words also sees that the slot's last event is too old.
-#pragma GCC unroll 8
-    for (size_t i = 0; i < words.size(); ++i) {
-      slot.words[i].store(words[i], std::memory_order_release);
-    }
+    // A bit_cast here would copy through the stack, with stalls that cost more than all the rest.
+    auto* word = slot.words.data();
+    const auto put = [&](auto... values) {
+      (word++->store(static_cast<uint64_t>(values), std::memory_order_release), ...);
+    };
+    put(event.ticks, event.duration, event.address, event.size, event.stream, event.label,
+        event.pool | uint64_t{event.thread} << 32, event.device | uint64_t{event.is_free} << 32);
     added_.store(number + 1, std::memory_order_release);
     return number + 1;
   }
