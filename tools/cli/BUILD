@@ -19,5 +19,6 @@ cc_library(
         "//tools/report/page",
         "//tools/report/table",
         "@deps//:cli11",
+        "@deps//:fmt",
     ],
 )

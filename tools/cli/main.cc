@@ -1,4 +1,6 @@
 // The `tarn` command's flags.
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 #include <exception>
@@ -81,8 +83,7 @@ void AddTableFlags(CLI::App& command, const std::vector<std::string>& groupings,
                           const std::vector<std::string>& names) {
     command.add_option(flag, value, help)
         ->transform(CLI::IsMember(names, CLI::ignore_case))
-        ->type_name("")
-        ->capture_default_str();
+        ->option_text(fmt::format("{} [{}]", fmt::join(names, "|"), value));
   };
   choice("--format", flags.format, "The form of the tables", {"text", "csv", "tsv", "json"});
   choice("--by", flags.by, "How to list ops", groupings);
