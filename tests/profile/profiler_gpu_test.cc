@@ -81,6 +81,7 @@ TEST_F(GpuProfile, BothSourcesShowAWaitApartFromTheOp) {
   const SpanRecord kernel = SpansOn(waiting, file, Activity::kCompute, Source::kCupti).at(0);
   const SpanRecord seen = SpansOn(waiting, file, Activity::kWait, Source::kCupti).at(0);
   EXPECT_EQ(seen.other_stream, IdOf(slow));
+  EXPECT_FALSE(SpansOn(cudaStreamLegacy, file, Activity::kCompute, Source::kCupti).empty());
   EXPECT_LT(kernel.queued, seen.end);
   EXPECT_EQ(kernel.thread, op.thread);
   EXPECT_EQ(file.Text(file.OpOf(kernel).kind).find_first_of(" :("), std::string::npos);

@@ -24,6 +24,7 @@ struct DriverCalls {
   TARN_FIND(cuMemcpyAsync);
   TARN_FIND(cuPointerGetAttributes);
   TARN_FIND(cuStreamGetId);
+  TARN_FIND(cuStreamIsCapturing);
   TARN_FIND(cuStreamWaitEvent);
 // NOLINTEND(bugprone-macro-parentheses)
 #undef TARN_FIND

@@ -50,27 +50,38 @@ bool RevealsStream(CUpti_CallbackId function) {
          function == CUPTI_DRIVER_TRACE_CBID_cuStreamCreateWithPriority;
 }
 
-// Streams older than the tracer are learnt when Tarn asks for their ids, as it does in every call.
-void LearnStream(CUpti_CallbackId function, const CUpti_CallbackData& call) {
-  CUstream stream = nullptr;
-  unsigned long long id = 0;
-  if (function == CUPTI_DRIVER_TRACE_CBID_cuStreamGetId) {
-    const auto& asked = *static_cast<const cuStreamGetId_params*>(call.functionParams);
-    stream = asked.hStream;
-    id = *asked.streamId;
-  } else {
-    // Both ways of creating one have this first parameter.
-    stream = *static_cast<const cuStreamCreate_params*>(call.functionParams)->phStream;
-    if (DriverCalls::Get().cuStreamGetId(stream, &id) != CUDA_SUCCESS) return;
-  }
+void LearnStream(CUcontext context, CUstream stream, uint64_t id) {
   thread_local uint64_t last_learnt = UINT64_MAX;
   if (std::exchange(last_learnt, id) == id) return;
   const bool per_thread = stream == CU_STREAM_PER_THREAD;
   if (per_thread || stream == CU_STREAM_LEGACY) stream = nullptr;
   uint32_t cupti_id = 0;
-  if (tracer->cupti.GetStreamIdEx(stream == nullptr ? call.context : nullptr, stream, per_thread,
+  if (tracer->cupti.GetStreamIdEx(stream == nullptr ? context : nullptr, stream, per_thread,
                                   &cupti_id) == CUPTI_SUCCESS) {
     tracer->streams.Add(cupti_id, id);
+  }
+}
+
+// Asking for the id of a stream that is capturing would invalidate the capture.
+void AskAndLearnStream(CUcontext context, CUstream stream) {
+  const DriverCalls& cuda = DriverCalls::Get();
+  CUstreamCaptureStatus capture{};
+  unsigned long long id = 0;
+  if (cuda.cuStreamIsCapturing(stream, &capture) == CUDA_SUCCESS &&
+      capture == CU_STREAM_CAPTURE_STATUS_NONE && cuda.cuStreamGetId(stream, &id) == CUDA_SUCCESS) {
+    LearnStream(context, stream, id);
+  }
+}
+
+// Streams older than the tracer are learnt when Tarn asks for their ids, as it does in every call.
+void LearnFromResult(CUpti_CallbackId function, const CUpti_CallbackData& call) {
+  if (function == CUPTI_DRIVER_TRACE_CBID_cuStreamGetId) {
+    const auto& asked = *static_cast<const cuStreamGetId_params*>(call.functionParams);
+    LearnStream(call.context, asked.hStream, *asked.streamId);
+  } else {
+    // Both ways of creating one have this first parameter.
+    AskAndLearnStream(call.context,
+                      *static_cast<const cuStreamCreate_params*>(call.functionParams)->phStream);
   }
 }
 
@@ -80,11 +91,15 @@ void OnCall(void* /*argument*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackI
   if (RevealsStream(function)) {
     if (call.callbackSite == CUPTI_API_EXIT &&
         *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS) {
-      LearnStream(function, call);
+      LearnFromResult(function, call);
     }
     return;
   }
   if (call.callbackSite != CUPTI_API_ENTER) return;
+  thread_local uint32_t last_context = UINT32_MAX;
+  if (std::exchange(last_context, call.contextUid) != call.contextUid) {
+    AskAndLearnStream(call.context, CU_STREAM_LEGACY);
+  }
   uint32_t device = 0;
   tracer->cupti.GetDeviceId(call.context, &device);
   tracer->calls.Add({HostNow(), call.correlationId, ThisThreadId(), device});
