@@ -54,6 +54,7 @@ filegroup(
         ":profiler",
         ":runner",
         ":scaling",
+        "//bench/pinned",
         "//bench/torch:sources",
         "//bench/traces",
     ],

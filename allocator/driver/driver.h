@@ -189,6 +189,11 @@ class Driver {
   Status Check(Code code, std::string_view doing) {
     if (code == Code::kOk) [[likely]]
       return {};
+    return Failure(code, doing);
+  }
+
+ private:
+  [[gnu::cold, gnu::noinline]] Status Failure(Code code, std::string_view doing) {
     return {code, std::string(doing) + ": " + Describe(code)};
   }
 };

@@ -1,14 +1,18 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("//tools/build:joined.bzl", "joined")
 
 # The tests that both drivers pass. Each test program links in its own MakeRig.
 cc_library(
     name = "contract",
     testonly = True,
-    srcs = [
-        "capture_contract.cc",
-        "context_contract.cc",
-        "contract.cc",
-    ],
+    srcs = joined(
+        "contract",
+        [
+            "capture_contract.cc",
+            "context_contract.cc",
+            "contract.cc",
+        ],
+    ),
     hdrs = ["contract.h"],
     linkstatic = True,
     deps = [

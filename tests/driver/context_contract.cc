@@ -73,6 +73,11 @@ TEST_F(DriverContract, OnlyPlainAllocationsAreExported) {
   TARN_EXPECT_OK(driver().FreePlain(plain));
 }
 
+TEST_F(DriverContract, TellsWhichDevicesAndThreadsHaveAContext) {
+  EXPECT_TRUE(driver().HasCurrentContext());
+  EXPECT_EQ(driver().ActiveDevices(), std::vector{kDevice});
+}
+
 TEST_F(DriverContract, ADeviceIsItsOwnPeer) {
   TARN_EXPECT_OK(driver().CanAccessPeer(kDevice, kDevice));
   TARN_EXPECT_OK(driver().EnablePeerAccess(context(), context()));

@@ -50,6 +50,12 @@ int NewAddresses(uint64_t* out, uint64_t size) {
   return Succeed();
 }
 
+int GetDevice(int* device, int ordinal) {
+  constexpr int kInvalidDevice = 101;
+  *device = 0;
+  return ordinal == 0 ? Succeed() : kInvalidDevice;
+}
+
 int StreamId(uint64_t stream, uint64_t* id) {
   *id = stream <= 1 ? 1 : stream;
   return Succeed();
@@ -67,6 +73,7 @@ void* Find(std::string_view name) {
   if (name == "cuInit") return Erased(Init);
   if (name == "cuCtxGetCurrent" || name == "cuDevicePrimaryCtxRetain")
     return Erased(First<uint64_t, kContext>);
+  if (name == "cuDeviceGet") return Erased(GetDevice);
   if (name == "cuStreamGetCtx") return Erased(Second<uint64_t, kContext>);
   if (name == "cuCtxGetId") return Erased(Second<uint64_t, 1>);
   if (name == "cuStreamGetId") return Erased(StreamId);

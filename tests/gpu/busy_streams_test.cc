@@ -1,6 +1,6 @@
 // Several threads keep several streams busy in a pool so tight that pages keep moving.
 //
-// TARN_SOAK_SECONDS sets the length of the soak:
+// TARN_SOAK_SECONDS sets the length of the soak, and TARN_SOAK_THREADS its threads:
 //   TARN_SOAK_SECONDS=60 tests/gpu/pool_gpu_test --gtest_filter=BusyStreams.Soak
 #include <array>
 #include <atomic>
@@ -152,10 +152,14 @@ TEST_F(BusyStreams, EveryBlockKeepsItsPatternWhilePagesMove) {
 }
 
 TEST_F(BusyStreams, Soak) {
-  const char* const text = std::getenv("TARN_SOAK_SECONDS");
-  const std::chrono::duration<double> time(text != nullptr ? std::stod(text) : 3);
+  const auto setting = [](const char* variable, double otherwise) {
+    const char* const text = std::getenv(variable);
+    return text != nullptr ? std::stod(text) : otherwise;
+  };
+  const std::chrono::duration<double> time(setting("TARN_SOAK_SECONDS", 3));
+  const auto threads = static_cast<uint32_t>(setting("TARN_SOAK_THREADS", 8));
   Start("limit=640MiB,timeout=2s");
-  Run({.threads = 8, .rounds = INT_MAX, .time = time, .graphs = true});
+  Run({.threads = threads, .rounds = INT_MAX, .time = time, .graphs = true});
   const tarnStats stats = Stats();
   EXPECT_GT(stats.allocations, stats.failed_allocations);
   EXPECT_EQ(stats.live_bytes, 0U);

@@ -1,16 +1,20 @@
 load("@rules_cc//cc:defs.bzl", "cc_test")
+load("//tools/build:joined.bzl", "joined")
 
 cc_test(
     name = "model_test",
     size = "medium",
-    srcs = [
-        "actor.cc",
-        "actor.h",
-        "graph_maker.cc",
-        "graph_maker.h",
-        "model_test.cc",
-        "stage.h",
-    ],
+    srcs = joined(
+        "model_test",
+        [
+            "actor.cc",
+            "actor.h",
+            "graph_maker.cc",
+            "graph_maker.h",
+            "model_test.cc",
+            "stage.h",
+        ],
+    ),
     deps = [
         "//tests/support/world",
         "@deps//:gtest_main",

@@ -18,8 +18,12 @@ class Actor {
   Actor(World& world, Stage& stage, uint64_t seed);
 
   void Step();
-  // Must precede a move to another thread, where the per-thread handle means another stream.
-  void LeaveThread() { Vacate(kPerThreadStream); }
+  // Must precede a move to another thread, where the per-thread handle means another stream, and
+  // no capture has been announced.
+  void LeaveThread() {
+    graphs_.EndAnyCapture();
+    Vacate(kPerThreadStream);
+  }
   void FreeEverything();
 
   // Whether this thread is in a call that must time out rather than see a hold end.

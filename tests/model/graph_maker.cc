@@ -24,7 +24,12 @@ void GraphMaker::Begin(Range doomed) {
   if (stage_.announce) world_.allocator().WillCapture();
   world_.BeginCapture(origin(), pool_);
   joined_ = {origin()};
-  Allocate();  // From now on the allocator knows of the capture.
+  // The allocator must learn of the capture here, and an injected failure could keep it from that.
+  if (stage_.failures) {
+    world_.UsePoolInCapture(
+        origin(), pool_ != nullptr ? pool_ : *world_.allocator().DefaultPool(stage_.device));
+  }
+  Allocate();
   if (!doomed.start) return;
   world_.Use(doomed, origin());
   world_.Free(doomed, origin());
@@ -50,7 +55,7 @@ void GraphMaker::Step(StreamHandle stream) {
 }
 
 void GraphMaker::DestroyEverything() {
-  if (capturing()) End();
+  EndAnyCapture();
   while (!graphs_.empty()) Destroy();
   while (!outputs_.empty()) FreeOutput();
 }

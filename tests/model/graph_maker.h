@@ -22,6 +22,9 @@ class GraphMaker {
   void Begin(Range doomed);
   // `stream` is any that is not capturing.
   void Step(StreamHandle stream);
+  void EndAnyCapture() {
+    if (capturing()) End();
+  }
   void DestroyEverything();
 
  private:

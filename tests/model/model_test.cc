@@ -98,8 +98,9 @@ class Play {
         shared.graphs = GraphPolicy::kShared;
         stage.shared_pool = world_.CreatePool(shared, stage.device);
       }
+      world_.sim().SetDevice(stage.device);
       if (script_.pinned) stage.host_pool = world_.HostPool();
-      stage.announce = actors > 2 || script_.failures;
+      stage.announce = actors > 2;
       stage.failures = script_.failures;
       stage.mapped_only = script_.MappedOnly();
       stage.sole_actor = actors <= script_.config.devices;

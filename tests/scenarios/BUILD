@@ -1,17 +1,21 @@
 load("@rules_cc//cc:defs.bzl", "cc_test")
+load("//tools/build:joined.bzl", "joined")
 
 cc_test(
     name = "scenarios_test",
     size = "medium",
-    srcs = [
-        "backings_test.cc",
-        "calls_test.cc",
-        "graphs_test.cc",
-        "life_test.cc",
-        "memory_test.cc",
-        "scenario.h",
-        "streams_test.cc",
-    ],
+    srcs = joined(
+        "scenarios_test",
+        [
+            "backings_test.cc",
+            "calls_test.cc",
+            "graphs_test.cc",
+            "life_test.cc",
+            "memory_test.cc",
+            "scenario.h",
+            "streams_test.cc",
+        ],
+    ),
     deps = [
         "//tests/support/world",
         "@deps//:gtest_main",

@@ -75,6 +75,7 @@ class EveryBacking : public testing::TestWithParam<Kind> {
   // One failure may spoil only one attempt.
   Range AllocateOrRetry(Bytes size, MaybeStream stream, Contents contents = Contents::kAny) {
     const Result<Range> first = world_->TryAllocate(size, stream, pool, contents);
+    EXPECT_TRUE(first.ok() || !world_->CancelFailure()) << first.status().message();
     const Range block = first.ok() ? *first : world_->Allocate(size, stream, pool, contents);
     if (stream) world_->Use(block, *stream);
     return block;
@@ -326,6 +327,32 @@ TEST_P(Pinned, NotEvenItsOwnStreamReusesABlockBeforeItsCopyEnds) {
   GoOnWait();
   w.Allocate(MiB(64), s, w.HostPool());
   EXPECT_TRUE(Waited());
+}
+
+TEST_P(Pinned, AFreeWaitsForADeviceThatNeverCalledTheAllocator) {
+  World& w = Start({.devices = 2});
+  const Range block = w.Allocate(MiB(8), kHost, w.HostPool());
+  w.sim().SetDevice(DeviceId{1});
+  w.Hold(kLegacyStream);
+  w.Use(block, kLegacyStream);
+  w.sim().SetDevice({});
+  GoOnWait();
+  w.Free(block, kHost);
+  w.Allocate(MiB(8), kHost, w.HostPool());
+  EXPECT_TRUE(Waited());
+}
+
+TEST_P(Pinned, ResettingOneDeviceLeavesAnothersBlocks) {
+  World& w = Start({.devices = 2});
+  // Not through the world, whose totals know nothing of this reset.
+  TARN_EXPECT_OK(w.allocator().Allocate(MiB(8), *w.allocator().HostPool()));
+  w.CheckEvery(0);
+  w.sim().SetDevice(DeviceId{1});
+  const Range block = w.Allocate(MiB(8), kHost, w.HostPool());
+  w.sim().ResetDevice(DeviceId{0});
+  w.Trim();
+  EXPECT_TRUE(w.sim().IsAccessible(block, DeviceId{1}));
+  w.Free(block, kHost);
 }
 
 TEST_P(Pinned, TheDriversOwnGoesBackToIt) {

@@ -283,5 +283,108 @@ TEST_P(Graphs, DestroyingAPoolDoesNotTakeAGraphsMemory) {
   TARN_EXPECT_OK(w.DestroyPool(pool));
 }
 
+TEST_P(Graphs, AFenceOnTheForkDoesNotCoverTheOriginsEarlierWork) {
+  World& w = Start();
+  const StreamHandle s0 = NewStream();
+  const StreamHandle s1 = NewStream();
+  const Range block = w.Allocate(MiB(40), s0);
+  w.Hold(s0);
+  w.Use(block, s0);
+  w.BeginCapture(s0);
+  w.Order(s0, s1);
+  w.Free(block, s1);
+  w.Order(s1, s0);
+  w.DestroyGraph(w.EndCapture(s0));
+  TARN_EXPECT_OK(w.allocator().FenceStream(s1));
+  w.Synchronize(s1);
+  for (int i = 0; i < 3; ++i) EXPECT_FALSE(w.sim().ShareBytes(w.Allocate(MiB(40), s1), block));
+}
+
+TEST_P(Graphs, APinnedBlockStaysWithItsGraphAfterALaterFree) {
+  World& w = Start();
+  const StreamHandle s = NewStream();
+  w.BeginCapture(s);
+  const Range block = w.Allocate(MiB(8), s, w.HostPool());
+  w.Use(block, s);
+  const GraphHandle graph = w.EndCapture(s);
+  w.Free(block, kHost);
+  EXPECT_FALSE(w.sim().ShareBytes(w.Allocate(MiB(8), kHost, w.HostPool()), block));
+  w.Launch(graph, s);
+}
+
+TEST_P(Graphs, AUseDeclaredOnThePerThreadStreamPreventsReuse) {
+  World& w = Start();
+  const StreamHandle s = NewStream();
+  w.BeginCapture(s);
+  const Range block = w.Allocate(MiB(40), s);
+  UseElsewhere(block, s, kPerThreadStream, Declare::kBefore);
+  w.Free(block, s);
+  EXPECT_FALSE(w.sim().ShareBytes(w.Cycle(MiB(40), s), block));
+  w.Order(kPerThreadStream, s);
+  w.Launch(w.EndCapture(s), s);
+}
+
+TEST_P(Graphs, AnAnnouncedCaptureIsSafeBeforeItsFirstCall) {
+  World& w = Start();
+  const StreamHandle s = NewStream();
+  const StreamHandle other = NewStream();
+  const Range block = w.Allocate(MiB(8), kHost);
+  const Range declared = w.Allocate(MiB(8), other);
+  UseElsewhere(declared, other, s, Declare::kBefore);
+  w.allocator().WillCapture();
+  w.BeginCapture(s);
+  EXPECT_EQ(w.allocator().Free(block.start).code(), Code::kCaptureUnsupported);
+  std::thread([&] {
+    w.Free(block, kHost);
+    w.Free(declared, other);
+    w.Trim();
+  }).join();
+  EXPECT_EQ(w.Stats().pending, MiB(16));
+  w.DestroyGraph(w.EndCapture(s));
+  TARN_EXPECT_OK(w.allocator().DidCapture());
+  ExpectAllReturns(w);
+}
+
+TEST_P(Graphs, RollingGraphsDoNotGrowASharedPool) {
+  World& w = Start();
+  Pool* const pool = w.CreatePool({.limit = MiB(128), .graphs = GraphPolicy::kShared});
+  const StreamHandle s = NewStream();
+  GraphHandle previous{};
+  for (int i = 0; i < 20; ++i) {
+    w.BeginCapture(s, pool);
+    const Range output = w.Allocate(MiB(40), s, pool);
+    w.Use(output, s);
+    const GraphHandle graph = w.EndCapture(s);
+    if (i > 0) w.DestroyGraph(previous);
+    previous = graph;
+    w.Launch(graph, s);
+    w.Free(output, s);
+    w.Synchronize(s);
+  }
+  EXPECT_LE(w.Stats(pool).graphs, MiB(80));
+}
+
+TEST_P(Graphs, WhatNeedsADestroyedGraphsMemoryWaitsForItsLastLaunch) {
+  enum Need : uint8_t { kShortage, kTrim, kDestroy };
+  for (const Need need : {kShortage, kTrim, kDestroy}) {
+    World& w = Start({.capacity = MiB(256)});
+    Pool* const pool = w.CreatePool({});
+    const StreamHandle s = NewStream();
+    w.BeginCapture(s);
+    w.Cycle(MiB(200), s, pool);
+    const GraphHandle graph = w.EndCapture(s);
+    w.Hold(s);
+    w.Launch(graph, s);
+    w.DestroyGraph(graph);
+    GoOnWait();
+    if (need == kShortage) w.Allocate(MiB(256), NewStream());
+    if (need == kTrim) w.Trim();
+    if (need == kDestroy) {
+      TARN_EXPECT_OK(w.DestroyPool(pool));
+    }
+    EXPECT_EQ(w.sim().Used(), MiB(need == kShortage ? 256 : 0));
+  }
+}
+
 }  // namespace
 }  // namespace tarn::test_support

@@ -1,8 +1,12 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "sim",
-    srcs = glob(["*.cc"]),
+    srcs = joined(
+        "sim",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = ["//:__subpackages__"],
     deps = [

@@ -1,12 +1,16 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "world",
     testonly = True,
-    srcs = [
-        "step_log.cc",
-        "world.cc",
-    ],
+    srcs = joined(
+        "world",
+        [
+            "step_log.cc",
+            "world.cc",
+        ],
+    ),
     hdrs = [
         "step_log.h",
         "world.h",
