@@ -42,9 +42,15 @@ template <typename Body>
       [&](Allocator& allocator) { allocator.Forget(Address::Of(ptr)); });
 }
 
-[[gnu::flatten]] cudaError_t FreeAsync(const char* function, void* ptr, tarn::StreamHandle stream) {
-  return Free(function, ptr, [&](Allocator& allocator, Address block) {
+[[gnu::flatten]] cudaError_t FreeAsync(void* ptr, tarn::StreamHandle stream) {
+  return Free("tarnFreeAsync", ptr, [&](Allocator& allocator, Address block) {
     return allocator.FreeAsync(block, stream);
+  });
+}
+
+cudaError_t FreeHostAsync(void* ptr, tarn::StreamHandle stream) {
+  return Free("tarnFreeHostAsync", ptr, [&](Allocator& allocator, Address block) {
+    return allocator.FreeHostAsync(block, stream);
   });
 }
 
@@ -85,13 +91,13 @@ TARN_DEFINE_FOR_BOTH_STREAMS(tarnCallocFromPoolAsync,
     MallocAsync("tarnCallocFromPoolAsync", ptr, size, pool, Unwrap(stream, zero), Contents::kZero));
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnFreeAsync, (void* ptr, cudaStream_t stream),
-    FreeAsync("tarnFreeAsync", ptr, Unwrap(stream, zero)));
+    FreeAsync(ptr, Unwrap(stream, zero)));
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnMallocHostAsync, (void** ptr, size_t size, cudaStream_t stream),
     MallocHostAsync(ptr, size, Unwrap(stream, zero)));
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnFreeHostAsync, (void* ptr, cudaStream_t stream),
-    FreeAsync("tarnFreeHostAsync", ptr, Unwrap(stream, zero)));
+    FreeHostAsync(ptr, Unwrap(stream, zero)));
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnRecordStream, (void* ptr, cudaStream_t stream),
     RecordStream(ptr, Unwrap(stream, zero)));

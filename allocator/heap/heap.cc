@@ -109,12 +109,20 @@ Block* Heap::NewEdge(RegionId region, Address address) {
   Block* const edge = NewOutsider({address, Bytes()}, kSettled);
   edge->region = region;
   edge->state = Block::State::kEdge;
-  TARN_CHECK(edges_.emplace(std::pair(region, address), edge).second);
+  if (spare_nodes_.empty()) {
+    TARN_CHECK(edges_.emplace(std::pair(region, address), edge).second);
+    return edge;
+  }
+  Edges::node_type& node = spare_nodes_.back();
+  node.key() = {region, address};
+  node.mapped() = edge;
+  TARN_CHECK(edges_.insert(std::move(node)).inserted);
+  spare_nodes_.pop_back();
   return edge;
 }
 
 void Heap::DeleteEdge(Block* edge) {
-  edges_.erase({edge->region, edge->start});
+  spare_nodes_.push_back(edges_.extract({edge->region, edge->start}));
   slab_.Delete(edge);
 }
 

@@ -94,7 +94,9 @@ class Heap {
   Address frontier_;
   BlockSlab slab_;
   Buckets buckets_;
-  std::map<std::pair<RegionId, Address>, Block*> edges_;
+  using Edges = std::map<std::pair<RegionId, Address>, Block*>;
+  Edges edges_;
+  std::vector<Edges::node_type> spare_nodes_;  // So that an extent's passage calls no `new`.
 };
 
 inline void Heap::Rebucket(Block* block) {

@@ -48,6 +48,11 @@ class Allocator {
       return {};
     return FreeSlowly(block, stream, std::nullopt);
   }
+  // The same, for a block that is probably pinned, which the fast path never frees.
+  Status FreeHostAsync(Address block, StreamHandle stream) {
+    return profiler_.watching() ? FreeWatched(block, stream)
+                                : FreeSlowly(block, stream, std::nullopt);
+  }
   Status RecordStream(Address address, StreamHandle stream);
 
   // As tarnMalloc, tarnFree and tarnFreeHost.

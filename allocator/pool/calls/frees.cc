@@ -69,7 +69,7 @@ std::optional<Frees::Taken> Frees::Take(Shard& first, Address address, const Sha
     taken = {.block = *std::move(block), .owner = &owner.timeline()};
     taken->block.info.start = address;
     taken->block.info.owner = owner.timeline().stream();
-    if (&owner != in_order) {
+    if (&owner != in_order && taken->block.last_use > owner.timeline().completed()) {
       taken->tickets.push_back(owner.timeline().TicketFor(taken->block.last_use));
     }
     return true;
@@ -237,13 +237,15 @@ Result<std::vector<Ticket>> Frees::WaitOrFence(Pool& pool) {
     return std::vector<Ticket>();
   }
   // Any graph that is being captured may have used the block.
-  const std::vector<std::shared_ptr<Capture>> captures = services_.graphs.InProgress(users);
-  if (captures.empty() && services_.graphs.CallerMayBeCapturing()) {
+  if (services_.graphs.InProgress(DeviceSet().set()).empty() &&
+      services_.graphs.CallerMayBeCapturing()) {
     return Status(Code::kCaptureUnsupported,
                   "a graph that may use the block is being captured; free it with tarnFreeAsync");
   }
   std::vector<Ticket> tickets = services_.contexts.UnfencedTickets(users);
-  for (const auto& capture : captures) tickets.push_back(capture->life()->ticket());
+  for (const auto& capture : services_.graphs.InProgress(users)) {
+    tickets.push_back(capture->life()->ticket());
+  }
   return tickets;
 }
 

@@ -30,7 +30,8 @@ Code PendingQueue::Drain() {
   for (auto line = lines_.begin(); line != lines_.end();) {
     Timeline& timeline = *line->first;
     auto& [entries, line_bytes] = line->second;
-    if (const Code code = timeline.Poll(); code != Code::kOk) return code;
+    const Code code = entries.empty() ? Code::kOk : timeline.Poll();
+    if (code != Code::kOk) return code;
     while (!entries.empty() && entries.begin()->first <= timeline.completed()) {
       Entry entry = std::move(entries.extract(entries.begin()).mapped());
       const Bytes size = TotalSize(entry.extents);
@@ -46,7 +47,8 @@ Code PendingQueue::Drain() {
         Enqueue(std::move(entry));
       }
     }
-    line = entries.empty() ? lines_.erase(line) : std::next(line);
+    // The last line stays, to be filled again without a call to `new`.
+    line = entries.empty() && lines_.size() > 1 ? lines_.erase(line) : std::next(line);
   }
   return Code::kOk;
 }
