@@ -8,6 +8,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 WARNINGS = ["-Wall", "-Wextra", "-Wthread-safety", "-Wno-missing-field-initializers"]
+# Clang reports one inside GCC 12's std::stable_sort. GCC reports those in this tree.
+WARNINGS += ["-Wno-deprecated-declarations"]
 CUDA = ["-xcuda", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version"]
 INCLUDE_FLAGS = ("-iquote", "-isystem", "-I")
 

@@ -15,7 +15,7 @@ namespace {
 // Each unit is a thousand of the one before.
 std::string Scaled(double number, std::span<const char* const> units) {
   size_t unit = 0;
-  for (; std::abs(number) >= 999.995 && unit + 1 < units.size(); number /= 1000) ++unit;
+  for (; std::abs(number) >= 999.995 && unit + 1 < units.size(); ++unit) number /= 1000;
   return fmt::format("{:.{}f} {}", number, unit == 0 ? 0 : 2, units[unit]);
 }
 
