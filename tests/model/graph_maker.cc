@@ -25,10 +25,7 @@ void GraphMaker::Begin(Range doomed) {
   world_.BeginCapture(origin(), pool_);
   joined_ = {origin()};
   // The allocator must learn of the capture here, and an injected failure could keep it from that.
-  if (stage_.failures) {
-    world_.UsePoolInCapture(
-        origin(), pool_ != nullptr ? pool_ : *world_.allocator().DefaultPool(stage_.device));
-  }
+  if (stage_.failures) world_.UsePoolInCapture(origin(), pool_);
   Allocate();
   if (!doomed.start) return;
   world_.Use(doomed, origin());

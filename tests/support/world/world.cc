@@ -214,6 +214,7 @@ void World::BeginCapture(StreamHandle stream, Pool* shared) {
 }
 
 void World::UsePoolInCapture(StreamHandle stream, Pool* pool) {
+  if (pool == nullptr) pool = DefaultPoolOf(stream);
   Insist([&] { return allocator_->UsePoolInCapture(stream, pool); });
   const Guard guard(mutex_);
   capture_pools_[stream] = pool;
