@@ -6,8 +6,8 @@ cc_library(
     name = "contract",
     testonly = True,
     srcs = joined(
-        "contract",
-        [
+        name = "contract",
+        srcs = [
             "capture_contract.cc",
             "context_contract.cc",
             "contract.cc",

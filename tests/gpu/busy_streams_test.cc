@@ -2,6 +2,7 @@
 //
 // TARN_SOAK_SECONDS sets the length of the soak, and TARN_SOAK_THREADS its threads:
 //   TARN_SOAK_SECONDS=60 tests/gpu/pool_gpu_test --gtest_filter=BusyStreams.Soak
+// Under compute-sanitizer, run BusyStreams.SoakThatWaitsForItsGraphs instead.
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -26,6 +27,7 @@ class BusyStreams : public GpuPool {
     int rounds;  // Of each thread, unless the time is up first.
     std::chrono::duration<double> time;
     bool graphs;
+    bool await_launches = false;  // Before their executable is destroyed.
   };
 
   void Run(const Plan& plan) {
@@ -40,11 +42,41 @@ class BusyStreams : public GpuPool {
     EXPECT_EQ(work().Problems(), "");
   }
 
-  uint64_t launches() const { return launches_; }
+  void Soak(bool await_launches) {
+    const auto setting = [](const char* variable, double otherwise) {
+      const char* const text = std::getenv(variable);
+      return text != nullptr ? std::stod(text) : otherwise;
+    };
+    const std::chrono::duration<double> time(setting("TARN_SOAK_SECONDS", 3));
+    const auto threads = static_cast<uint32_t>(setting("TARN_SOAK_THREADS", 8));
+    Start("limit=640MiB,timeout=2s");
+    Run({.threads = threads,
+         .rounds = INT_MAX,
+         .time = time,
+         .graphs = true,
+         .await_launches = await_launches});
+    const tarnStats stats = Stats();
+    EXPECT_GT(stats.allocations, stats.failed_allocations);
+    EXPECT_EQ(stats.live_bytes, 0U);
+    std::puts((std::to_string(stats.allocations) + " allocations, " +
+               std::to_string(stats.failed_allocations) + " refused, " +
+               std::to_string(stats.pages_moved) + " pages moved, " +
+               std::to_string(launches_.load()) + " graph launches")
+                  .c_str());
+  }
 
   void RunThread(const Plan& plan, uint32_t seed) {
     const auto deadline = std::chrono::steady_clock::now() + plan.time;
     cudaGraphExec_t graph = nullptr;
+    cudaEvent_t launched = nullptr;
+    EXPECT_CUDA(cudaEventCreateWithFlags(&launched, cudaEventDisableTiming));
+    const auto destroy_graph = [&] {
+      if (graph == nullptr) return;
+      if (plan.await_launches) {
+        EXPECT_CUDA(cudaEventSynchronize(launched));
+      }
+      EXPECT_CUDA(cudaGraphExecDestroy(graph));
+    };
     std::mt19937 random(seed);
     std::array<cudaStream_t, 3> streams = {NewStream(), NewStream(), cudaStreamPerThread};
     std::array<Slot, 5> slots;
@@ -62,13 +94,12 @@ class BusyStreams : public GpuPool {
       slot.block = TryAllocate(size, slot.stream, /*zero=*/random() % 8 == 0);
 
       if (plan.graphs && round % 250 == 0) {
-        if (graph != nullptr) {
-          EXPECT_CUDA(cudaGraphExecDestroy(graph));
-        }
+        destroy_graph();
         graph = Capture(streams[0], streams[1], 4 + random() % (4 * kMiB));
       }
       if (graph != nullptr && random() % 8 == 0) {
         EXPECT_CUDA(cudaGraphLaunch(graph, other));
+        EXPECT_CUDA(cudaEventRecord(launched, other));
         ++launches_;
       }
       if (round % 100 == 99) {
@@ -84,9 +115,8 @@ class BusyStreams : public GpuPool {
       }
     }
     for (Slot& slot : slots) Vacate(slot, slot.stream, 0);
-    if (graph != nullptr) {
-      EXPECT_CUDA(cudaGraphExecDestroy(graph));
-    }
+    destroy_graph();
+    EXPECT_CUDA(cudaEventDestroy(launched));
   }
 
  private:
@@ -151,24 +181,9 @@ TEST_F(BusyStreams, EveryBlockKeepsItsPatternWhilePagesMove) {
   RecordProperty("pages_moved", std::to_string(stats.pages_moved));
 }
 
-TEST_F(BusyStreams, Soak) {
-  const auto setting = [](const char* variable, double otherwise) {
-    const char* const text = std::getenv(variable);
-    return text != nullptr ? std::stod(text) : otherwise;
-  };
-  const std::chrono::duration<double> time(setting("TARN_SOAK_SECONDS", 3));
-  const auto threads = static_cast<uint32_t>(setting("TARN_SOAK_THREADS", 8));
-  Start("limit=640MiB,timeout=2s");
-  Run({.threads = threads, .rounds = INT_MAX, .time = time, .graphs = true});
-  const tarnStats stats = Stats();
-  EXPECT_GT(stats.allocations, stats.failed_allocations);
-  EXPECT_EQ(stats.live_bytes, 0U);
-  std::puts((std::to_string(stats.allocations) + " allocations, " +
-             std::to_string(stats.failed_allocations) + " refused, " +
-             std::to_string(stats.pages_moved) + " pages moved, " + std::to_string(launches()) +
-             " graph launches")
-                .c_str());
-}
+TEST_F(BusyStreams, Soak) { Soak(/*await_launches=*/false); }
+
+TEST_F(BusyStreams, SoakThatWaitsForItsGraphs) { Soak(/*await_launches=*/true); }
 
 }  // namespace
 }  // namespace tarn::test_support

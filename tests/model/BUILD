@@ -5,8 +5,8 @@ cc_test(
     name = "model_test",
     size = "medium",
     srcs = joined(
-        "model_test",
-        [
+        name = "model_test",
+        srcs = [
             "actor.cc",
             "actor.h",
             "graph_maker.cc",

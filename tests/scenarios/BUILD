@@ -5,8 +5,8 @@ cc_test(
     name = "scenarios_test",
     size = "medium",
     srcs = joined(
-        "scenarios_test",
-        [
+        name = "scenarios_test",
+        srcs = [
             "backings_test.cc",
             "calls_test.cc",
             "graphs_test.cc",

@@ -1,16 +1,20 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "cuda",
-    srcs = [
-        "calling.h",
-        "cuda_captures.cc",
-        "cuda_driver.cc",
-        "cuda_library.cc",
-        "cuda_library.h",
-        "cuda_sharing.cc",
-        "thread_state.h",
-    ],
+    srcs = joined(
+        "cuda",
+        [
+            "calling.h",
+            "cuda_captures.cc",
+            "cuda_driver.cc",
+            "cuda_library.cc",
+            "cuda_library.h",
+            "cuda_sharing.cc",
+            "thread_state.h",
+        ],
+    ),
     hdrs = ["cuda_driver.h"],
     linkopts = ["-ldl"],
     linkstatic = True,  # Or Bazel would also build a file named libcuda.so.

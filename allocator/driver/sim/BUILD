@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_library(
     name = "sim",
     srcs = joined(
-        "sim",
-        glob(["*.cc"]),
+        name = "sim",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//:__subpackages__"],

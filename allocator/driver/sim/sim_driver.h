@@ -65,7 +65,7 @@ class SimDriver : public Driver {
   Code GetDeviceInfo(DeviceId device, DeviceInfo& info) override;
   Code FreeMemory(const Context& context, Bytes& free) override;
   bool HasCurrentContext() override { return true; }  // Threads start on device 0.
-  std::vector<DeviceId> ActiveDevices() override;  // All of them.
+  std::vector<DeviceId> ActiveDevices() override;     // All of them.
   bool IsAlive(const Context& context) override;
   Code Identify(StreamHandle stream, StreamState& state) override;
   Code StreamContext(StreamHandle stream, Context& context) override;

@@ -5,8 +5,8 @@ cc_library(
     name = "world",
     testonly = True,
     srcs = joined(
-        "world",
-        [
+        name = "world",
+        srcs = [
             "step_log.cc",
             "world.cc",
         ],

@@ -52,7 +52,8 @@ World::World(const SimConfig& config, const Options& options, std::string title)
       allocator_(std::in_place, sim_, options) {
   EXPECT_EQ(sim_.calls().Total(), 0U) << "The allocator used the driver before its first call";
   sim_.calls().FailIf([this](DriverCall /*call*/) {
-    if (!in_allocator || calls_to_failure_ <= 0 || --calls_to_failure_ != 0) return Code::kOk;
+    if (!in_allocator || calls_to_failure_ <= 0) return Code::kOk;
+    if (--calls_to_failure_ != 0) return Code::kOk;
     ++failures_injected;
     return failure_.load();
   });
