@@ -38,7 +38,7 @@ class BazelwTest(unittest.TestCase):
 
     def toolkit(self, version: str) -> None:
         self.command("cuda/bin/nvcc", f"echo 'Cuda compilation tools, release {version}, V1'")
-        for header in ["cublas_v2.h", "cudnn_graph.h", "nccl.h"]:
+        for header in ["cublas_v2.h", "cupti.h", "cudnn_graph.h", "nccl.h"]:
             self.command(f"cuda/include/{header}", "")
         for library in ["cublas", "cudnn", "nccl"]:
             self.command(f"cuda/lib64/lib{library}.so", "")

@@ -29,6 +29,13 @@ def _toolkit_targets(rctx, home):
         # nvcc adds cccl itself, and it would put 2,000 files in every sandbox.
         if not entry.basename.startswith(("cccl",) + tuple(_OPTIONAL)):
             rctx.symlink(entry, "include/" + entry.basename)
+
+    # NVIDIA's own installer keeps CUPTI apart.
+    if not rctx.path("include/cupti.h").exists:
+        directories = _include_dirs(home) + [home + "/extras/CUPTI/include"]
+        for entry in _require(rctx, directories, "cupti.h").dirname.readdir():
+            if not rctx.path("include/" + entry.basename).exists:
+                rctx.symlink(entry, "include/" + entry.basename)
     build = cc_library_text("headers", hdrs = 'glob(["include/**"])', includes = ["include"])
     for name in ["cudart", "cublas"]:
         library = _require(rctx, _library_dirs(home), "lib%s.so" % name)

@@ -26,7 +26,7 @@ check_driver() {
       "TARN_ALLOW_OLD_DRIVER=1 to build anyway."
 }
 
-# GCC 12 has the C++20 that Tarn uses, and 15 is the last that nvcc 13.0 accepts.
+# GCC 12 has the C++20 that Tarn uses, and 15 is the last that nvcc 13.1 accepts.
 has_system_gcc() {
   local version
   version=$(g++ -dumpversion 2>/dev/null) && ((${version%%.*} >= 12 && ${version%%.*} <= 15))
