@@ -6,6 +6,7 @@
 
 #include "ops/memory/cuda_memory.h"
 #include "tarn/error.hpp"
+#include "tarn/profile.hpp"
 #include "tools/demo/meter.h"
 
 namespace tarn::demo {
@@ -51,7 +52,9 @@ void Comparison::Profile(const Contender& contender) {
   Workload workload(problem_, solver_, vision_);
   workload.RunPass();
   check(tarnSetTiming(tarnTimingOps));
-  workload.RunPass();
+  // Only this pass marks steps, so that a profile's figures per step are of timed ones.
+  step();
+  workload.RunPass(step);
   check(tarnSetTiming(tarnTimingOff));
 }
 

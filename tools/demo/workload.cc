@@ -1,7 +1,6 @@
 #include "tools/demo/workload.h"
 
 #include "ops/blas/blas.h"
-#include "tarn/profile.hpp"
 #include "tools/demo/regression.h"
 
 namespace tarn::demo {
@@ -28,14 +27,14 @@ Workload::Workload(const Problem& problem, ops::Context& solver, ops::Context& v
       readout_(ops::Upload(vision, {kPixels}, problem.readout)),
       convolution_(vision, images_.shape(), filters_.shape(), {.padding = P::kFilterSide / 2}) {}
 
-Answer Workload::RunPass() {
+Answer Workload::RunPass(const std::function<void()>& after_iteration) {
   Regression regression(solver_, samples_, targets_);
   Tensor scores(vision_, {kFeatureMaps}, Fill::kZeros);
   for (int i = 0; i < P::kIterations; ++i) {
     // This queues without waiting, so it overlaps the step unless the allocator waits.
     AddScores(scores);
     regression.Step();
-    step();
+    if (after_iteration) after_iteration();
   }
   return {.weights = regression.Weights(), .scores = ops::Download(vision_, scores)};
 }

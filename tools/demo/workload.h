@@ -2,6 +2,7 @@
 #ifndef TARN_TOOLS_DEMO_WORKLOAD_H_
 #define TARN_TOOLS_DEMO_WORKLOAD_H_
 
+#include <functional>
 #include <vector>
 
 #include "ops/core/context.h"
@@ -23,7 +24,8 @@ class Workload {
   Workload(const Problem& problem, ops::Context& solver, ops::Context& vision);
 
   // Runs all iterations, and returns once both streams are idle.
-  Answer RunPass();
+  // `after_iteration` may be empty.
+  Answer RunPass(const std::function<void()>& after_iteration = {});
 
  private:
   void AddScores(ops::Tensor& total);
