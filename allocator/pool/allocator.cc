@@ -26,8 +26,8 @@ Allocator::~Allocator() {
   (void)services_.contexts.Synchronize(DeviceSet().set());
 }
 
-Result<Address> Allocator::AllocateWatched(Bytes size, StreamHandle stream, Contents contents,
-                                           Pool* pool) {
+[[gnu::flatten]] Result<Address> Allocator::AllocateWatched(Bytes size, StreamHandle stream,
+                                                            Contents contents, Pool* pool) {
   const CallStart start = profiler_.StartAllocate();
   const BlockInfo block = TryAllocate(size, stream, contents, pool, start.label);
   if (!block.start) return AllocateSlowly({size, contents, pool, start}, stream);
@@ -35,7 +35,8 @@ Result<Address> Allocator::AllocateWatched(Bytes size, StreamHandle stream, Cont
   return block.start;
 }
 
-Result<Address> Allocator::AllocateSlowly(const Allocations::Wish& wish, StreamHandle stream) {
+[[gnu::noinline]] Result<Address> Allocator::AllocateSlowly(const Allocations::Wish& wish,
+                                                            StreamHandle stream) {
   TARN_TRY(caller, Resolve(stream));
   return wish.size ? allocations_.Allocate(*caller, wish) : Address();
 }
@@ -47,7 +48,7 @@ Result<Address> Allocator::Allocate(Bytes size, Pool* pool) {
   return size ? allocations_.Allocate({.context = *context}, wish) : Address();
 }
 
-Status Allocator::FreeWatched(Address block, StreamHandle stream) {
+[[gnu::flatten]] Status Allocator::FreeWatched(Address block, StreamHandle stream) {
   const CallStart start = profiler_.StartFree();
   BlockInfo info;
   if (!TryFree(block, stream, info)) return FreeSlowly(block, stream, start);
@@ -55,7 +56,8 @@ Status Allocator::FreeWatched(Address block, StreamHandle stream) {
   return {};
 }
 
-Status Allocator::FreeSlowly(Address block, StreamHandle stream, std::optional<CallStart> start) {
+[[gnu::noinline]] Status Allocator::FreeSlowly(Address block, StreamHandle stream,
+                                               std::optional<CallStart> start) {
   if (!block) return {};
   TARN_TRY(caller, Resolve(stream));
   TARN_TRY(freed, frees_.OnStream(*caller, block));
