@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "headers",
@@ -10,10 +11,13 @@ cc_library(
 
 cc_library(
     name = "api",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+    srcs = joined(
+        "api",
+        glob([
+            "*.cc",
+            "*.h",
+        ]),
+    ),
     visibility = ["//allocator:__pkg__"],
     deps = [
         ":headers",

@@ -1,8 +1,12 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "profile",
-    srcs = glob(["*.cc"]),
+    srcs = joined(
+        "profile",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     linkopts = ["-ldl"],
     visibility = [

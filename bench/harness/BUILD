@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 package(default_visibility = [
     "//bench:__subpackages__",
@@ -17,11 +18,14 @@ cc_library(
 
 cc_library(
     name = "harness",
-    srcs = [
-        "measures.cc",
-        "memory_watch.h",
-        "trial.cc",
-    ],
+    srcs = joined(
+        "harness",
+        [
+            "measures.cc",
+            "memory_watch.h",
+            "trial.cc",
+        ],
+    ),
     hdrs = [
         "device.h",
         "measures.h",

@@ -1,9 +1,13 @@
 load("@rules_cc//cc:defs.bzl", "cc_test")
+load("//tools/build:joined.bzl", "joined")
 
 cc_test(
     name = "core_test",
     size = "small",
-    srcs = glob(["*.cc"]),
+    srcs = joined(
+        "core_test",
+        glob(["*.cc"]),
+    ),
     deps = [
         "//allocator/base",
         "//allocator/heap",

@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "recorded",
@@ -13,10 +14,13 @@ cc_library(
 cc_test(
     name = "profiler_test",
     size = "small",
-    srcs = [
-        "memory_test.cc",
-        "time_test.cc",
-    ],
+    srcs = joined(
+        "profiler_test",
+        [
+            "memory_test.cc",
+            "time_test.cc",
+        ],
+    ),
     deps = [
         ":recorded",
         "//allocator/driver/sim",

@@ -1,11 +1,15 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "cli",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
+    srcs = joined(
+        "cli",
+        glob([
+            "*.cc",
+            "*.h",
+        ]),
+    ),
     visibility = ["//tools:__pkg__"],
     deps = [
         "//allocator/base",

@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 package(default_visibility = [
     "//tests:__subpackages__",
@@ -17,10 +18,13 @@ cc_library(
 
 cc_library(
     name = "replay",
-    srcs = [
-        "replay.cc",
-        "replayer.cc",
-    ],
+    srcs = joined(
+        "replay",
+        [
+            "replay.cc",
+            "replayer.cc",
+        ],
+    ),
     hdrs = [
         "replay.h",
         "replayer.h",
@@ -38,10 +42,13 @@ cc_library(
 
 cc_library(
     name = "report",
-    srcs = [
-        "json_report.cc",
-        "text_report.cc",
-    ],
+    srcs = joined(
+        "report",
+        [
+            "json_report.cc",
+            "text_report.cc",
+        ],
+    ),
     hdrs = ["report.h"],
     deps = [
         ":summary",

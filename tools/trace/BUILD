@@ -1,8 +1,12 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "trace",
-    srcs = glob(["*.cc"]),
+    srcs = joined(
+        "trace",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = [
         "//bench:__subpackages__",

@@ -1,8 +1,12 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "cuda",
-    srcs = glob(["*.cc"]),
+    srcs = joined(
+        "cuda",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     linkopts = ["-ldl"],
     linkstatic = True,  # Or Bazel would also build a file named libcuda.so.

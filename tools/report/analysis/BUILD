@@ -1,8 +1,12 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "analysis",
-    srcs = glob(["*.cc"]),
+    srcs = joined(
+        "analysis",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = [
         "//tests/report:__pkg__",

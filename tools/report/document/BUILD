@@ -1,8 +1,12 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "document",
-    srcs = glob(["*.cc"]),
+    srcs = joined(
+        "document",
+        glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = [
         "//tests/report:__pkg__",
