@@ -2,13 +2,15 @@
 //
 // TARN_SOAK_SECONDS sets the length of the soak, and TARN_SOAK_THREADS its threads:
 //   TARN_SOAK_SECONDS=60 tests/gpu/pool_gpu_test --gtest_filter=BusyStreams.Soak
-// Under compute-sanitizer, run BusyStreams.SoakThatWaitsForItsGraphs instead.
+// Under compute-sanitizer, run BusyStreams.SoakThatKeepsItsGraphs instead: destroying executables
+// from several threads deadlocks there, inside the driver.
 #include <array>
 #include <atomic>
 #include <chrono>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 #include <random>
 #include <string>
 #include <thread>
@@ -27,7 +29,7 @@ class BusyStreams : public GpuPool {
     int rounds;  // Of each thread, unless the time is up first.
     std::chrono::duration<double> time;
     bool graphs;
-    bool await_launches = false;  // Before their executable is destroyed.
+    bool keep_graphs = false;  // Until the threads have ended.
   };
 
   void Run(const Plan& plan) {
@@ -40,9 +42,10 @@ class BusyStreams : public GpuPool {
     }
     threads.clear();
     EXPECT_EQ(work().Problems(), "");
+    for (cudaGraphExec_t graph : kept_) EXPECT_CUDA(cudaGraphExecDestroy(graph));
   }
 
-  void Soak(bool await_launches) {
+  void Soak(bool keep_graphs) {
     const auto setting = [](const char* variable, double otherwise) {
       const char* const text = std::getenv(variable);
       return text != nullptr ? std::stod(text) : otherwise;
@@ -54,7 +57,7 @@ class BusyStreams : public GpuPool {
          .rounds = INT_MAX,
          .time = time,
          .graphs = true,
-         .await_launches = await_launches});
+         .keep_graphs = keep_graphs});
     const tarnStats stats = Stats();
     EXPECT_GT(stats.allocations, stats.failed_allocations);
     EXPECT_EQ(stats.live_bytes, 0U);
@@ -68,14 +71,14 @@ class BusyStreams : public GpuPool {
   void RunThread(const Plan& plan, uint32_t seed) {
     const auto deadline = std::chrono::steady_clock::now() + plan.time;
     cudaGraphExec_t graph = nullptr;
-    cudaEvent_t launched = nullptr;
-    EXPECT_CUDA(cudaEventCreateWithFlags(&launched, cudaEventDisableTiming));
     const auto destroy_graph = [&] {
       if (graph == nullptr) return;
-      if (plan.await_launches) {
-        EXPECT_CUDA(cudaEventSynchronize(launched));
+      if (plan.keep_graphs) {
+        const std::scoped_lock lock(mutex_);
+        kept_.push_back(graph);
+      } else {
+        EXPECT_CUDA(cudaGraphExecDestroy(graph));
       }
-      EXPECT_CUDA(cudaGraphExecDestroy(graph));
     };
     std::mt19937 random(seed);
     std::array<cudaStream_t, 3> streams = {NewStream(), NewStream(), cudaStreamPerThread};
@@ -99,7 +102,6 @@ class BusyStreams : public GpuPool {
       }
       if (graph != nullptr && random() % 8 == 0) {
         EXPECT_CUDA(cudaGraphLaunch(graph, other));
-        EXPECT_CUDA(cudaEventRecord(launched, other));
         ++launches_;
       }
       if (round % 100 == 99) {
@@ -116,7 +118,6 @@ class BusyStreams : public GpuPool {
     }
     for (Slot& slot : slots) Vacate(slot, slot.stream, 0);
     destroy_graph();
-    EXPECT_CUDA(cudaEventDestroy(launched));
   }
 
  private:
@@ -168,6 +169,8 @@ class BusyStreams : public GpuPool {
   }
 
   std::atomic<uint64_t> launches_{0};
+  std::mutex mutex_;
+  std::vector<cudaGraphExec_t> kept_;
 };
 
 TEST_F(BusyStreams, EveryBlockKeepsItsPatternWhilePagesMove) {
@@ -181,9 +184,9 @@ TEST_F(BusyStreams, EveryBlockKeepsItsPatternWhilePagesMove) {
   RecordProperty("pages_moved", std::to_string(stats.pages_moved));
 }
 
-TEST_F(BusyStreams, Soak) { Soak(/*await_launches=*/false); }
+TEST_F(BusyStreams, Soak) { Soak(/*keep_graphs=*/false); }
 
-TEST_F(BusyStreams, SoakThatWaitsForItsGraphs) { Soak(/*await_launches=*/true); }
+TEST_F(BusyStreams, SoakThatKeepsItsGraphs) { Soak(/*keep_graphs=*/true); }
 
 }  // namespace
 }  // namespace tarn::test_support

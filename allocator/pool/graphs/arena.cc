@@ -32,9 +32,9 @@ std::vector<Range> Subtract(std::span<const Range> from, std::span<const Range> 
 
 }  // namespace
 
+// It takes no lock of its own, since it runs under that of the list of graphs.
 Arena::~Arena() {
-  const Guard guard(mutex_);
-  AcceptReturns();
+  for (const Parked& parked : returns_) Unpark(parked, pool_.settled(), kSettled);
   for (const Parked& parked : parked_) Unpark(parked, pool_.settled(), kSettled);
 }
 
