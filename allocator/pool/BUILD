@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_library(
     name = "pool",
     srcs = joined(
-        "pool",
-        glob(["**/*.cc"]),
+        name = "pool",
+        srcs = glob(["**/*.cc"]),
     ),
     hdrs = glob(["**/*.h"]),
     visibility = [

@@ -22,13 +22,14 @@ class Wait {
 
   Duration elapsed() const { return driver_.Now() - start_; }
 
-  // Sleeps for an eighth of the time waited so far. False, at once, after the time-out.
+  // Sleeps for half the time waited so far, but never long: each poll is a full search under the
+  // pool's lock, and each sleep may overshoot. False, at once, after the time-out.
   bool Pause() {
     using namespace std::chrono_literals;
     const Duration waited = elapsed();
     if (waited >= pool_.options().timeout) return false;
     has_paused_ = true;
-    driver_.Sleep(std::clamp<Duration>(waited / 8, 10us, 5ms));
+    driver_.Sleep(std::clamp<Duration>(waited / 2, 25us, 1ms));
     return true;
   }
 
