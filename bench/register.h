@@ -22,6 +22,7 @@ void Register(const std::string& name, const Measure& measure) {
       }
     }
   };
+  // NOLINTNEXTLINE(readability-redundant-string-cstr): Google Benchmark 1.7 takes no string.
   benchmark::RegisterBenchmark(name.c_str(), run)->Iterations(1)->Unit(benchmark::kMillisecond);
 }
 

@@ -12,8 +12,8 @@ cc_library(
 cc_library(
     name = "api",
     srcs = joined(
-        "api",
-        glob([
+        name = "api",
+        srcs = glob([
             "*.cc",
             "*.h",
         ]),

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
 
@@ -25,9 +26,9 @@ double UnitSize(std::string_view unit) {
 
 Result<Bytes> ParseSize(std::string_view text) {
   text = Trimmed(text);
-  const char* const end = text.data() + text.size();
+  const char* const end = text.end();
   double number = 0;
-  const auto [rest, error] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
+  const auto [rest, error] = std::from_chars(text.begin(), end, number, std::chars_format::fixed);
   const double unit = UnitSize(Lowered(Trimmed({rest, end})));
   const double size = number * unit;
   if (error != std::errc() || unit == 0 || !(size >= 0 && size < 0x1p63) ||
@@ -41,10 +42,9 @@ Result<Bytes> ParseSize(std::string_view text) {
 std::string FormatSize(Bytes size) {
   if (size < KiB(1)) return fmt::format("{} B", size.count());
   constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  double number = static_cast<double>(size.count()) / 1024;
-  size_t unit = 0;
-  for (; number >= 1024; number /= 1024) ++unit;
-  return fmt::format("{:.2f} {}", number, kUnits.at(unit));
+  const int power = (static_cast<int>(std::bit_width(size.count())) - 1) / 10;
+  return fmt::format("{:.2f} {}", std::ldexp(static_cast<double>(size.count()), -10 * power),
+                     kUnits.at(power - 1));
 }
 
 }  // namespace tarn

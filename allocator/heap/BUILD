@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_library(
     name = "heap",
     srcs = joined(
-        "heap",
-        glob(["*.cc"]),
+        name = "heap",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

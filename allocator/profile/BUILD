@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_library(
     name = "profile",
     srcs = joined(
-        "profile",
-        glob(["*.cc"]),
+        name = "profile",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     linkopts = ["-ldl"],

@@ -19,8 +19,8 @@ cc_library(
 cc_library(
     name = "harness",
     srcs = joined(
-        "harness",
-        [
+        name = "harness",
+        srcs = [
             "measures.cc",
             "memory_watch.h",
             "trial.cc",

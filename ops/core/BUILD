@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_library(
     name = "core",
     srcs = joined(
-        "core",
-        glob(["*.cc"]),
+        name = "core",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = ["//ops:users"],

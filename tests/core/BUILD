@@ -5,8 +5,8 @@ cc_test(
     name = "core_test",
     size = "small",
     srcs = joined(
-        "core_test",
-        glob(["*.cc"]),
+        name = "core_test",
+        srcs = glob(["*.cc"]),
     ),
     deps = [
         "//allocator/base",

@@ -15,8 +15,8 @@ cc_test(
     name = "profiler_test",
     size = "small",
     srcs = joined(
-        "profiler_test",
-        [
+        name = "profiler_test",
+        srcs = [
             "memory_test.cc",
             "time_test.cc",
         ],

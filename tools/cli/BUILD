@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_library(
     name = "cli",
     srcs = joined(
-        "cli",
-        glob([
+        name = "cli",
+        srcs = glob([
             "*.cc",
             "*.h",
         ]),

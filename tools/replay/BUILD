@@ -19,8 +19,8 @@ cc_library(
 cc_library(
     name = "replay",
     srcs = joined(
-        "replay",
-        [
+        name = "replay",
+        srcs = [
             "replay.cc",
             "replayer.cc",
         ],
@@ -43,8 +43,8 @@ cc_library(
 cc_library(
     name = "report",
     srcs = joined(
-        "report",
-        [
+        name = "report",
+        srcs = [
             "json_report.cc",
             "text_report.cc",
         ],

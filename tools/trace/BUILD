@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_library(
     name = "trace",
     srcs = joined(
-        "trace",
-        glob(["*.cc"]),
+        name = "trace",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_library(
     name = "cuda",
     srcs = joined(
-        "cuda",
-        [
+        name = "cuda",
+        srcs = [
             "calling.h",
             "cuda_captures.cc",
             "cuda_driver.cc",

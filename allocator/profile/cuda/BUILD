@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_library(
     name = "cuda",
     srcs = joined(
-        "cuda",
-        glob(["*.cc"]),
+        name = "cuda",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     linkopts = ["-ldl"],

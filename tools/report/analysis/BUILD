@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_library(
     name = "analysis",
     srcs = joined(
-        "analysis",
-        glob(["*.cc"]),
+        name = "analysis",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_library(
     name = "document",
     srcs = joined(
-        "document",
-        glob(["*.cc"]),
+        name = "document",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [

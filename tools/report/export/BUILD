@@ -4,8 +4,8 @@ load("//tools/build:joined.bzl", "joined")
 cc_library(
     name = "export",
     srcs = joined(
-        "export",
-        glob(["*.cc"]),
+        name = "export",
+        srcs = glob(["*.cc"]),
     ),
     hdrs = glob(["*.h"]),
     visibility = [
