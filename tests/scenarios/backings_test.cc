@@ -260,6 +260,26 @@ TEST_P(Backings, MappedPagesAreRefusedWhereTheDeviceHasNone) {
       Code::kNotSupported);
 }
 
+TEST_P(Backings, IdleMemoryRescuesARequestThatTheDriverRoundsUp) {
+  World& w = Start({.capacity = MiB(1280)}, {.backing = Backing::kSeparate});
+  const StreamHandle stream = NewStream();
+  w.Cycle(MiB(256), stream);
+  w.Allocate(KiB(512), stream);
+  w.Cycle(MiB(1022) + KiB(1), stream);
+}
+
+TEST_P(Backings, ABlockThatCannotBeZeroedIsNotLeftLive) {
+  World& w = Start({}, {.zero = ZeroPolicy::kAlways});
+  w.sim().calls().FailNth(1, Code::kUnknown, DriverCall::kFill);
+  // An ordinary free would be refused here.
+  w.allocator().WillCapture();
+  EXPECT_EQ(w.allocator().Allocate(MiB(1)).status().code(), Code::kUnknown);
+  TARN_EXPECT_OK(w.allocator().DidCapture());
+  EXPECT_EQ(w.Stats().calls.live, Bytes());
+  TARN_EXPECT_OK(w.allocator().TrimTo(Bytes()));
+  EXPECT_EQ(w.sim().Used(), Bytes());
+}
+
 TEST_P(Backings, AccessIsRefusedToADeviceThatIsNoPeer) {
   World& w = Start({.devices = 2, .peers = false});
   Pool* const pool = w.CreatePool({});

@@ -6,8 +6,6 @@
 
 #include "allocator/pool/calls/inventory.h"
 
-#include "allocator/pool/insist.h"
-
 namespace tarn {
 namespace {
 
@@ -46,7 +44,7 @@ Result<Address> Allocations::Allocate(const Caller& caller, const Wish& wish) {
   if (guards) {
     block.start = *start + Guards::kFront;
     if (Status armed = services_.guards.Arm(block, caller.context); !armed.ok()) {
-      Undo(caller, *start);
+      frees_.Discard(pool, *start);
       return armed;
     }
   }
@@ -54,7 +52,7 @@ Result<Address> Allocations::Allocate(const Caller& caller, const Wish& wish) {
   if (wish.contents == Contents::kZero || pool.options().zero == ZeroPolicy::kAlways) {
     if (Status zeroed = Zero(caller, pool, block); !zeroed.ok()) {
       if (wish.start) services_.observer.OnFree(services_.observer.StartFree(), block, caller.id);
-      Undo(caller, block.start);
+      frees_.Discard(pool, block.start);
       return zeroed;
     }
   }
@@ -196,18 +194,6 @@ Status Allocations::ZeroInCapture(const Caller& caller, Pool& pool, const BlockI
   capture.life()->shard().WithCache(pool.tag(),
                                     [&](Cache& cache) { cache.counters().zeroed += block.size; });
   return {};
-}
-
-void Allocations::Undo(const Caller& caller, Address address) {
-  // Work on Tarn's own stream may still be writing to the block.
-  if (const auto service = services_.contexts.ServiceStream(caller.context); service.ok()) {
-    Insist([&] { return services_.driver.SynchronizeStream(*service); });
-  }
-  if (caller.id == kNoStream) {
-    (void)frees_.AfterDevice(caller.context, address);
-  } else {
-    (void)frees_.OnStream(caller, address);
-  }
 }
 
 }  // namespace tarn

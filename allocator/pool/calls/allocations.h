@@ -48,7 +48,6 @@ class Allocations {
   Status Zero(const Caller& caller, Pool& pool, const BlockInfo& block);
   Status ZeroOnStream(const Caller& caller, Pool& pool, const BlockInfo& block);
   Status ZeroInCapture(const Caller& caller, Pool& pool, const BlockInfo& block);
-  void Undo(const Caller& caller, Address address);
 
   Services& services_;
   Recovery& recovery_;

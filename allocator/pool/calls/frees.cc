@@ -249,6 +249,15 @@ Result<std::vector<Ticket>> Frees::WaitOrFence(Pool& pool) {
   return tickets;
 }
 
+// Tarn's own half-done writes may be on any stream.
+void Frees::Discard(Pool& pool, Address address) {
+  std::optional<Taken> taken = Take(pool.settled(), address, nullptr);
+  if (!taken) return;
+  Append(taken->tickets, services_.contexts.UnfencedTickets(pool.users()));
+  CountFree(pool.settled(), pool);
+  Deliver(*std::move(taken), pool.settled(), kSettled);
+}
+
 void Frees::Forget(Address address) {
   (void)Take(services_.shards.Settled(DeviceId{0}), address, nullptr);
 }

@@ -23,6 +23,8 @@ class Frees {
   Freed OnStream(const Caller& caller, Address address);
   // As tarnFree. `context` is current.
   Freed AfterDevice(const Context& context, Address address);
+  // For a block that could not be prepared, and that the user never sees. It cannot fail.
+  void Discard(Pool& pool, Address address);
   // For the end of the process: the block stops being live, and its memory is never used again.
   void Forget(Address address);
 

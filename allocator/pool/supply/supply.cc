@@ -20,6 +20,10 @@ constexpr uint64_t kAllocationsPerMove = 1000;
 constexpr uint64_t kMovesPerPage = 8;
 constexpr uint64_t kMovesSaved = 4096;
 
+// The driver rounds requests up and keeps some memory for itself, so it may refuse what seemed to
+// fit. Most of that room is still there, and counts towards what recovery has to find.
+Room AfterRefusal(Room room, Bytes granted) { return {Excess(room.bytes, granted), false}; }
+
 }  // namespace
 
 Supply::Supply(Driver& driver, PoolTag& tag, Meter& meter, const DeviceInfo& info,
@@ -52,14 +56,17 @@ Result<Address> Supply::Place(const Request& request, Effort effort, Room& room)
   bool may_move = views_ != nullptr;
   for (;;) {
     if (const Address block = TakeFromOwn(request)) return block;
-    TARN_TRY(found, device_refused ? Result(Room()) : RoomFor(request, effort));
-    room = *found;
+    if (!device_refused) {
+      TARN_TRY(found, RoomFor(request, effort));
+      room = *found;
+    }
+    const Bytes space = device_refused ? Bytes() : room.bytes;
     const Bytes page_size = PageSizeFor(request.order.span, store_->reserved(),
-                                        store_->reserved() + room.bytes, store_->granularity());
+                                        store_->reserved() + space, store_->granularity());
 
-    Plans plans = Plan(request, may_move, room.bytes);
-    if (plans.needed > room.bytes && effort == Effort::kBounded) return Address();
-    const std::optional<uint64_t> price = PriceOfMoving(plans, page_size, room.bytes);
+    Plans plans = Plan(request, may_move, space);
+    if (plans.needed > space && effort == Effort::kBounded) return Address();
+    const std::optional<uint64_t> price = PriceOfMoving(plans, page_size, space);
     if (price && plans.move) {
       plans.needed = RoundUp(plans.move->shortfall, store_->granularity());
       plans.growth.reset();
@@ -71,10 +78,11 @@ Result<Address> Supply::Place(const Request& request, Effort effort, Room& room)
         continue;
       }
     }
-    if (plans.needed > room.bytes) return Address();
+    if (plans.needed > space) return Address();
     TARN_TRY(extent, Grow(request, plans, page_size));
     if (extent->range.size) request.shard.Adopt(tag_, {&*extent, 1}, kSettled);
     device_refused = extent->range.size < plans.needed;
+    if (device_refused) room = AfterRefusal(room, extent->range.size);
   }
 }
 
@@ -141,7 +149,7 @@ Result<Address> Supply::PlaceAlone(const Request& request, Effort effort, Room& 
   if (request.order.span > room.bytes) return Address();
   TARN_TRY(extent, Grow(request, {.needed = request.order.span}, request.order.span));
   if (!extent->range.size) {
-    room = Room();
+    room = AfterRefusal(room, Bytes());
     return Address();
   }
   return request.shard.WithCache(tag_, [&](Cache& own) {
