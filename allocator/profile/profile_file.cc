@@ -16,22 +16,18 @@ Result<std::unique_ptr<ProfileFile>> ProfileFile::Create(std::string_view patter
   for (std::string path = identity.FileName(pattern);;
        path = WithInfix(path, std::to_string(identity.pid))) {
     auto file = std::make_unique<ProfileFile>(path);
-    file->descriptor_ = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (file->descriptor_ < 0) return file->Failure();
-    if (flock(file->descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) continue;
+    file->descriptor_ = Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+    if (!file->descriptor_) return file->Failure();
+    if (flock(file->descriptor_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) continue;
     // A pipe or a device has no length.
-    if (ftruncate(file->descriptor_, 0) != 0 && errno != EINVAL) return file->Failure();
+    if (ftruncate(file->descriptor_.get(), 0) != 0 && errno != EINVAL) return file->Failure();
     return file;
   }
 }
 
-ProfileFile::~ProfileFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-}
-
 Status ProfileFile::Write(std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+    const ssize_t written = write(descriptor_.get(), bytes.data(), bytes.size());
     if (written >= 0) {
       bytes.remove_prefix(written);
     } else if (errno != EINTR) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "allocator/base/descriptor.h"
 #include "allocator/base/status.h"
 #include "allocator/profile/identity.h"
 
@@ -21,9 +22,6 @@ class ProfileFile {
                                                      const Identity& identity);
 
   explicit ProfileFile(std::string path) : path_(std::move(path)) {}
-  ~ProfileFile();
-  ProfileFile(const ProfileFile&) = delete;
-  ProfileFile& operator=(const ProfileFile&) = delete;
 
   Status Write(std::string_view bytes);
 
@@ -31,7 +29,7 @@ class ProfileFile {
   Status Failure() const;
 
   const std::string path_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
 
 // For a failure of the profiler that no call can return. The program goes on.

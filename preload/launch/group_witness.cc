@@ -44,31 +44,32 @@ GroupWitness::GroupWitness(std::span<char*> own_arguments) {
   std::array<int, 2> ends{};
   Checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()),
           "cannot make a socket");
+  socket_ = Descriptor(ends[0]);
+  const Descriptor childs_end(ends[1]);
   pid_ = Checked(fork(), "cannot start a process");
   if (pid_ == 0) {
-    close(ends[0]);
+    socket_ = Descriptor();
     prctl(PR_SET_NAME, "signal-witness");
     for (char* argument : own_arguments) std::memset(argument, 0, std::strlen(argument));
-    Answer(ends[1]);
+    Answer(childs_end.get());
   }
-  close(ends[1]);
-  socket_ = ends[0];
 }
 
 GroupWitness::~GroupWitness() {
-  close(socket_);
   kill(pid_, SIGKILL);  // It may have been stopped.
   waitpid(pid_, nullptr, 0);
 }
 
 bool GroupWitness::Saw(int signal) const {
   ContinueIfStopped(pid_);
-  if (signal == SIGCONT || send(socket_, &signal, sizeof(signal), MSG_NOSIGNAL) <= 0) return false;
+  if (signal == SIGCONT || send(socket_.get(), &signal, sizeof(signal), MSG_NOSIGNAL) <= 0) {
+    return false;
+  }
   // A process stops only when it next runs, which can be after its parent was continued.
-  pollfd answer{.fd = socket_, .events = POLLIN};
+  pollfd answer{.fd = socket_.get(), .events = POLLIN};
   while (poll(&answer, 1, kLookAgainMs) == 0) ContinueIfStopped(pid_);
   bool seen = false;
-  return read(socket_, &seen, sizeof(seen)) > 0 && seen;
+  return read(socket_.get(), &seen, sizeof(seen)) > 0 && seen;
 }
 
 }  // namespace tarn::preload

@@ -6,6 +6,8 @@
 
 #include <span>
 
+#include "allocator/base/descriptor.h"
+
 namespace tarn::preload {
 
 // Nothing in a signal says whom it was for. So this is an idle child in the same group, which gets
@@ -26,7 +28,7 @@ class GroupWitness {
 
  private:
   pid_t pid_;
-  int socket_;
+  Descriptor socket_;
 };
 
 }  // namespace tarn::preload

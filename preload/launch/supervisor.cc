@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <string>
 
+#include "allocator/base/descriptor.h"
 #include "preload/launch/group_witness.h"
 #include "preload/launch/system_call.h"
 
@@ -26,6 +27,8 @@ struct SignalState {
 pid_t Spawn(char** command, const SignalState& inherited, int& error) {
   std::array<int, 2> ends{};
   Checked(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+  const Descriptor reading(ends[0]);
+  Descriptor writing(ends[1]);
   const pid_t parent = getpid();
   const pid_t child = Checked(fork(), "cannot start a process");
   if (child == 0) {
@@ -35,11 +38,10 @@ pid_t Spawn(char** command, const SignalState& inherited, int& error) {
     sigprocmask(SIG_SETMASK, &inherited.mask, nullptr);
     execvp(command[0], command);
     error = errno;
-    _exit(write(ends[1], &error, sizeof(error)) > 0 ? 0 : 1);
+    _exit(write(writing.get(), &error, sizeof(error)) > 0 ? 0 : 1);
   }
-  close(ends[1]);
-  if (read(ends[0], &error, sizeof(error)) <= 0) error = 0;
-  close(ends[0]);
+  writing = Descriptor();  // So that the read ends when the exec closes the child's copy.
+  if (read(reading.get(), &error, sizeof(error)) <= 0) error = 0;
   return child;
 }
 
