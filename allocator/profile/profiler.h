@@ -98,7 +98,6 @@ class Profiler final : public Observer {
   struct Parts;
 
   Label LabelWithStack(Label label);
-  void Record(CallStart start, const BlockInfo& block, StreamId stream, bool is_free);
   void DescribeDevice(DeviceId device);
   // Returns how many spans are unfinished.
   uint64_t Collect();

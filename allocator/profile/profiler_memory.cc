@@ -37,16 +37,17 @@ CallStart Profiler::StartFree() {
   return {.time = timed || parts_->history != nullptr ? Ticks() : 0, .timed = timed};
 }
 
-[[gnu::always_inline]] inline void Profiler::Record(CallStart start, const BlockInfo& block,
-                                                    StreamId stream, bool is_free) {
-  History* const history = parts_->history.get();
+[[gnu::always_inline]] inline void Profiler::Parts::Record(BlockEvent::Kind kind, CallStart start,
+                                                           const BlockInfo& block,
+                                                           StreamId stream) {
+  const bool is_free = kind == BlockEvent::Kind::kFree;
   const bool timed = start.timed;
   const uint64_t now = timed || (history != nullptr && !is_free) ? Ticks() : 0;
-  ThreadProfile& thread = parts_->threads.Mine();
+  ThreadProfile& thread = threads.Mine();
 
   if (const auto label = LabelParts::Of(block.label); label.thread != 0 && block.device != kHost) {
     ThreadProfile* const owner =
-        label.thread == thread.index ? &thread : parts_->threads.Find(label.thread);
+        label.thread == thread.index ? &thread : threads.Find(label.thread);
     if (is_free) {
       owner->scopes.CountFree(label, block.size);
     } else {
@@ -58,18 +59,15 @@ CallStart Profiler::StartFree() {
     thread.times.Add({block.device, stream},
                      is_free ? &HostTimes::Calls::free : &HostTimes::Calls::allocate, duration);
   }
-  if (history != nullptr) {
-    history->Add(is_free ? BlockEvent::Kind::kFree : BlockEvent::Kind::kAllocate, block, stream,
-                 is_free ? start.time : now, duration);
-  }
+  if (history != nullptr) history->Add(kind, block, stream, is_free ? start.time : now, duration);
 }
 
 void Profiler::OnAllocate(CallStart start, const BlockInfo& block) {
-  Record(start, block, block.owner, /*is_free=*/false);
+  parts_->Record(BlockEvent::Kind::kAllocate, start, block, block.owner);
 }
 
 void Profiler::OnFree(CallStart start, const BlockInfo& block, StreamId stream) {
-  Record(start, block, stream, /*is_free=*/true);
+  parts_->Record(BlockEvent::Kind::kFree, start, block, stream);
 }
 
 void Profiler::OnPoolCreated(PoolId pool, DeviceId device, std::string_view name) {

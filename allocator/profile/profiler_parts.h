@@ -17,6 +17,9 @@ namespace tarn {
 struct Profiler::Parts {
   Parts(Driver& used_driver, const ProfileOptions& chosen);
 
+  // Counts a call in its scopes, in the host times and in the history.
+  void Record(BlockEvent::Kind kind, CallStart start, const BlockInfo& block, StreamId stream);
+
   Driver& driver;
   const ProfileOptions options;
   const TickScale first_ticks;
