@@ -85,7 +85,7 @@ Tensor UploadLabels(Context& context, std::span<const int32_t> labels) {
 struct PendingDownload::State {
   std::shared_ptr<void> staging;
   size_t count = 0;
-  Owned<cudaEvent_t, cudaEventDestroy> arrived;
+  Event arrived;
 };
 
 PendingDownload::PendingDownload(Context& context, const Tensor& tensor) {
@@ -94,7 +94,7 @@ PendingDownload::PendingDownload(Context& context, const Tensor& tensor) {
   auto state = std::make_shared<State>();
   state->staging = Pinned(context, plain.bytes());
   state->count = plain.elements();
-  state->arrived = NewEvent(cudaEventDisableTiming);
+  state->arrived = NewEvent();
   {
     const ScopedOp timed = TimeOp(
         context, {.kind = "download", .inputs = {&plain}, .activity = tarnActivityCopyToHost});

@@ -36,12 +36,6 @@ void EndWithin(std::chrono::milliseconds limit, std::function<void()> end) {
 
 }  // namespace
 
-Event NewEvent() {
-  cudaEvent_t event = nullptr;
-  TARN_OPS_CALL(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
-  return Event(event);
-}
-
 tarnPrecision PrecisionOnWire(DataType type) {
   return type == DataType::kFloat32    ? tarnPrecisionFp32
          : type == DataType::kFloat16  ? tarnPrecisionFp16

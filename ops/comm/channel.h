@@ -24,10 +24,6 @@
 
 namespace tarn::ops {
 
-using Event = Owned<cudaEvent_t, cudaEventDestroy>;
-
-Event NewEvent();
-
 // One collective call, as profiles show it.
 struct Transfer {
   const char* name;  // Null for one that they leave out.

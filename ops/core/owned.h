@@ -26,10 +26,12 @@ void Create(Owner& owner, Function create, std::string_view call) {
   owner.reset(handle);
 }
 
-inline Owned<cudaEvent_t, cudaEventDestroy> NewEvent(unsigned flags) {
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+
+inline Event NewEvent(unsigned flags = cudaEventDisableTiming) {
   cudaEvent_t event = nullptr;
   TARN_OPS_CALL(cudaEventCreateWithFlags, &event, flags);
-  return Owned<cudaEvent_t, cudaEventDestroy>(event);
+  return Event(event);
 }
 
 }  // namespace tarn::ops
