@@ -134,6 +134,17 @@ class ValuesTest(CommandTest):
         changes = {row["name"]: row["change"] for row in diff["memory"]}
         self.assertEqual((changes["gpu0 at peak: log"], changes["growth per step"]), (96, 32))
 
+    def test_what_follows_the_last_mark_is_in_no_time_per_step(self) -> None:
+        w = steps()
+        w.block(FREE, 500, 10, 8, ns=8000)
+        w.span(w.op("", "wait", Activity.WAIT), 600, 900)
+        files = self.save(steps()), self.save(w, "b.tarn")
+        diff = json.loads(self.tarn("diff", *files, "--format", "json"))
+        times = {row["name"]: row["after"] for row in diff["times"]}
+        self.assertEqual(
+            times, {"step": 100, "allocating": 200, "freeing": 100, "waiting on stream 1": 0}
+        )
+
     def test_the_rmm_log_replays_to_the_same_peak(self) -> None:
         self.tarn("report", VERSION_1, "--rmm", "log.csv")
         replay = json.loads(self.tarn("replay", "log.csv", "--format", "json"))

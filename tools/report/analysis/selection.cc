@@ -20,6 +20,8 @@ std::vector<Step> StepsIn(const Profile& profile, StepRange range) {
   return steps;
 }
 
+}  // namespace
+
 Interval DeviceTime(const Profile& profile, Interval queued) {
   Interval hull = {INT64_MAX, INT64_MIN};
   for (const auto& [stream, spans] : profile.spans) {
@@ -32,8 +34,6 @@ Interval DeviceTime(const Profile& profile, Interval queued) {
   }
   return hull.begin <= hull.end ? hull : Interval();
 }
-
-}  // namespace
 
 std::optional<size_t> Selection::StepAt(int64_t time) const {
   const auto step =
@@ -55,7 +55,7 @@ Result<Selection> Select(const Profile& profile, std::optional<StepRange> range)
                         : fmt::format("{}: no step is left; it has steps {} to {}", profile.path,
                                       profile.steps.front().step, profile.steps.back().step));
     }
-    selection.host = {selection.steps.front().time.begin, selection.steps.back().time.end};
+    selection.host = selection.AllSteps();
     selection.shown = selection.host;
   }
   selection.device = DeviceTime(profile, selection.host);

@@ -27,14 +27,19 @@ struct Selection {
   std::vector<Step> steps;
   // Host events count if they happen in this, and spans if they are queued in it.
   Interval host = {INT64_MIN, INT64_MAX};
-  // From the first start to the last end of those spans, phases aside.
+  // The DeviceTime of those spans.
   Interval device;
   // What a timeline must show to hold both.
   Interval shown;
 
   // An index into `steps`.
   std::optional<size_t> StepAt(int64_t time) const;
+  // On the host, without what follows the last mark. It requires a step.
+  Interval AllSteps() const { return {steps.front().time.begin, steps.back().time.end}; }
 };
+
+// From the first start to the last end of the spans that were queued then, phases aside.
+Interval DeviceTime(const Profile& profile, Interval queued);
 
 // With no range, the whole profile, with what follows its last step. Fails if a range has no step.
 Result<Selection> Select(const Profile& profile, std::optional<StepRange> range);

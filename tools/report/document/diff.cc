@@ -8,6 +8,8 @@ namespace {
 
 using Measures = std::map<std::string, double>;
 
+enum class Basis : uint8_t { kWholeRun, kPerStep };
+
 struct RunMeasures {
   Measures times;
   Measures ops;
@@ -15,7 +17,7 @@ struct RunMeasures {
   Measures memory;
 };
 
-void AddOps(const Analysis& a, OpGrouping grouping, bool per_step, RunMeasures& run) {
+void AddOps(const Analysis& a, OpGrouping grouping, Basis basis, RunMeasures& run) {
   std::map<std::string, OpSum> sums;
   for (const OpSum& sum : a.ops.sums) {
     const profile::OpRecord& op = a.profile.Op(sum.op);
@@ -26,23 +28,25 @@ void AddOps(const Analysis& a, OpGrouping grouping, bool per_step, RunMeasures& 
          (sum.depth != 0 ? " (nested)" : "")] += sum;
   }
   for (const auto& [name, sum] : sums) {
-    run.ops[name] = per_step ? 1.0 * sum.time_in_steps / a.step_time.calls : sum.time.total;
+    run.ops[name] =
+        basis == Basis::kPerStep ? 1.0 * sum.time_in_steps / a.step_time.calls : sum.time.total;
     run.op_means[name] = sum.time.mean();
   }
 }
 
-RunMeasures Measure(const Analysis& a, OpGrouping grouping, bool per_step) {
-  RunMeasures run;
-  AddOps(a, grouping, per_step, run);
-  const double divisor = per_step ? a.step_time.calls : 1;
-  run.times[per_step ? "step" : "run"] = per_step ? a.step_time.mean() : a.selection.shown.length();
-  for (const auto& [stream, time] : a.streams.streams) {
-    run.times["waiting on " + a.profile.StreamName(stream)] += time[State::kWaiting] / divisor;
+void AddWaitsAndCalls(const Analysis& a, Interval host, double divisor, RunMeasures& run) {
+  const Profile& p = a.profile;
+  const StreamTimes times = DivideStreams(p, DeviceTime(p, host));
+  for (const auto& [stream, time] : times.streams) {
+    run.times["waiting on " + p.StreamName(stream)] += time[State::kWaiting] / divisor;
   }
-  for (const auto& [key, sum] : a.calls) {
+  for (const auto& [key, sum] : SumHostCalls(p, host)) {
     const bool frees = key.second == profile::RecordType::kFree;
     run.times[frees ? "freeing" : "allocating"] += sum.time.total / divisor;
   }
+}
+
+void AddMemory(const Analysis& a, RunMeasures& run) {
   for (const auto& [device, memory] : a.memory.devices) {
     const std::string on = DeviceName(device) + " ";
     run.memory[on + "peak live"] = memory.peak_live;
@@ -53,8 +57,22 @@ RunMeasures Measure(const Analysis& a, OpGrouping grouping, bool per_step) {
       if (!tag.empty()) run.memory[std::string(on).append("at peak: ").append(tag)] += held.bytes;
     }
   }
+}
+
+RunMeasures Measure(const Analysis& a, OpGrouping grouping, Basis basis) {
+  RunMeasures run;
+  AddOps(a, grouping, basis, run);
+  AddMemory(a, run);
+  if (basis == Basis::kWholeRun) {
+    run.times["run"] = a.selection.shown.length();
+    AddWaitsAndCalls(a, a.selection.host, 1, run);
+    return run;
+  }
+  const double steps = a.step_time.calls;
+  run.times["step"] = a.step_time.mean();
+  AddWaitsAndCalls(a, a.selection.AllSteps(), steps, run);
   for (const StepMemory& step : a.memory.steps) {
-    if (per_step) run.memory["growth per step"] += step.growth() / divisor;
+    run.memory["growth per step"] += step.growth() / steps;
   }
   return run;
 }
@@ -84,13 +102,14 @@ Table Compare(std::string_view key, const std::string& title, Unit unit, const M
 
 Document DiffOf(const Analysis& before, const Analysis& after, OpGrouping grouping) {
   const bool per_step = before.step_time.calls != 0 && after.step_time.calls != 0;
-  const std::string basis = per_step ? ", per step" : ", over the whole run";
-  const RunMeasures a = Measure(before, grouping, per_step);
-  const RunMeasures b = Measure(after, grouping, per_step);
+  const Basis basis = per_step ? Basis::kPerStep : Basis::kWholeRun;
+  const std::string suffix = per_step ? ", per step" : ", over the whole run";
+  const RunMeasures a = Measure(before, grouping, basis);
+  const RunMeasures b = Measure(after, grouping, basis);
   Document document{
       Warnings({&before, 1}),
-      {Compare("times", "Time" + basis, Unit::kNanoseconds, a.times, b.times),
-       Compare("ops", "Ops" + basis, Unit::kNanoseconds, a.ops, b.ops),
+      {Compare("times", "Time" + suffix, Unit::kNanoseconds, a.times, b.times),
+       Compare("ops", "Ops" + suffix, Unit::kNanoseconds, a.ops, b.ops),
        Compare("op_means", "Ops, per call", Unit::kNanoseconds, a.op_means, b.op_means),
        Compare("memory", "Memory", Unit::kBytes, a.memory, b.memory)}};
   for (const std::string& warning : Warnings({&after, 1})) document.warnings.push_back(warning);
