@@ -2,11 +2,13 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstdlib>
 #include <exception>
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "allocator/base/size_text.h"
 #include "tools/cli/demo_command.h"
@@ -34,16 +36,17 @@ CLI::Option* AddSize(CLI::App& command, const std::string& flag, const std::stri
   return command.add_option_function<std::string>(flag, parse, help)->type_name("SIZE");
 }
 
-// Sets `choice` to `other` if the flag names it. The first name is the default.
-template <typename Choice>
+// `names` are in the order of the enumeration's values. The default is what `choice` holds.
+template <typename Enum>
 void AddChoice(CLI::App& command, const std::string& flag, const std::string& help,
-               const std::vector<std::string>& names, Choice& choice, Choice other) {
-  const auto store = [&choice, other, name = names.back()](const std::string& text) {
-    if (text == name) choice = other;
+               const std::vector<std::string>& names, Enum& choice) {
+  const auto store = [&choice, names](const std::string& name) {
+    choice = static_cast<Enum>(std::ranges::find(names, name) - names.begin());
   };
   command.add_option_function<std::string>(flag, store, help)
       ->transform(CLI::IsMember(names, CLI::ignore_case))
-      ->option_text(names.front() + "|" + names.back() + " [" + names.front() + "]");
+      ->option_text(
+          fmt::format("{} [{}]", fmt::join(names, "|"), names.at(static_cast<size_t>(choice))));
 }
 
 CLI::App* AddReplay(CLI::App& app, ReplayFlags& flags) {
@@ -54,11 +57,10 @@ CLI::App* AddReplay(CLI::App& app, ReplayFlags& flags) {
       ->required()
       ->type_name("");
   AddChoice(command, "--device", "The simulated device, or the first GPU", {"sim", "gpu"},
-            flags.device.kind, replay::DeviceKind::kGpu);
+            flags.device.kind);
   AddSize(command, "--limit", "The most that the pool may reserve, such as 20GiB",
           [&flags](Bytes size) { flags.limit = size; });
-  AddChoice(command, "--format", "The form of the report", {"text", "json"}, flags.format,
-            Format::kJson);
+  AddChoice(command, "--format", "The form of the report", {"text", "json"}, flags.format);
 
   const CLI::Option* capacity =
       AddSize(command, "--capacity", "The simulated device's memory", [&flags](Bytes size) {
@@ -80,14 +82,9 @@ CLI::App* AddReplay(CLI::App& app, ReplayFlags& flags) {
 // The flags that `report` and `diff` share.
 void AddTableFlags(CLI::App& command, const std::vector<std::string>& groupings,
                    ReportFlags& flags) {
-  const auto choice = [&](const char* flag, std::string& value, const char* help,
-                          const std::vector<std::string>& names) {
-    command.add_option(flag, value, help)
-        ->transform(CLI::IsMember(names, CLI::ignore_case))
-        ->option_text(fmt::format("{} [{}]", fmt::join(names, "|"), value));
-  };
-  choice("--format", flags.format, "The form of the tables", {"text", "csv", "tsv", "json"});
-  choice("--by", flags.by, "How to list ops", groupings);
+  AddChoice(command, "--format", "The form of the tables", {"text", "csv", "tsv", "json"},
+            flags.format);
+  AddChoice(command, "--by", "How to list ops", groupings, flags.by);
   command.add_option("--table", flags.table, "Only this table; for csv and tsv, ops by default")
       ->type_name("NAME");
   command.add_option("--rows", flags.rows, "The most rows of a text table; 0 for all")

@@ -85,7 +85,7 @@ void WarnOnStandardError(const Document& document) {
 }
 
 Status WriteTables(Document document, const ReportFlags& flags) {
-  const bool separated = flags.format == "csv" || flags.format == "tsv";
+  const bool separated = flags.format == TableFormat::kCsv || flags.format == TableFormat::kTsv;
   const std::string key = flags.table.empty() && separated ? "ops" : flags.table;
   if (!key.empty()) {
     std::string keys;
@@ -96,18 +96,13 @@ Status WriteTables(Document document, const ReportFlags& flags) {
   if (separated) WarnOnStandardError(document);
   return WriteTo(flags.output, [&](std::ostream& out) {
     if (separated) {
-      WriteSeparated(document.tables.front(), flags.format == "csv" ? ',' : '\t', out);
-    } else if (flags.format == "json") {
+      WriteSeparated(document.tables.front(), flags.format == TableFormat::kCsv ? ',' : '\t', out);
+    } else if (flags.format == TableFormat::kJson) {
       WriteJson(document, out);
     } else {
       WriteText(document, flags.rows == 0 ? SIZE_MAX : flags.rows, out);
     }
   });
-}
-
-report::OpGrouping Grouping(const ReportFlags& flags) {
-  if (flags.by == "kind") return report::OpGrouping::kKind;
-  return flags.by == "name" ? report::OpGrouping::kName : report::OpGrouping::kOrder;
 }
 
 Status ExportRmmLog(report::Job job, const ReportFlags& flags) {
@@ -126,7 +121,7 @@ Status ExportRmmLog(report::Job job, const ReportFlags& flags) {
 
 Status Report(const ReportFlags& flags) {
   TARN_TRY(job, Load(flags.files, flags));
-  Document document = ReportOf(*job, Grouping(flags));
+  Document document = ReportOf(*job, flags.by);
   if (!flags.rmm.empty()) TARN_RETURN_IF_ERROR(ExportRmmLog(*job, flags));
   if (!flags.perfetto.empty()) {
     TARN_RETURN_IF_ERROR(
@@ -145,7 +140,7 @@ Status Report(const ReportFlags& flags) {
 Status Diff(const ReportFlags& flags) {
   TARN_TRY(before, Load({flags.files.at(0)}, flags));
   TARN_TRY(after, Load({flags.files.at(1)}, flags));
-  return WriteTables(DiffOf(before->front(), after->front(), Grouping(flags)), flags);
+  return WriteTables(DiffOf(before->front(), after->front(), flags.by), flags);
 }
 
 ExitStatus Finish(const Status& status) {

@@ -9,14 +9,17 @@
 #include <vector>
 
 #include "tools/cli/exit_status.h"
+#include "tools/report/document/document.h"
 
 namespace tarn::cli {
 
-// As typed. Empty text is a flag that was not given.
+enum class TableFormat : uint8_t { kText, kCsv, kTsv, kJson };
+
+// Empty text is a flag that was not given.
 struct ReportFlags {
   std::vector<std::string> files;
-  std::string format = "text";
-  std::string by = "kind";
+  TableFormat format = TableFormat::kText;
+  report::OpGrouping by = report::OpGrouping::kKind;
   std::string table;
   std::string steps;
   uint32_t warmup = 0;
