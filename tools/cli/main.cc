@@ -15,7 +15,7 @@
 #include "tools/cli/exit_status.h"
 #include "tools/cli/replay_command.h"
 #include "tools/cli/report_command.h"
-#include "tools/cli/run_flags.h"
+#include "tools/cli/run_command.h"
 #include "tools/cli/shipped_files.h"
 
 namespace tarn::cli {
@@ -47,6 +47,22 @@ void AddChoice(CLI::App& command, const std::string& flag, const std::string& he
       ->transform(CLI::IsMember(names, CLI::ignore_case))
       ->option_text(
           fmt::format("{} [{}]", fmt::join(names, "|"), names.at(static_cast<size_t>(choice))));
+}
+
+CLI::App* AddRun(CLI::App& app, RunFlags& flags) {
+  CLI::App& command = *app.add_subcommand("run", "Run an unmodified CUDA program on Tarn");
+  command.footer(
+      "The program follows the options: tarn run [OPTIONS] -- PROGRAM [ARGUMENT...]\n"
+      "TARN_OPTIONS applies. The exit status is the program's.");
+  command
+      .add_option_function<std::string>(
+          "--profile", [&flags](const std::string& file) { flags.profile = file; },
+          "Record a profile for tarn report")
+      ->type_name("FILE");
+  command.add_flag("--kernels", flags.kernels, "Add every kernel, copy and wait to the profile");
+  command.add_flag("--defer-free", flags.defer_free,
+                   "Do not wait for the device in cudaFree and cudaFreeHost");
+  return &command;
 }
 
 CLI::App* AddReplay(CLI::App& app, ReplayFlags& flags) {
