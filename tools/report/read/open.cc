@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -9,6 +8,7 @@
 #include <filesystem>
 #include <set>
 
+#include "allocator/base/descriptor.h"
 #include "tools/report/read/profile.h"
 
 namespace tarn::report {
@@ -21,12 +21,10 @@ Result<Profile> OpenProfile(const std::string& path) {
   if (error) return Status(Code::kInvalidValue, error.message());
   if (size == 0) return Status(Code::kInvalidValue, "the file is empty");
 
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return Status(Code::kInvalidValue, std::strerror(errno));
-  void* const bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
-  const int cause = errno;
-  close(file);
-  if (bytes == MAP_FAILED) return Status(Code::kInvalidValue, std::strerror(cause));
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return Status(Code::kInvalidValue, std::strerror(errno));
+  void* const bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (bytes == MAP_FAILED) return Status(Code::kInvalidValue, std::strerror(errno));
   std::shared_ptr<void> mapping(bytes, [size](void* start) { munmap(start, size); });
 
   TARN_TRY(profile, ParseProfile({static_cast<const char*>(bytes), size}));
