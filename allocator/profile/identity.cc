@@ -20,12 +20,13 @@ int32_t NumberIn(const char* variable) {
   return number;
 }
 
-// The innermost launcher comes first: srun may start torchrun.
+// The innermost launcher comes first: srun may start torchrun. SLURM_NTASKS would not do, as
+// sbatch sets it and SLURM_PROCID for a script that is no rank.
 std::optional<int32_t> Rank() {
   for (const auto& [rank, size] : {std::pair{"RANK", "WORLD_SIZE"},
                                    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
                                    {"PMI_RANK", "PMI_SIZE"},
-                                   {"SLURM_PROCID", "SLURM_NTASKS"}}) {
+                                   {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
     if (NumberIn(rank) >= 0 && NumberIn(size) > 1) return NumberIn(rank);
   }
   return std::nullopt;

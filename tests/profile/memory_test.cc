@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <set>
 #include <thread>
 
@@ -182,6 +183,15 @@ TEST(Profile, EachWriterGetsAFileOfItsOwn) {
   Program("profile=" + path).Allocate(1);
   EXPECT_TRUE(Recorded(path).All<AllocateRecord>().empty());
   EXPECT_EQ(Recorded(WithInfix(path, std::to_string(getpid()))).All<AllocateRecord>().size(), 1);
+}
+
+TEST(Profile, UnderSlurmOnlyWhatSrunStartsIsARank) {
+  setenv("SLURM_PROCID", "0", 1);
+  setenv("SLURM_NTASKS", "8", 1);
+  EXPECT_EQ(Identity::OfThisProcess().FileName("run.tarn"), "run.tarn");
+  setenv("SLURM_STEP_NUM_TASKS", "8", 1);
+  EXPECT_EQ(Identity::OfThisProcess().FileName("run.tarn"), "run.rank0.tarn");
+  for (const char* name : {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_STEP_NUM_TASKS"}) unsetenv(name);
 }
 
 TEST(Profile, AFileThatCannotBeWrittenDoesNotStopTheProgram) {
