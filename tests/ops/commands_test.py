@@ -73,6 +73,7 @@ def assert_refused(message, *arguments):
         ("--workspace-limit much", "--workspace-limit"),
         ("--profile a,limit=1", "--profile: the name cannot contain"),
         ("--save missing/weights", "missing/weights"),
+        ("--save missing%r/weights%r", "missing0/weights0"),
         ("--load missing", "missing"),
         ("--data missing", "missing"),
         ("--ranks 2 --comm topk --precision fp16", "use bf16"),

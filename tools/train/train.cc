@@ -21,9 +21,12 @@ namespace {
 
 // Empty if this rank saves nothing.
 std::string SavePath(std::string path, int rank) {
-  const size_t mark = path.find("%r");
-  if (mark != std::string::npos) return path.replace(mark, 2, std::to_string(rank));
-  return rank == 0 ? path : "";
+  size_t mark = path.find("%r");
+  if (mark == std::string::npos && rank != 0) return "";
+  for (; mark != std::string::npos; mark = path.find("%r", mark)) {
+    path.replace(mark, 2, std::to_string(rank));
+  }
+  return path;
 }
 
 void CheckRanks(const Settings& settings, const Inputs& inputs, int ranks) {
