@@ -77,6 +77,7 @@ def assert_refused(message, *arguments):
         ("--load missing", "missing"),
         ("--data missing", "missing"),
         ("--ranks 2 --comm topk --precision fp16", "use bf16"),
+        ("--ranks 2 --comm topk --top-fraction 0", "--top-fraction: it must be over 0"),
     ],
 )
 def test_bad_flags_are_refused_before_any_work(flags, message):

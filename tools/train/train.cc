@@ -40,6 +40,9 @@ void CheckRanks(const Settings& settings, const Inputs& inputs, int ranks) {
   if (ranks > 1 && sparse && NeedsLossScale(settings)) {
     ops::Refuse("--comm", "a sparse mode's remainder cannot follow fp16's loss scale; use bf16");
   }
+  if (ranks > 1 && settings.team.exchange.top_fraction == 0) {
+    ops::Refuse("--top-fraction", "it must be over 0");
+  }
 }
 
 float LearningRate(const Settings& settings, double share_done) {
