@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <utility>
 
 #include "allocator/profile/format/records.h"
 
@@ -23,7 +22,7 @@ void AppendRecord(std::string& bytes, const Record& record) {
   AppendBytes(bytes, record);
 }
 
-// The file is everything that Take returns, in order.
+// Its bytes are a whole file: the header, and then what has been added.
 class Encoder {
  public:
   Encoder() { AppendBytes(bytes_, FileHeader()); }
@@ -44,9 +43,7 @@ class Encoder {
     return id;
   }
 
-  size_t size() const { return bytes_.size(); }
   std::string_view bytes() const { return bytes_; }
-  std::string Take() { return std::exchange(bytes_, {}); }
 
  private:
   std::string bytes_;
