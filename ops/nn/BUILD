@@ -8,7 +8,6 @@ cc_library(
     deps = [
         "//ops",
         "//ops/core",
-        "//ops/io",
         "@deps//:fmt",
     ],
 )

@@ -27,7 +27,6 @@ cc_library(
         ":rules",
         "//ops",
         "//ops/core",
-        "//ops/io",
         "//ops/models",
         "//ops/nn",
         "//tools/train/team",
