@@ -10,7 +10,7 @@
 namespace tarn::ops::kernels {
 
 // y = (x - mean) * scale / deviation + bias + residual, and then ReLU if asked. What is null is
-// left out, and at most one of `inverse_deviation` and `variance` is given.
+// left out, but `bias` is required. At most one of `inverse_deviation` and `variance` is given.
 struct Affine {
   const float* mean = nullptr;
   const float* inverse_deviation = nullptr;

@@ -14,7 +14,7 @@
 namespace tarn::train {
 
 // Passes every call on to another Memory. While it watches, it reads the device after each
-// allocation, since an allocator that caches nothing shows its peak only then.
+// Allocate, since an allocator that caches nothing shows its peak only then.
 class Gauge final : public ops::Memory {
  public:
   explicit Gauge(std::shared_ptr<Memory> memory) : memory_(std::move(memory)) {}

@@ -1,5 +1,5 @@
-// Copies to and from the host, and between types and layouts. All go through pinned memory from
-// Tarn. On the host, values are in row-major order of the shape, whatever the layout.
+// Copies to and from the host, and between types and layouts. The host's go through pinned memory
+// from Tarn. On the host, values are in row-major order of the shape, whatever the layout.
 #ifndef TARN_OPS_TRANSFER_HPP_
 #define TARN_OPS_TRANSFER_HPP_
 
