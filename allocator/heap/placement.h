@@ -1,4 +1,4 @@
-// Plans for a request that no free block fits: where to grow, or which idle pages to move.
+// Plans for a request that no free block fits: where to grow, or which idle bytes to take or move.
 #ifndef TARN_ALLOCATOR_HEAP_PLACEMENT_H_
 #define TARN_ALLOCATOR_HEAP_PLACEMENT_H_
 
@@ -33,6 +33,16 @@ struct Move {
 };
 
 Move PlanMove(const PageTable& table, const LargeBlocks& free, Bytes size);
+
+// Free bytes of another heap, on one or both sides of a free block.
+struct Extension {
+  std::vector<Range> pieces;
+  Bytes size;
+};
+
+// The least of `spare` that gives `heap` a free block of `size`, if a large one has such
+// neighbours.
+std::optional<Extension> PlanExtension(const Heap& heap, const Heap& spare, Bytes size);
 
 // Wholly free pages that come to at least `size` if they can, from the highest address down.
 std::vector<Page> PlanRelease(const PageTable& table, const LargeBlocks& free, Bytes size);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cmath>
 #include <deque>
 #include <map>
@@ -158,6 +159,20 @@ TEST(Traces, BusyStreamsTakeLittleMoreThanTheirUnfinishedWorkUses) {
     EXPECT_EQ(Pass(replayer, workload).message(), "");
     EXPECT_LE(sim.PeakUsed(), LeastWithoutWaiting(workload, lag) * 115 / 100) << lag;
   }
+}
+
+// The device drains between passes, as a server's does between bursts of requests.
+TEST(Traces, BusyStreamsDoNotGrowWithEachBurst) {
+  constexpr size_t kLag = 4000;
+  const Workload& workload = WorkloadOf(kTraces.back());
+  SimDriver sim({.progress = Progress::kLagging, .lag = kLag});
+  replay::Replayer replayer(sim, Options(), [&](StreamHandle stream) { sim.Use({}, stream); });
+  for (int pass = 0; pass < 6; ++pass) {
+    EXPECT_EQ(Pass(replayer, workload).message(), "");
+    sim.FinishAll();
+    sim.Advance(std::chrono::milliseconds(400));  // What a pass with kernels takes on an H100.
+  }
+  EXPECT_LE(sim.PeakUsed(), LeastWithoutWaiting(workload, kLag) * 135 / 100);
 }
 
 TEST(Traces, TakeLittleMoreThanIsLiveOnAverage) {

@@ -178,6 +178,21 @@ TEST_F(Plans, AMoveUsesPartOfAPageOnlyWhenWholeOnesDoNotSuffice) {
   EXPECT_EQ(tight.shortfall, MiB(2));
 }
 
+TEST_F(Plans, AnExtensionTakesTheLeastFromBothSides) {
+  Heap spare;
+  heap_.Add({At(2, 4)});
+  spare.Add({At(6, 8)});
+  spare.Add({At(16, 3)});
+  heap_.Add({At(19, 6)});
+  spare.Add({At(25, 2)});
+  const auto pieces = [&](uint64_t size) {
+    return PlanExtension(heap_, spare, MiB(size)).value_or(Extension()).pieces;
+  };
+  EXPECT_EQ(pieces(10), (std::vector{At(17, 2), At(25, 2)}));
+  EXPECT_EQ(pieces(12), std::vector{At(6, 8)});
+  EXPECT_FALSE(PlanExtension(heap_, spare, MiB(13)).has_value());
+}
+
 TEST_F(Plans, AReleaseTakesWholePagesFromTheTop) {
   heap_.Add({At(2, 12)});
   heap_.Add({At(19, 6)});

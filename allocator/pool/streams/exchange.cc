@@ -8,6 +8,10 @@ namespace {
 
 // The pool is contended when more than one part in this many waits for other streams' work.
 constexpr uint64_t kContendedDivisor = 16;
+// If the device is the cause, and not a missing fence, that holds for this many collections. The
+// first stream to start after a pause would otherwise take all that is settled, and touch much of
+// it, just before the others need it.
+constexpr unsigned kContendedFor = 16;
 // A smaller block is not worth a move.
 constexpr Bytes kLeastToGather = MiB(16);
 
@@ -67,6 +71,7 @@ Address Exchange::Take(const Request& request, Bytes reserved) {
 Code Exchange::Collect(const Shard* requester, Effort effort, Bytes reserved) {
   const Bytes bound = UnfencedBound(reserved);
   Bytes unfinished;
+  Bytes lagging;  // The part of that which is behind a fence.
   for (Shard& shard : shards_.all()) {
     if (&shard == requester || &shard == &settled_) continue;
     bool has_free_blocks = false;
@@ -84,9 +89,12 @@ Code Exchange::Collect(const Shard* requester, Effort effort, Bytes reserved) {
     shard.IfCache(tag_, [&](Cache& cache) {
       extents = cache.heap().RemoveCompleted(timeline.completed(), BlocksFor(effort));
       if (requester == nullptr) return;
-      if (!timeline.held()) unfinished += cache.heap().free_bytes();
       TrackAgesIfLarge(cache);
       const Bytes unfenced = UnfencedBytes(cache, timeline, BlocksFor(effort));
+      if (!timeline.held()) {
+        unfinished += cache.heap().free_bytes();
+        lagging += cache.heap().free_bytes() - unfenced;
+      }
       if (unfenced > (effort == Effort::kFull ? Bytes() : bound)) {
         timeline.RequestFence(timeline.open());
         if (!cache.gate().is_open()) cache.gate().Lengthen();
@@ -96,7 +104,9 @@ Code Exchange::Collect(const Shard* requester, Effort effort, Bytes reserved) {
     });
     if (!extents.empty()) settled_.Adopt(tag_, extents, kSettled);
   }
-  contended_.store(unfinished > reserved / kContendedDivisor, std::memory_order_relaxed);
+  const Bytes much = reserved / kContendedDivisor;
+  if (contended()) --contended_for_;
+  if (unfinished > much) RaiseTo(contended_for_, lagging > much ? kContendedFor : 1U);
   return Code::kOk;
 }
 

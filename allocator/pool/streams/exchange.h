@@ -42,8 +42,8 @@ class Exchange {
 
   Shard& settled() const { return settled_; }
 
-  // Whether the latest Collect left much of the pool waiting for other streams' work.
-  bool contended() const { return contended_.load(std::memory_order_relaxed); }
+  // Whether a recent Collect left much of the pool waiting for other streams' work.
+  bool contended() const { return contended_for_.load(std::memory_order_relaxed) != 0; }
   // Whether `request` should then be made of its stream's own pages, even if that means moving
   // them.
   bool SparesSettled(const Request& request) const;
@@ -78,7 +78,7 @@ class Exchange {
   ShardTable& shards_;
   PoolTag& tag_;
   Shard& settled_;
-  std::atomic<bool> contended_{false};
+  std::atomic<unsigned> contended_for_{0};  // Collections, which the pool makes one at a time.
 };
 
 }  // namespace tarn

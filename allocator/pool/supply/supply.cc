@@ -16,13 +16,16 @@ namespace {
 constexpr uint64_t kSlackDivisor = 50;
 
 // Mapping a page again costs about 35 microseconds. While there is room, moves are held to a few
-// for each page created, and then to one for every 1,000 allocations.
+// for each page created, and then to one for every 1,000 allocations and 0.5% of the time.
 constexpr uint64_t kAllocationsPerMove = 1000;
+constexpr Duration kTimePerMove = std::chrono::milliseconds(7);
 constexpr uint64_t kMovesPerPage = 8;
 constexpr uint64_t kMovesSaved = 4096;
-// A move that only spares settled memory counts as this many. At one, four-stream ResNet-50 serving
-// on an H200 went on moving pages for seconds, and ran 2% slower meanwhile.
-constexpr uint64_t kPriceOfSparing = 4;
+// Moves that only spare settled memory leave this many for those that stop growth, and have to
+// spare this much a page. With no bounds, they made four-stream ResNet-50 serving on an H100 3%
+// slower.
+constexpr uint64_t kMovesKept = 128;
+constexpr Bytes kLeastSparedByPage = MiB(14);
 
 // The driver rounds requests up and keeps some memory for itself, so it may refuse what seemed to
 // fit. Most of that room is still there, and counts towards what recovery has to find.
@@ -96,25 +99,28 @@ Result<Address> Supply::Gather(const Request& request, Shard& settled) {
   if (views_ == nullptr) return Address();
   if (const Address block = TakeFromOwn(request)) return block;
   const Bytes span = request.order.span;
-  const auto plan = [&] {
-    return request.shard.WithCache(tag_, [&](Cache& own) { return PlanMoveIn(own.heap(), span); });
-  };
-  Move move = plan();
-  if (move.shortfall * 2 > span || !CanAfford(move.pages * kPriceOfSparing)) return Address();
-  if (move.shortfall) {
-    std::vector<Extent> lacking;
-    settled.IfCache(tag_, [&](Cache& cache) {
-      const Move more = PlanMoveIn(cache.heap(), move.shortfall);
-      lacking = LargeBlocks(cache.heap(), store_->granularity()).Remove(more.pieces);
+  Move move;
+  const bool moves = request.shard.WithCache(tag_, [&](Cache& own) {
+    move = PlanMoveIn(own.heap(), span);
+    return settled.WithCache(tag_, [&](Cache& spare) {
+      const std::optional<Extension> beside = PlanExtension(own.heap(), spare.heap(), span);
+      const Bytes spared = Excess(beside ? beside->size : span, move.shortfall);
+      const bool pays = move.shortfall * 2 <= span && spared >= kLeastSparedByPage * move.pages &&
+                        CanAfford(move.pages + kMovesKept);
+      std::vector<Range> lacking;
+      if (pays && move.shortfall) lacking = PlanMoveIn(spare.heap(), move.shortfall).pieces;
+      if (!pays && beside) lacking = beside->pieces;
+      for (const Extent& extent : LargeBlocks(spare.heap(), kAlignment).Remove(lacking)) {
+        own.heap().Add(extent);
+      }
+      if (pays && move.shortfall) move = PlanMoveIn(own.heap(), span);
+      return pays && !move.shortfall;
     });
-    request.shard.Adopt(tag_, lacking, kSettled);
-    if (const Address block = TakeFromOwn(request)) return block;
-    move = plan();
-    if (move.shortfall) return Address();
-  }
+  });
+  if (const Address block = TakeFromOwn(request); block || !moves) return block;
   Status added = AddView(request, move);
   if (!added.ok() && added.code() != Code::kOutOfMemory) return added;
-  moves_.Spend(move.pages * kPriceOfSparing);
+  moves_.Spend(move.pages);
   return TakeFromOwn(request);
 }
 
@@ -241,7 +247,8 @@ Move Supply::PlanMoveIn(Heap& heap, Bytes size) const {
 }
 
 bool Supply::CanAfford(uint64_t moves) {
-  return moves_.Affords(moves, pages_created_ * kMovesPerPage + allocations_ / kAllocationsPerMove);
+  return moves_.Affords(moves, pages_created_ * kMovesPerPage + allocations_ / kAllocationsPerMove +
+                                   (driver_.Now() - started_at_) / kTimePerMove);
 }
 
 Status Supply::AddView(const Request& request, const Move& move) {

@@ -39,8 +39,8 @@ class Supply {
   // declines whatever only moving pages could make fit.
   Result<Address> Place(const Request& request, Effort effort, Room& room);
 
-  // Makes the block by moving the requester's own free pages, and as few of `settled`'s as will do.
-  // Null if those are too few, or if moves are rationed.
+  // Makes the block of the requester's own free bytes, and as few of `settled`'s as will do: by
+  // moving pages where that pays, or else by extending a free block. Null if neither works.
   Result<Address> Gather(const Request& request, Shard& settled);
 
   // Releases wholly free pages of `settled` until at most `keep` bytes are reserved. Returns the
@@ -76,6 +76,7 @@ class Supply {
   std::unique_ptr<PageStore> store_;
   std::unique_ptr<Views> views_;  // Null if pages do not move.
   Ration moves_;
+  const Duration started_at_ = driver_.Now();
   uint64_t pages_created_ = 0;
   uint64_t allocations_ = 0;  // As of the latest miss.
   Bytes demand_;              // The most allocated at any miss, since the pool was last smaller.
