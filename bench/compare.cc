@@ -30,6 +30,8 @@ constexpr Duration kKernelTime = std::chrono::microseconds(50);
 PeerFactory FactoryOf(const std::string& peer) {
   const std::map<std::string, PeerFactory> built_in = {
       {"floor", [] { return MakeFloor(GiB(4)); }},
+      {"capture", [] { return MakeQueries(Queries::kCapture); }},
+      {"identity", [] { return MakeQueries(Queries::kCaptureAndId); }},
       {"tarn", MakeTarn},
       {"stream", MakeTarnOnItsStream},
       {"async", MakeCudaMallocAsync},

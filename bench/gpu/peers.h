@@ -35,6 +35,11 @@ std::unique_ptr<Peer> MakeFromPlugin(const std::string& plugin, const std::strin
 // No allocator: every request gets the same buffer. What it costs is the harness and the kernels.
 std::unique_ptr<Peer> MakeFloor(Bytes largest_block);
 
+// No allocator either, and no memory: each call only asks the driver what Tarn has to know about a
+// tarn::Stream, or about a plain handle.
+enum class Queries : uint8_t { kCapture, kCaptureAndId };
+std::unique_ptr<Peer> MakeQueries(Queries queries);
+
 }  // namespace tarn::bench
 
 #endif  // TARN_BENCH_GPU_PEERS_H_

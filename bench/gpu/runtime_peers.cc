@@ -1,4 +1,5 @@
 // The peers that need only the CUDA runtime.
+#include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
@@ -82,6 +83,41 @@ class FloorPeer final : public RuntimePeer {
   void* buffer_ = nullptr;
 };
 
+template <typename Function>
+Function DriverFunction(const char* name) {
+  void* function = nullptr;
+  Check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableLegacyStream), name);
+  return reinterpret_cast<Function>(function);
+}
+
+class QueriesPeer final : public RuntimePeer {
+ public:
+  explicit QueriesPeer(Queries queries) : queries_(queries) {}
+
+  cudaError_t Allocate(void** block, size_t /*size*/, cudaStream_t stream) override {
+    *block = this;
+    return Ask(stream);
+  }
+  cudaError_t Free(void* /*block*/, size_t /*size*/, cudaStream_t stream) override {
+    return Ask(stream);
+  }
+
+ private:
+  cudaError_t Ask(cudaStream_t stream) const {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    unsigned long long id = 0;  // NOLINT(google-runtime-int): as in cuda.h.
+    CUresult result = is_capturing_(stream, &status);
+    if (result == CUDA_SUCCESS && queries_ == Queries::kCaptureAndId) result = get_id_(stream, &id);
+    return static_cast<cudaError_t>(result);
+  }
+
+  const Queries queries_;
+  const PFN_cuStreamIsCapturing_v10000 is_capturing_ =
+      DriverFunction<PFN_cuStreamIsCapturing_v10000>("cuStreamIsCapturing");
+  const PFN_cuStreamGetId_v12000 get_id_ =
+      DriverFunction<PFN_cuStreamGetId_v12000>("cuStreamGetId");
+};
+
 }  // namespace
 
 std::unique_ptr<Peer> MakeCudaMalloc() { return std::make_unique<CudaMallocPeer>(); }
@@ -89,6 +125,9 @@ std::unique_ptr<Peer> MakeCudaMallocHost() { return std::make_unique<CudaMallocH
 std::unique_ptr<Peer> MakeCudaMallocAsync() { return std::make_unique<CudaMallocAsyncPeer>(); }
 std::unique_ptr<Peer> MakeFloor(Bytes largest_block) {
   return std::make_unique<FloorPeer>(largest_block);
+}
+std::unique_ptr<Peer> MakeQueries(Queries queries) {
+  return std::make_unique<QueriesPeer>(queries);
 }
 
 }  // namespace tarn::bench

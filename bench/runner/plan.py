@@ -20,6 +20,8 @@ MEASURES = [
     "random",
     "scaling",
 ]
+# What the driver takes to describe the stream, for a plain handle and for a tarn::Stream.
+QUERIES = ["identity", "capture"]
 QUEUED_TRACE = "serving_4_streams"
 LATENCY_TRACE = "gpt2_varlen_train"
 
@@ -40,7 +42,7 @@ def entrants(peer: str, measure: str) -> list[str]:
     # The arena takes all its memory at the start, and cudaMalloc needs no room beyond what is live.
     if (peer, measure) in (("arena", "memory"), ("malloc", "room")):
         return []
-    return [peer, "stream"] if (peer, measure) == ("tarn", "pair") else [peer]
+    return [peer, "stream", *QUERIES] if (peer, measure) == ("tarn", "pair") else [peer]
 
 
 def cases(entrant: str, measure: str, traces: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bench.runner.plan import QUERIES
 from bench.runner.results import PEER_TITLES, Results, case_title
 
 COLOURS = {peer: f"C{index}" for index, peer in enumerate(PEER_TITLES)}
@@ -35,6 +36,8 @@ def bars(axes: Axes, results: Results, measure: str, figure: str, form: str) -> 
 def lines(axes: Axes, results: Results, measure: str, figure: str) -> None:
     cases = results.cases(measure)
     for peer in results.peers(measure):
+        if peer in QUERIES:
+            continue
         figures = results.figures(measure, peer, figure)
         axes.plot(
             [cases.index(case) for case in figures],

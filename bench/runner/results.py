@@ -19,6 +19,8 @@ PEER_TITLES = {
     "tarnhostasync": "tarnMallocHostAsync",
     "host": "cudaMallocHost",
     "floor": "No allocator",
+    "identity": "Both queries alone",
+    "capture": "Capture query alone",
 }
 
 

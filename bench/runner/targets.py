@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from statistics import geometric_mean
 
+from bench.runner.plan import QUERIES
 from bench.runner.results import PEER_TITLES, Results
 
 TAKEN_MEAN = 1.03
@@ -103,7 +104,7 @@ def room_against_peers(results: Results) -> list[Verdict]:
 def pair_verdicts(results: Results) -> list[Verdict]:
     """Judges each of Tarn's forms at the size where it leads by least."""
     times = results.complete("pair", "ns_per_pair")
-    peers = [peer for peer in times if peer not in PAIR_SPEED_UP]
+    peers = [peer for peer in times if peer not in (*PAIR_SPEED_UP, *QUERIES)]
     found = []
     for form, wanted in PAIR_SPEED_UP.items():
         if form in times and peers:
