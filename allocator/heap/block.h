@@ -58,17 +58,14 @@ struct Block {
   Bytes size;
   Block* below = nullptr;  // The neighbours in address order.
   Block* above = nullptr;
-  Block* next = nullptr;  // In its bucket while free, and in its BlockTable chain while live.
+  Block* next = nullptr;  // In its bucket, while free.
   Block* previous = nullptr;
   Epoch epoch = kSettled;  // Of the latest use before the present owner's.
   RegionId region{};
   uint16_t bucket = 0;
   State state = State::kEdge;
 
-  // While live. These belong to the heap's user.
-  bool annotated = false;
-  Bytes requested;
-  Label label{};
+  Label label{};  // While live. It belongs to the heap's user.
 
   // While free: the last `cold` bytes were last used in `cold_epoch`. Without this, a stream that
   // keeps reusing the front of a large block would keep all of it from other streams.

@@ -4,64 +4,88 @@
 
 #include <bit>
 #include <cstddef>
-#include <utility>
 #include <vector>
 
 #include "allocator/heap/block.h"
 
 namespace tarn {
 
-// A hash table chained through the blocks themselves. It stays sparse, since a chain of two costs
-// a mispredicted branch.
+// A hash table with linear probing. An entry has all that a free needs to know, because among many
+// blocks each further read from memory costs more than the rest of the call. The table stays
+// sparse, since a collision costs a mispredicted branch.
 class BlockTable {
  public:
-  void Insert(Block* block) {
+  struct alignas(32) Entry {
+    Address start;  // Null in an empty slot.
+    Block* block = nullptr;
+    Bytes requested;
+    bool annotated = false;
+  };
+
+  // Insert and Erase move other entries.
+  Entry& Insert(Address start, Block* block, Bytes requested) {
     if (++count_ > capacity_) [[unlikely]]
       Grow();
-    Link(block);
+    // Field by field, since GCC would build a whole entry on the stack and stall on copying it.
+    Entry& entry = Vacancy(start);
+    entry.start = start;
+    entry.block = block;
+    entry.requested = requested;
+    entry.annotated = false;
+    return entry;
   }
 
-  // The link that points to the block starting at `start`, or to null if there is none.
-  Block** Find(Address start) {
-    Block** link = &chains_[Index(start)];
-    while (*link != nullptr && (*link)->start != start) link = &(*link)->next;
-    return link;
+  // Null if no block starts there.
+  Entry* Find(Address start) {
+    for (size_t index = Home(start); slots_[index].start; index = Next(index)) {
+      if (slots_[index].start == start) [[likely]]
+        return &slots_[index];
+    }
+    return nullptr;
   }
 
-  void Erase(Block** link) {
-    *link = (*link)->next;
+  void Erase(Entry* entry) {
+    // Later entries of the cluster close the hole, unless that puts them before their homes.
+    size_t hole = entry - slots_.data();
+    for (size_t index = Next(hole); slots_[index].start; index = Next(index)) {
+      if (Distance(Home(slots_[index].start), index) < Distance(hole, index)) continue;
+      slots_[hole] = slots_[index];
+      hole = index;
+    }
+    slots_[hole].start = Address();
     --count_;
   }
 
   size_t size() const { return count_; }
 
+  // Calls `visit(const Entry&)`.
   template <typename Visit>
   void ForEach(Visit visit) const {
-    for (const Block* block : chains_) {
-      for (; block != nullptr; block = block->next) visit(*block);
+    for (const Entry& entry : slots_) {
+      if (entry.start) visit(entry);
     }
   }
 
  private:
   static constexpr size_t kFirstSize = 64;
-  static constexpr size_t kChainsPerBlock = 4;
+  // A table past a megabyte is worth keeping smaller.
+  static constexpr size_t CapacityOf(size_t slots) { return slots / (slots <= 1 << 15 ? 8 : 4); }
 
-  size_t Index(Address start) const { return start.value() * 0x9E3779B97F4A7C15U >> shift_; }
-  void Link(Block* block) { block->next = std::exchange(chains_[Index(block->start)], block); }
-
-  [[gnu::noinline]] void Grow() {
-    const std::vector<Block*> old = std::exchange(chains_, std::vector<Block*>(chains_.size() * 2));
-    --shift_;
-    capacity_ *= 2;
-    for (Block* block : old) {
-      while (block != nullptr) Link(std::exchange(block, block->next));
-    }
+  size_t Home(Address start) const { return start.value() * 0x9E3779B97F4A7C15U >> shift_; }
+  size_t Next(size_t index) const { return (index + 1) & mask_; }
+  size_t Distance(size_t from, size_t to) const { return (to - from) & mask_; }
+  Entry& Vacancy(Address start) {
+    size_t index = Home(start);
+    while (slots_[index].start) index = Next(index);
+    return slots_[index];
   }
+  [[gnu::noinline]] void Grow();
 
-  std::vector<Block*> chains_ = std::vector<Block*>(kFirstSize);
+  std::vector<Entry> slots_ = std::vector<Entry>(kFirstSize);
+  size_t mask_ = kFirstSize - 1;
   unsigned shift_ = 64 - std::countr_zero(kFirstSize);
   size_t count_ = 0;
-  size_t capacity_ = kFirstSize / kChainsPerBlock;
+  size_t capacity_ = CapacityOf(kFirstSize);
 };
 
 }  // namespace tarn

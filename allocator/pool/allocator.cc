@@ -59,7 +59,7 @@ Result<Address> Allocator::Allocate(Bytes size, Pool* pool) {
   const CallStart start = history != nullptr ? CallStart{Ticks()} : profiler_.StartFree();
   BlockInfo info;
   if (!TryFree(block, stream, info)) [[unlikely]]
-    return FreeSlowly(block, stream, start);
+    return FreeSlowly(block, stream, &start);
   if (history != nullptr) {
     history->Add(BlockEvent::Kind::kFree, info, info.owner, start.time);
   } else {
@@ -69,13 +69,13 @@ Result<Address> Allocator::Allocate(Bytes size, Pool* pool) {
 }
 
 [[gnu::noinline]] Status Allocator::FreeSlowly(Address block, StreamHandle stream,
-                                               std::optional<CallStart> start) {
+                                               const CallStart* start) {
   if (!block) return {};
   TARN_TRY(caller, Resolve(stream));
   TARN_TRY(freed, frees_.OnStream(*caller, block));
   const std::optional<BlockInfo>& info = *freed;
   if (!info) return ForeignResult(driver_.FreePlainAsync(block, stream), block);
-  if (start) profiler_.OnFree(*start, *info, caller->id);
+  if (start != nullptr) profiler_.OnFree(*start, *info, caller->id);
   return {};
 }
 

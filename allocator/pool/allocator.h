@@ -56,12 +56,11 @@ class Allocator {
       return FreeWatched(block, HandleOf(stream));
     if (BlockInfo unused; TryFree(block, stream, unused)) [[likely]]
       return {};
-    return FreeSlowly(block, HandleOf(stream), std::nullopt);
+    return FreeSlowly(block, HandleOf(stream), nullptr);
   }
   // The same, for a block that is probably pinned, which the fast path never frees.
   Status FreeHostAsync(Address block, StreamHandle stream) {
-    return profiler_.watching() ? FreeWatched(block, stream)
-                                : FreeSlowly(block, stream, std::nullopt);
+    return profiler_.watching() ? FreeWatched(block, stream) : FreeSlowly(block, stream, nullptr);
   }
   Status RecordStream(Address address, StreamHandle stream);
 
@@ -147,7 +146,7 @@ class Allocator {
     return shard != nullptr ? shard->TryAllocate(state.id, pool, size, label) : BlockInfo();
   }
   template <typename Stream>
-  bool TryFree(Address block, Stream stream, BlockInfo& info) {
+  [[gnu::always_inline]] bool TryFree(Address block, Stream stream, BlockInfo& info) {
     StreamState state;
     Shard* const shard = Guess(stream, state);
     return shard != nullptr && shard->FreeInOrder(state.id, block, HandleOf(stream), info);
@@ -156,7 +155,8 @@ class Allocator {
   Result<Address> AllocateWatched(Bytes size, StreamHandle stream, Contents contents, Pool* pool);
   Result<Address> AllocateSlowly(const Allocations::Wish& wish, StreamHandle stream);
   Status FreeWatched(Address block, StreamHandle stream);
-  Status FreeSlowly(Address block, StreamHandle stream, std::optional<CallStart> start);
+  // `start` is null unless the profiler is watching.
+  Status FreeSlowly(Address block, StreamHandle stream, const CallStart* start);
   Status FreeNow(Address block, Code (Driver::*free_foreign)(Address));
   Status ForeignResult(Code code, Address block);
   Result<Caller> Resolve(StreamHandle stream);

@@ -3,6 +3,7 @@
 #define TARN_ALLOCATOR_POOL_OPTIONS_H_
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -34,6 +35,11 @@ struct Options {
   PeakPolicy peak = PeakPolicy::kSampled;
   std::chrono::nanoseconds timeout = std::chrono::seconds(10);
   ProfileOptions profile;  // The process's, not a pool's.
+
+  // No text sets this; tests do. A stream with this many live blocks shelves small freed ones,
+  // since its records outgrow the CPU's cache. With fewer, that saved no time on the bundled
+  // traces, and unsettled their layouts enough to move pages in warm passes.
+  size_t crowd = 4096;
 };
 
 // `base` with the settings in `text` applied. The failure names the key or value at fault.

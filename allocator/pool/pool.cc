@@ -22,6 +22,7 @@ Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identit
            .device = identity.device,
            .is_default = identity.is_default,
            .keeps_large_blocks_whole = options.backing == Backing::kPlain,
+           .shelves_from = has_fast_path_ ? options.crowd : SIZE_MAX,
            .counts_live = options.peak == PeakPolicy::kExact},
       pending_(tag_),
       exchange_(shards, tag_),
@@ -83,7 +84,7 @@ Result<Address> Pool::Serve(const Request& request, Shortage& shortage) {
   shortage.backlog = pending_.Survey();
   shortage.backlog += exchange_.FreeOutside(request.shard);
   shortage.backlog.graphs += Bytes(parked_);
-  request.shard.IfCache(tag_, [&](Cache& own) { shortage.own = own.heap().free_bytes(); });
+  request.shard.IfCache(tag_, [&](Cache& own) { shortage.own = own.cached(); });
   return Address();
 }
 
@@ -162,7 +163,7 @@ void Pool::CheckInvariants() {
   for (Shard& shard : shards_.all()) {
     shard.IfCache(tag_, [&](Cache& cache) {
       cache.CheckInvariants();
-      cache.heap().Walk([&](const Block& block) {
+      cache.Walk([&](const Block& block) {
         TARN_CHECK(&shard != &settled() || block.epoch == kSettled);
         ranges.push_back(block.range());
       });

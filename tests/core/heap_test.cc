@@ -100,13 +100,15 @@ TEST_P(HeapModel, NeverUnderstatesALastUseNorMissesAFit) {
       ASSERT_EQ(block != nullptr, size <= LongestFreeRun());
       if (block == nullptr) continue;
       Change(block->range(), State::kFree, State::kLive, block->epoch, kSettled);
-      table.Insert(block);
+      table.Insert(block->start, block, size);
       live.push_back(block->start);
     } else if (choice < 8 && !live.empty()) {
       std::swap(live[random() % live.size()], live.back());
-      Block** const link = table.Find(live.back());
-      Block* const block = *link;
-      table.Erase(link);
+      BlockTable::Entry* const entry = table.Find(live.back());
+      ASSERT_NE(entry, nullptr);
+      Block* const block = entry->block;
+      table.Erase(entry);
+      EXPECT_EQ(table.Find(live.back()), nullptr);
       live.pop_back();
       Change(block->range(), State::kLive, State::kFree, now, now);
       heap.Free(block, now);

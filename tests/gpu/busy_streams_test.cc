@@ -30,6 +30,7 @@ class BusyStreams : public GpuPool {
     std::chrono::duration<double> time;
     bool graphs;
     bool keep_graphs = false;  // Until the threads have ended.
+    bool crowded = false;      // Thousands of idle blocks on each stream, and few sizes.
   };
 
   void Run(const Plan& plan) {
@@ -83,6 +84,10 @@ class BusyStreams : public GpuPool {
     std::mt19937 random(seed);
     std::array<cudaStream_t, 3> streams = {NewStream(), NewStream(), cudaStreamPerThread};
     std::array<Slot, 5> slots;
+    std::vector<void*> crowd(plan.crowded ? 15'000 : 0);
+    for (size_t i = 0; i < crowd.size(); ++i) {
+      EXPECT_TARN(tarnMallocFromPoolAsync(&crowd[i], 1, pool(), streams[i % streams.size()]));
+    }
 
     for (int round = 0; round < plan.rounds && std::chrono::steady_clock::now() < deadline;
          ++round) {
@@ -93,7 +98,9 @@ class BusyStreams : public GpuPool {
       Vacate(slot, other, random());
 
       slot.stream = streams[random() % streams.size()];
-      const size_t size = 4 + random() % (random() % 3 == 0 ? kMiB / 4 : 28 * kMiB);
+      const size_t size = plan.crowded && random() % 8 != 0
+                              ? size_t{16'384} << random() % 3
+                              : 4 + random() % (random() % 3 == 0 ? kMiB / 4 : 28 * kMiB);
       slot.block = TryAllocate(size, slot.stream, /*zero=*/random() % 8 == 0);
 
       if (plan.graphs && round % 250 == 0) {
@@ -104,7 +111,7 @@ class BusyStreams : public GpuPool {
         EXPECT_CUDA(cudaGraphLaunch(graph, other));
         ++launches_;
       }
-      if (round % 100 == 99) {
+      if (round % 100 == 99 && !plan.crowded) {
         cudaStream_t& doomed = streams[random() % 2];
         for (Slot& user : slots) {
           if (user.stream == doomed) Vacate(user, doomed, 0);
@@ -117,6 +124,9 @@ class BusyStreams : public GpuPool {
       }
     }
     for (Slot& slot : slots) Vacate(slot, slot.stream, 0);
+    for (size_t i = 0; i < crowd.size(); ++i) {
+      EXPECT_TARN(tarnFreeAsync(crowd[i], streams[i % streams.size()]));
+    }
     destroy_graph();
   }
 
@@ -182,6 +192,16 @@ TEST_F(BusyStreams, EveryBlockKeepsItsPatternWhilePagesMove) {
   EXPECT_EQ(stats.live_bytes, 0U);
   RecordProperty("allocations", std::to_string(stats.allocations));
   RecordProperty("pages_moved", std::to_string(stats.pages_moved));
+}
+
+TEST_F(BusyStreams, SmallBlocksKeepTheirPatternsAmongThousands) {
+  Start("limit=320MiB,timeout=2s");
+  Run({.threads = 4,
+       .rounds = 1500,
+       .time = std::chrono::seconds(4),
+       .graphs = false,
+       .crowded = true});
+  EXPECT_EQ(Stats().live_bytes, 0U);
 }
 
 TEST_F(BusyStreams, Soak) { Soak(/*keep_graphs=*/false); }

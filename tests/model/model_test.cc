@@ -45,6 +45,7 @@ struct Script {
     if (dice.OneIn(8)) options.zero = ZeroPolicy::kAlways;
     if (dice.OneIn(8)) options.moves = MovePolicy::kOff;
     if (dice.OneIn(4)) options.peak = PeakPolicy::kExact;
+    if (dice.OneIn(2)) options.crowd = 0;
     // A third of the seeds keep to the basics, for which the actors know what must fit.
     if (!dice.OneIn(3)) {
       graphs = !dice.OneIn(3);

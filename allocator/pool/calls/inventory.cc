@@ -57,9 +57,10 @@ PoolMap MapPool(Services& services, Pool& pool) {
 
 std::optional<LiveBlock> BlockAround(Services& services, Pool& pool, Address address) {
   std::optional<LiveBlock> found;
-  const auto consider = [&](const Block& block) {
-    if (!block.range().Contains(address)) return;
-    found = {&pool, block.range(), {block.start + FrontGuard(pool), block.requested}};
+  const auto consider = [&](const Cache::LiveEntry& live) {
+    const Range span = live.block->range();
+    if (span.Contains(address))
+      found = {&pool, span, {live.start + FrontGuard(pool), live.requested}};
   };
   const auto search = [&](auto look) {
     for (Shard& shard : services.shards.all()) {
@@ -68,7 +69,7 @@ std::optional<LiveBlock> BlockAround(Services& services, Pool& pool, Address add
     }
   };
   search([&](Cache& cache) {
-    if (const Block* const block = cache.Live(address)) consider(*block);
+    if (const Cache::LiveEntry* const live = cache.Live(address)) consider(*live);
   });
   search([&](Cache& cache) { cache.ForEachLive(consider); });
   return found;
@@ -84,8 +85,8 @@ std::vector<BlockInfo> LiveBlocks(Services& services, Pool& pool) {
   std::vector<BlockInfo> blocks;
   for (Shard& shard : services.shards.all()) {
     shard.IfCache(pool.tag(), [&](Cache& cache) {
-      cache.ForEachLive([&](const Block& block) {
-        blocks.push_back({block.start + FrontGuard(pool), block.requested, block.label,
+      cache.ForEachLive([&](const Cache::LiveEntry& live) {
+        blocks.push_back({live.start + FrontGuard(pool), live.requested, live.block->label,
                           pool.tag().id, pool.device(), shard.timeline().stream()});
       });
     });

@@ -6,7 +6,7 @@
 namespace tarn {
 
 Address Cache::AllocateRegion(const Order& order, const Extent& extent) {
-  return Enlist(heap_.AddLive(extent), order);
+  return Enlist(heap_.AddLive(extent), extent.range, order).start;
 }
 
 Address Cache::AllocateInView(const Order& order, Address start, View& view,
@@ -14,20 +14,20 @@ Address Cache::AllocateInView(const Order& order, Address start, View& view,
   const Epoch last_use = std::ranges::max(pieces, {}, &Extent::epoch).epoch;
   annotations_[start] = {.uses = {}, .view = &view, .pieces = std::move(pieces)};
   Block* const block = heap_.NewOutsider({start, order.span}, last_use);
-  Enlist(block, order);
-  block->annotated = true;
+  Enlist(block, block->range(), order).annotated = true;
   return start;
 }
 
 std::optional<Detached> Cache::Detach(Address start) {
-  Block** const link = live_.Find(start);
-  if (*link == nullptr) return std::nullopt;
-  Block* const block = Delist(link);
+  LiveEntry* const entry = live_.Find(start);
+  if (entry == nullptr) return std::nullopt;
+  Block* const block = entry->block;
   Annotation annotation;
-  if (block->annotated) annotation = std::move(annotations_.extract(start).mapped());
+  if (entry->annotated) annotation = std::move(annotations_.extract(start).mapped());
   Detached detached{
-      tag_.pool,       InfoOf(*block), std::move(annotation.pieces), std::move(annotation.uses),
+      tag_.pool,       InfoOf(*entry), std::move(annotation.pieces), std::move(annotation.uses),
       annotation.view, block->epoch};
+  Delist(entry, block->size);
   if (detached.view != nullptr) {
     heap_.DeleteOutsider(block);
   } else {
@@ -37,18 +37,22 @@ std::optional<Detached> Cache::Detach(Address start) {
 }
 
 bool Cache::AddUse(Address start, const Use& use) {
-  Block* const block = *live_.Find(start);
-  if (block == nullptr) return false;
+  LiveEntry* const entry = live_.Find(start);
+  if (entry == nullptr) return false;
   std::vector<Use>& uses = annotations_[start].uses;
-  block->annotated = true;
+  entry->annotated = true;
   if (std::ranges::find(uses, use) == uses.end()) uses.push_back(use);
   return true;
 }
 
 bool Cache::SetLastUse(Address start, Epoch epoch) {
-  Block* const block = *live_.Find(start);
-  if (block != nullptr) block->epoch = epoch;
-  return block != nullptr;
+  const LiveEntry* const entry = live_.Find(start);
+  if (entry != nullptr) entry->block->epoch = epoch;
+  return entry != nullptr;
+}
+
+void Cache::ClearShelf() {
+  shelf_.Clear([&](const Shelf::Item& item) { heap_.Free(item.block, item.epoch); });
 }
 
 bool Cache::MayCollect() {
@@ -61,15 +65,22 @@ void Cache::CheckInvariants() const {
   heap_.CheckInvariants();
   Bytes allocated;
   Bytes requested;
+  Bytes in_views;
   size_t annotated = 0;
-  live_.ForEach([&](const Block& block) {
-    TARN_CHECK(block.state == Block::State::kLive);
-    TARN_CHECK(block.size >= block.requested);
-    TARN_CHECK(block.annotated == annotations_.contains(block.start));
+  live_.ForEach([&](const LiveEntry& entry) {
+    const Block& block = *entry.block;
+    TARN_CHECK(block.state == Block::State::kLive && block.start == entry.start);
+    TARN_CHECK(block.size >= entry.requested);
+    TARN_CHECK(shelves_from_ == SIZE_MAX || block.size == RoundUp(entry.requested, kAlignment));
+    TARN_CHECK(entry.annotated == annotations_.contains(entry.start));
     allocated += block.size;
-    requested += block.requested;
-    annotated += block.annotated ? 1 : 0;
+    requested += entry.requested;
+    annotated += entry.annotated ? 1 : 0;
+    if (entry.annotated && annotations_.at(entry.start).view != nullptr) in_views += block.size;
   });
+  Bytes in_heap;
+  heap_.Walk([&](const Block& block) { in_heap += block.size; });
+  TARN_CHECK(in_heap + in_views == held());
   TARN_CHECK(allocated == allocated_ && requested == counters_.live);
   TARN_CHECK(annotated == annotations_.size());
 }

@@ -10,6 +10,7 @@
 #include "allocator/base/atomic_max.h"
 #include "allocator/heap/block_table.h"
 #include "allocator/heap/heap.h"
+#include "allocator/heap/shelf.h"
 #include "allocator/pool/streams/fence_gate.h"
 #include "allocator/pool/streams/ration.h"
 #include "allocator/pool/streams/timeline.h"
@@ -29,6 +30,9 @@ struct PoolTag {
   bool is_default = false;
   // Plain allocations are released only whole, so a small block must not pin a large one.
   bool keeps_large_blocks_whole = false;
+  // A cache with this many live blocks shelves the small ones that are freed. That requires that
+  // no block is larger than its rounded request.
+  size_t shelves_from = SIZE_MAX;
   // With `peak=exact` every call updates these, which makes threads contend.
   bool counts_live = false;
   alignas(64) std::atomic<uint64_t> live{0};
@@ -70,57 +74,95 @@ struct Detached {
   Epoch last_use = kSettled;  // The latest that the user has not promised to order before the free.
 };
 
+// What a free in stream order did.
+enum class Freed : uint8_t { kNo, kYes, kYesAndWantsFence };
+
 // Epochs are those of the stream's timeline. Not thread-safe.
 class Cache {
  public:
+  using LiveEntry = BlockTable::Entry;
+
   explicit Cache(PoolTag& tag)
       : tag_(tag),
         counts_live_(tag.counts_live),
-        any_split_up_to_(tag.keeps_large_blocks_whole ? MiB(32) : Bytes::Max()) {}
+        any_split_up_to_(tag.keeps_large_blocks_whole ? MiB(32) : Bytes::Max()),
+        shelves_from_(tag.shelves_from) {}
 
   PoolTag& tag() const { return tag_; }
-  Heap& heap() { return heap_; }
+  // With every free byte in it: the shelf is emptied first.
+  Heap& heap() {
+    if (shelf_.size() != 0) ClearShelf();
+    return heap_;
+  }
   FenceGate& gate() { return gate_; }
   StreamCounters& counters() { return counters_; }
   Bytes allocated() const { return allocated_; }
-  Bytes held() const { return allocated_ + heap_.free_bytes(); }
-  size_t live_blocks() const { return live_.size(); }
+  Bytes cached() const { return heap_.free_bytes() + shelf_.bytes(); }
+  Bytes held() const { return allocated_ + cached(); }
   bool empty() const { return live_.size() == 0 && heap_.empty(); }
 
   // Both are null if no free block fits.
-  Block* Find(const Order& order, Heap::Search search) const {
-    Block* const source = heap_.Find(order.span, search);
+  Block* Find(const Order& order, Heap::Search search) {
+    Block* source = heap_.Find(order.span, search);
+    if (source == nullptr && shelf_.size() != 0) [[unlikely]]
+      source = heap().Find(order.span, search);
     const bool too_large = source != nullptr && source->size > any_split_up_to_ &&
                            source->size / 4 > order.span && order.fit == Fit::kSnug;
     return too_large ? nullptr : source;
   }
   Address Allocate(const Order& order, Heap::Search search) {
+    if (shelf_.Has(order.span)) {
+      const Shelf::Item item = shelf_.Take(order.span);
+      item.block->epoch = item.epoch;
+      return Enlist(item.block, {item.start, order.span}, order).start;
+    }
     Block* const source = Find(order, search);
-    return source != nullptr ? Enlist(heap_.Allocate(source, order.span), order) : Address();
+    if (source == nullptr) return {};
+    Block* const block = heap_.Allocate(source, order.span);
+    return Enlist(block, block->range(), order).start;
   }
   // A block that is the whole of `extent`, which is a region.
   Address AllocateRegion(const Order& order, const Extent& extent);
   // A block at `start` in `view`, made of `pieces`, which were removed from heap().
   Address AllocateInView(const Order& order, Address start, View& view, std::vector<Extent> pieces);
 
-  // Frees a block that needs nothing but this stream's order. Returns the free block that now
-  // holds its bytes, or null if there is no such block here.
-  const Block* TryFree(Address start, Epoch epoch, BlockInfo& info) {
-    Block** const link = live_.Find(start);
-    if (*link == nullptr || (*link)->annotated) [[unlikely]]
-      return nullptr;
+  // Frees a block of this cache that needs nothing but its stream's order.
+  [[gnu::always_inline]] Freed TryFree(Address start, const Timeline& timeline, BlockInfo& info) {
+    LiveEntry* const entry = live_.Find(start);
+    if (entry == nullptr || entry->annotated) [[unlikely]]
+      return Freed::kNo;
     ++counters_.frees;
-    info = InfoOf(**link);
-    return &heap_.Free(Delist(link), epoch);
+    info = InfoOf(*entry);
+    Block* const block = entry->block;
+    const Bytes span = RoundUp(entry->requested, kAlignment);
+    if (shelf_.size() > live_.size() / kLivePerShelved) [[unlikely]]
+      ClearShelf();
+    bool wants_fence = false;
+    if (live_.size() >= shelves_from_ && span <= Shelf::kLargest) {
+      __builtin_prefetch(&block->epoch, /*rw=*/1);
+      __builtin_prefetch(&block->label, /*rw=*/1);
+      Delist(entry, span);
+      shelf_.Put(span, {start, block, timeline.open()});
+      wants_fence = gate_.is_open() && gate_.WantsFence(span, live_.size() == 0);
+    } else {
+      Delist(entry, block->size);
+      wants_fence = GateWantsFence(heap_.Free(block, timeline.open()), timeline);
+    }
+    return wants_fence ? Freed::kYesAndWantsFence : Freed::kYes;
+  }
+  // After a free whose bytes are now in the free block `merged`.
+  bool GateWantsFence(const Block& merged, const Timeline& timeline) {
+    return gate_.is_open() &&
+           gate_.WantsFence(merged.size - merged.TailUpTo(timeline.fenced()), live_.size() == 0);
   }
 
   // These fail if no live block of this cache starts at `start`.
-  const Block* Live(Address start) { return *live_.Find(start); }
+  const LiveEntry* Live(Address start) { return live_.Find(start); }
   std::optional<Detached> Detach(Address start);
   bool AddUse(Address start, const Use& use);
   bool SetLastUse(Address start, Epoch epoch);
 
-  // Calls `visit(const Block&)`.
+  // Calls `visit(const LiveEntry&)`.
   template <typename Visit>
   void ForEachLive(Visit visit) const {
     live_.ForEach(visit);
@@ -129,6 +171,11 @@ class Cache {
   // Whether the stream may take other streams' memory again, or has done so too often.
   bool MayCollect();
 
+  // Calls `visit(const Block&)` as Heap::Walk does. A shelved block counts as live.
+  template <typename Visit>
+  void Walk(Visit visit) const {
+    heap_.Walk(visit);
+  }
   void CheckInvariants() const;
 
  private:
@@ -139,43 +186,45 @@ class Cache {
     std::vector<Extent> pieces;
   };
   static constexpr uint64_t kAllocationsPerCollection = 32;
+  // With fewer live blocks than this for each shelved one, the shelf is emptied.
+  static constexpr size_t kLivePerShelved = 4;
 
-  BlockInfo InfoOf(const Block& block) const {
-    return {block.start, block.requested, block.label, tag_.id, tag_.device};
+  BlockInfo InfoOf(const LiveEntry& entry) const {
+    return {entry.start, entry.requested, entry.block->label, tag_.id, tag_.device};
   }
 
-  Address Enlist(Block* block, const Order& order) {
+  // These are told the block's place and size, since a shelved block's record may be slow to read.
+  LiveEntry& Enlist(Block* block, Range range, const Order& order) {
     const Bytes size = order.size;
-    block->requested = size;
     block->label = order.label;
-    block->annotated = false;
-    live_.Insert(block);
-    allocated_ += block->size;
+    LiveEntry& entry = live_.Insert(range.start, block, size);
+    allocated_ += range.size;
     ++counters_.allocations;
     counters_.live += size;
     counters_.peak_live = std::max(counters_.peak_live, counters_.live);
     if (counts_live_) [[unlikely]]
       RaiseTo(tag_.peak_live, tag_.live += size.count());
-    return block->start;
+    return entry;
+  }
+  void Delist(LiveEntry* entry, Bytes span) {
+    allocated_ -= span;
+    counters_.live -= entry->requested;
+    if (counts_live_) [[unlikely]]
+      tag_.live -= entry->requested.count();
+    live_.Erase(entry);
   }
 
-  Block* Delist(Block** link) {
-    Block* const block = *link;
-    live_.Erase(link);
-    allocated_ -= block->size;
-    counters_.live -= block->requested;
-    if (counts_live_) [[unlikely]]
-      tag_.live -= block->requested.count();
-    return block;
-  }
+  [[gnu::noinline]] void ClearShelf();
 
   PoolTag& tag_;
   const bool counts_live_;
   const Bytes any_split_up_to_;
+  const size_t shelves_from_;
   FenceGate gate_;
   Bytes allocated_;
   StreamCounters counters_;
   BlockTable live_;
+  Shelf shelf_;
   Heap heap_;
   std::map<Address, Annotation> annotations_;
   Ration collections_{32 * kAllocationsPerCollection};

@@ -18,7 +18,7 @@ constexpr Bytes kLeastToGather = MiB(16);
 // A cache that holds only a few granules is not worth the map's 32 KiB.
 void TrackAgesIfLarge(Cache& cache) {
   constexpr Bytes kGranule = MiB(8);
-  if (!cache.heap().tracks_ages() && cache.held() >= kGranule * 8) cache.heap().TrackAges(kGranule);
+  if (cache.held() >= kGranule * 8 && !cache.heap().tracks_ages()) cache.heap().TrackAges(kGranule);
 }
 
 size_t BlocksFor(Effort effort) {
@@ -40,8 +40,7 @@ Bytes UnfencedBytes(Cache& cache, const Timeline& timeline, size_t most_blocks) 
 bool Exchange::SparesSettled(const Request& request) const {
   const Bytes size = request.order.span;
   return contended() && size >= kLeastToGather && &request.shard != &settled_ &&
-         request.shard.WithCache(tag_,
-                                 [&](Cache& own) { return own.heap().free_bytes() * 2 > size; });
+         request.shard.WithCache(tag_, [&](Cache& own) { return own.cached() * 2 > size; });
 }
 
 Address Exchange::Take(const Request& request, Bytes reserved) {
@@ -76,7 +75,7 @@ Code Exchange::Collect(const Shard* requester, Effort effort, Bytes reserved) {
     if (&shard == requester || &shard == &settled_) continue;
     bool has_free_blocks = false;
     shard.IfCache(tag_, [&](Cache& cache) {
-      has_free_blocks = static_cast<bool>(cache.heap().free_bytes());
+      has_free_blocks = static_cast<bool>(cache.cached());
       if (requester == nullptr || has_free_blocks) return;
       cache.gate().SetBound(bound);
       cache.gate().Open();
@@ -150,7 +149,7 @@ Census Exchange::Count() const {
     shard.IfCache(tag_, [&](Cache& cache) {
       census.calls += cache.counters();
       census.allocated += cache.allocated();
-      (shard.timeline().held() ? census.graphs : census.cached) += cache.heap().free_bytes();
+      (shard.timeline().held() ? census.graphs : census.cached) += cache.cached();
     });
   }
   return census;

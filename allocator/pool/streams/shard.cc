@@ -8,7 +8,7 @@ void Shard::Adopt(PoolTag& tag, std::span<const Extent> extents, Epoch epoch) {
   WithCache(tag, [&](Cache& cache) {
     for (const Extent& extent : extents) {
       const Block& merged = cache.heap().Add({extent.range, extent.region, epoch});
-      if (epoch > timeline_.fenced() && cache.gate().is_open() && GateWantsFence(cache, merged)) {
+      if (epoch > timeline_.fenced() && cache.GateWantsFence(merged, timeline_)) {
         timeline_.RequestFence(epoch);
       }
     }
@@ -28,7 +28,7 @@ StreamStats Shard::Stats() {
   stats.counters = of_destroyed_pools_;
   for (const auto& cache : caches_) {
     stats.counters += cache->counters();
-    stats.cached += cache->heap().free_bytes();
+    stats.cached += cache->cached();
   }
   return stats;
 }

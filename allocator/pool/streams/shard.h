@@ -51,9 +51,11 @@ class alignas(64) Shard {
 
   // Frees a block of this stream that needs nothing but its order, and fences `stream` if that is
   // due. False if there is no such block.
-  bool FreeInOrder(StreamId id, Address start, StreamHandle stream, BlockInfo& info) {
+  // It is inlined so that a caller who ignores `info` does not wait to read the block's record.
+  [[gnu::always_inline]] bool FreeInOrder(StreamId id, Address start, StreamHandle stream,
+                                          BlockInfo& info) {
     const Freed freed = TryFree(id, start, info);
-    if (freed == Freed::kYesAndPinnedForFence) {
+    if (freed == Freed::kYesAndWantsFence) {
       timeline_.Fence(stream);
       Unpin();
     }
@@ -109,25 +111,19 @@ class alignas(64) Shard {
     return id >= kFirstGraphId && id != kNoStream ? kGraphs : id;
   }
 
-  enum class Freed : uint8_t {
-    kNo,
-    kYes,
-    kYesAndPinnedForFence,  // The caller fences the stream and then unpins.
-  };
-  Freed TryFree(StreamId id, Address start, BlockInfo& info) {
+  // If a fence is wanted, the shard is left pinned for it.
+  [[gnu::always_inline]] Freed TryFree(StreamId id, Address start, BlockInfo& info) {
     const Guard guard(lock_);
     if (id != id_) [[unlikely]]
       return Freed::kNo;
     for (const auto& cache : caches_) {
-      const Block* const merged = cache->TryFree(start, timeline_.open(), info);
-      if (merged == nullptr) continue;
+      const Freed freed = cache->TryFree(start, timeline_, info);
+      if (freed == Freed::kNo) continue;
       info.owner = id;
-      if (!(cache->gate().is_open() && GateWantsFence(*cache, *merged)) && !timeline_.fence_due()) {
-        return Freed::kYes;
-      }
+      if (freed == Freed::kYes && !timeline_.fence_due()) return Freed::kYes;
       ++cache->counters().fences;
       ++pins_;
-      return Freed::kYesAndPinnedForFence;
+      return Freed::kYesAndWantsFence;
     }
     return Freed::kNo;
   }
@@ -137,10 +133,6 @@ class alignas(64) Shard {
       if (cache->tag().pool == pool) return cache.get();
     }
     return nullptr;
-  }
-  bool GateWantsFence(Cache& cache, const Block& merged) const {
-    return cache.gate().WantsFence(merged.size - merged.TailUpTo(timeline_.fenced()),
-                                   cache.live_blocks() == 0);
   }
   Cache& AddCache(PoolTag& tag) TARN_REQUIRES(lock_);
 
