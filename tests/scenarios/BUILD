@@ -9,6 +9,7 @@ cc_test(
         srcs = [
             "backings_test.cc",
             "calls_test.cc",
+            "crowds_test.cc",
             "graphs_test.cc",
             "life_test.cc",
             "memory_test.cc",
