@@ -3,6 +3,7 @@
 #define TARN_ALLOCATOR_BASE_QUIET_THREAD_H_
 
 #include <csignal>
+#include <memory>
 #include <thread>
 #include <utility>
 
@@ -11,12 +12,14 @@ namespace tarn {
 // Runs `body()` on a thread that takes none of the program's signals.
 template <typename Body>
 std::thread StartQuietThread(Body body) {
-  return std::thread([body = std::move(body)] {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    body();
-  });
+  // It inherits the mask, so that none reaches it even as it starts.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
+  const auto restore = [](const sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); };
+  const std::unique_ptr<const sigset_t, decltype(restore)> restorer(&before);
+  return std::thread(std::move(body));
 }
 
 }  // namespace tarn
