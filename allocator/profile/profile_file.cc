@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <system_error>
 
 namespace tarn {
@@ -18,8 +19,10 @@ Result<std::unique_ptr<ProfileFile>> ProfileFile::Create(std::string_view patter
     auto file = std::make_unique<ProfileFile>(path);
     file->descriptor_ = Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
     if (!file->descriptor_) return file->Failure();
+    // A device such as /dev/null serves any number of processes.
+    if (std::filesystem::is_character_file(path)) return file;
     if (flock(file->descriptor_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) continue;
-    // A pipe or a device has no length.
+    // A pipe has no length.
     if (ftruncate(file->descriptor_.get(), 0) != 0 && errno != EINVAL) return file->Failure();
     return file;
   }

@@ -13,6 +13,7 @@
 #include "allocator/profile/advice.h"
 #include "allocator/profile/histogram.h"
 #include "allocator/profile/identity.h"
+#include "allocator/profile/profile_file.h"
 #include "tests/profile/recorded.h"
 
 namespace tarn::profile {
@@ -201,6 +202,13 @@ TEST(Profile, AFileThatCannotBeWrittenDoesNotStopTheProgram) {
     EXPECT_THAT(testing::internal::GetCapturedStderr(),
                 HasSubstr("tarn: cannot write the profile " + path));
   }
+}
+
+TEST(Profile, ADeviceIsSharedAndNotRenamed) {
+  const auto first = ProfileFile::Create("/dev/full", Identity::OfThisProcess());
+  const auto second = ProfileFile::Create("/dev/full", Identity::OfThisProcess());
+  ASSERT_TRUE(first.ok() && second.ok());
+  EXPECT_THAT((*second)->Write("x").message(), HasSubstr("/dev/full: "));
 }
 
 TEST(History, KeepsTheLatestEventsAndCountsTheRest) {
