@@ -70,4 +70,6 @@ class FilesTest(CommandTest):
         self.assertEqual(
             (self.folder / "out.csv").read_text(), "rank,tag,calls,peak_bytes\n0,scratch,1,5000\n"
         )
-        self.assertIn("streams", self.tarn("report", VERSION_1, "--table", "nope", status=2))
+        for more in ([], ["--html", "page.html"]):
+            refusal = self.tarn("report", VERSION_1, "--table", "nope", *more, status=2)
+            self.assertIn("streams", refusal)
