@@ -1,6 +1,6 @@
 """Options, and the default pools."""
 
-from ctypes import byref, c_void_p
+from ctypes import byref, c_int, c_void_p
 
 from tarn._library import c_count, c_text, check, library
 
@@ -17,6 +17,8 @@ def default_pool(device: int | None) -> c_void_p:
     """Returns the pool's handle. The null handle stands for the current device's."""
     pool = c_void_p()
     if device is not None:
+        if c_int(device).value != device:
+            raise ValueError(f"there is no device {device}")
         check(library().tarnGetDefaultPool(byref(pool), device))
     return pool
 

@@ -134,6 +134,7 @@ def test_annotations_work_as_decorators_while_timing_is_off():
         (lambda: tarn.op("x", precision="half").__enter__(), "fp16"),
         (lambda: tarn.op("x", flops=2**64).__enter__(), "flops"),
         (lambda: tarn.op("x", "main").__enter__(), "__cuda_stream__"),
+        (lambda: tarn.stats(2**32), "no device 4294967296"),
     ],
 )
 def test_bad_arguments_never_reach_the_library(call, message):
