@@ -108,7 +108,7 @@ class Heap {
   std::vector<Edges::node_type> spare_nodes_;  // So that an extent's passage calls no `new`.
 };
 
-inline void Heap::Rebucket(Block* block) {
+[[gnu::always_inline]] inline void Heap::Rebucket(Block* block) {
   const unsigned bucket = BucketOf(block);
   if (bucket == block->bucket) return;
   buckets_.Erase(block);
@@ -142,7 +142,7 @@ inline Block* Heap::Allocate(Block* source, Bytes size) {
 }
 
 // Extends `upper` over its neighbour `lower`, which is in no bucket.
-inline void Heap::Absorb(Block* upper, Block* lower) {
+[[gnu::always_inline]] inline void Heap::Absorb(Block* upper, Block* lower) {
   // Of the two ages in `upper`, remember the one that describes more of it.
   const bool all_turns_cold = upper->epoch < lower->epoch && upper->cold * 2 < upper->size;
   upper->cold = all_turns_cold ? upper->size : upper->cold;
@@ -154,7 +154,7 @@ inline void Heap::Absorb(Block* upper, Block* lower) {
   slab_.Delete(lower);
 }
 
-inline const Block& Heap::Free(Block* block, Epoch epoch) {
+[[gnu::always_inline]] inline const Block& Heap::Free(Block* block, Epoch epoch) {
   if (ages_ != nullptr) [[unlikely]]
     ages_->Stamp(block->range(), epoch);
   free_bytes_ += block->size;

@@ -51,7 +51,7 @@ class Allocator {
     return AllocateSlowly({size, contents, pool}, HandleOf(stream));
   }
   template <typename Stream>
-  Status FreeAsync(Address block, Stream stream) {
+  [[gnu::always_inline]] Status FreeAsync(Address block, Stream stream) {
     if (profiler_.watching()) [[unlikely]]
       return FreeWatched(block, HandleOf(stream));
     if (BlockInfo unused; TryFree(block, stream, unused)) [[likely]]
