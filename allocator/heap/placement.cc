@@ -62,14 +62,19 @@ Move PlanMove(const PageTable& table, const LargeBlocks& free, Bytes size) {
   return move;
 }
 
-std::optional<Extension> PlanExtension(const Heap& heap, const Heap& spare, Bytes size) {
+std::optional<Extension> PlanExtension(const Heap& heap, const Heap& spare, Bytes size,
+                                       Bytes smallest) {
+  const auto spare_at = [&](RegionId region, Address edge) {
+    const Bytes free = spare.FreeAt(region, edge);
+    return free >= smallest ? free : Bytes();
+  };
   std::optional<Extension> best;
   heap.ForEachFree(size / 8, [&](const Block& block) {
     const Bytes lacking = Excess(size, block.size);
     if (best && best->size <= lacking) return true;
-    const Bytes above = std::min(lacking, spare.FreeAt(block.region, block.end()));
+    const Bytes above = std::min(lacking, spare_at(block.region, block.end()));
     const Bytes below = lacking - above;
-    if (below > spare.FreeAt(block.region, block.start)) return true;
+    if (below > spare_at(block.region, block.start)) return true;
     best = {.pieces = {}, .size = lacking};
     if (below) best->pieces.push_back({block.start - below, below});
     if (above) best->pieces.push_back({block.end(), above});

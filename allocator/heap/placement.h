@@ -41,8 +41,9 @@ struct Extension {
 };
 
 // The least of `spare` that gives `heap` a free block of `size`, if a large one has such
-// neighbours.
-std::optional<Extension> PlanExtension(const Heap& heap, const Heap& spare, Bytes size);
+// neighbours. Those under `smallest` do not count.
+std::optional<Extension> PlanExtension(const Heap& heap, const Heap& spare, Bytes size,
+                                       Bytes smallest);
 
 // Wholly free pages that come to at least `size` if they can, from the highest address down.
 std::vector<Page> PlanRelease(const PageTable& table, const LargeBlocks& free, Bytes size);

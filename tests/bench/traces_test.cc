@@ -157,7 +157,7 @@ TEST(Traces, BusyStreamsTakeLittleMoreThanTheirUnfinishedWorkUses) {
     SimDriver sim({.progress = Progress::kLagging, .lag = lag});
     replay::Replayer replayer(sim, Options(), [&](StreamHandle stream) { sim.Use({}, stream); });
     EXPECT_EQ(Pass(replayer, workload).message(), "");
-    EXPECT_LE(sim.PeakUsed(), LeastWithoutWaiting(workload, lag) * 115 / 100) << lag;
+    EXPECT_LE(sim.PeakUsed(), LeastWithoutWaiting(workload, lag) * 125 / 100) << lag;
   }
 }
 
@@ -172,7 +172,7 @@ TEST(Traces, BusyStreamsDoNotGrowWithEachBurst) {
     sim.FinishAll();
     sim.Advance(std::chrono::milliseconds(400));  // What a pass with kernels takes on an H100.
   }
-  EXPECT_LE(sim.PeakUsed(), LeastWithoutWaiting(workload, kLag) * 135 / 100);
+  EXPECT_LE(sim.PeakUsed(), LeastWithoutWaiting(workload, kLag) * 140 / 100);
 }
 
 TEST(Traces, TakeLittleMoreThanIsLiveOnAverage) {

@@ -22,10 +22,10 @@ constexpr Duration kTimePerMove = std::chrono::milliseconds(7);
 constexpr uint64_t kMovesPerPage = 8;
 constexpr uint64_t kMovesSaved = 4096;
 // Moves that only spare settled memory leave this many for those that stop growth, and have to
-// spare this much a page. With no bounds, they made four-stream ResNet-50 serving on an H100 3%
-// slower.
+// spare this much a page. Four-stream ResNet-50 serving on an H100 ran 3% slower with no bounds,
+// and 1.5% at 14 MiB, for less than a tenth of its memory.
 constexpr uint64_t kMovesKept = 128;
-constexpr Bytes kLeastSparedByPage = MiB(14);
+constexpr Bytes kLeastSparedByPage = MiB(24);
 
 // The driver rounds requests up and keeps some memory for itself, so it may refuse what seemed to
 // fit. Most of that room is still there, and counts towards what recovery has to find.
@@ -103,14 +103,16 @@ Result<Address> Supply::Gather(const Request& request, Shard& settled) {
   const bool moves = request.shard.WithCache(tag_, [&](Cache& own) {
     move = PlanMoveIn(own.heap(), span);
     return settled.WithCache(tag_, [&](Cache& spare) {
-      const std::optional<Extension> beside = PlanExtension(own.heap(), spare.heap(), span);
+      const std::optional<Extension> beside =
+          PlanExtension(own.heap(), spare.heap(), span, store_->granularity());
       const Bytes spared = Excess(beside ? beside->size : span, move.shortfall);
       const bool pays = move.shortfall * 2 <= span && spared >= kLeastSparedByPage * move.pages &&
                         CanAfford(move.pages + kMovesKept);
       std::vector<Range> lacking;
       if (pays && move.shortfall) lacking = PlanMoveIn(spare.heap(), move.shortfall).pieces;
       if (!pays && beside) lacking = beside->pieces;
-      for (const Extent& extent : LargeBlocks(spare.heap(), kAlignment).Remove(lacking)) {
+      for (const Extent& extent :
+           LargeBlocks(spare.heap(), store_->granularity()).Remove(lacking)) {
         own.heap().Add(extent);
       }
       if (pays && move.shortfall) move = PlanMoveIn(own.heap(), span);
