@@ -16,15 +16,17 @@ void AdviseHugePages(void* memory, size_t size) {
 
 }  // namespace
 
-void BlockTable::Grow() {
-  const size_t size = slots_.size() * 2;
+void BlockTable::Refit() {
+  size_t size = kFirstSize;
+  while (CapacityOf(size) <= count_) size *= 2;
+  if (size <= slots_.size() && size * 8 > slots_.size()) return;
   std::vector<Entry> other;
   other.reserve(size);
   AdviseHugePages(other.data(), size * sizeof(Entry));
   other.resize(size);
   other.swap(slots_);
   mask_ = size - 1;
-  --shift_;
+  shift_ = 64 - std::countr_zero(size);
   capacity_ = CapacityOf(size);
   for (const Entry& entry : other) {
     if (entry.start) Vacancy(entry.start) = entry;

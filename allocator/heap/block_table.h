@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "allocator/heap/block.h"
@@ -22,10 +23,14 @@ class BlockTable {
     bool annotated = false;
   };
 
-  // Insert and Erase move other entries.
+  bool full() const { return count_ == capacity_; }
+  size_t capacity() const { return capacity_; }
+  // Grows a full table, and shrinks one that is nearly empty. Nothing else allocates.
+  void Refit();
+
+  // Requires that the table is not full. Erase and Refit move other entries.
   Entry& Insert(Address start, Block* block, Bytes requested) {
-    if (++count_ > capacity_) [[unlikely]]
-      Grow();
+    ++count_;
     // Field by field, since GCC would build a whole entry on the stack and stall on copying it.
     Entry& entry = Vacancy(start);
     entry.start = start;
@@ -71,7 +76,12 @@ class BlockTable {
   // A table past a megabyte is worth keeping smaller.
   static constexpr size_t CapacityOf(size_t slots) { return slots / (slots <= 1 << 15 ? 8 : 4); }
 
-  size_t Home(Address start) const { return start.value() * 0x9E3779B97F4A7C15U >> shift_; }
+  // With one multiplication, equal blocks side by side would for some sizes make long clusters.
+  size_t Home(Address start) const {
+    constexpr uint64_t kGolden = 0x9E3779B97F4A7C15U;
+    const uint64_t product = start.value() * kGolden;
+    return (product ^ product >> 32) * kGolden >> shift_;
+  }
   size_t Next(size_t index) const { return (index + 1) & mask_; }
   size_t Distance(size_t from, size_t to) const { return (to - from) & mask_; }
   Entry& Vacancy(Address start) {
@@ -79,7 +89,6 @@ class BlockTable {
     while (slots_[index].start) index = Next(index);
     return slots_[index];
   }
-  [[gnu::noinline]] void Grow();
 
   std::vector<Entry> slots_ = std::vector<Entry>(kFirstSize);
   size_t mask_ = kFirstSize - 1;

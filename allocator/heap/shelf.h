@@ -29,9 +29,13 @@ class Shelf {
   Bytes bytes() const { return bytes_; }
   size_t size() const { return size_; }
 
+  bool has_room() const { return size_ < nodes_.capacity(); }
+  // Nothing else allocates, so that a free cannot fail.
+  void Reserve(size_t items) { nodes_.reserve(items); }
+
   // Sizes are positive multiples of kAlignment.
 
-  // Requires that `size` is at most kLargest.
+  // Requires has_room(), and that `size` is at most kLargest.
   void Put(Bytes size, const Item& item) {
     if (spare_ == kNone) [[unlikely]]
       AddNode();

@@ -100,6 +100,7 @@ TEST_P(HeapModel, NeverUnderstatesALastUseNorMissesAFit) {
       ASSERT_EQ(block != nullptr, size <= LongestFreeRun());
       if (block == nullptr) continue;
       Change(block->range(), State::kFree, State::kLive, block->epoch, kSettled);
+      if (table.full()) table.Refit();
       table.Insert(block->start, block, size);
       live.push_back(block->start);
     } else if (choice < 8 && !live.empty()) {
@@ -130,6 +131,38 @@ TEST_P(HeapModel, NeverUnderstatesALastUseNorMissesAFit) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seed, HeapModel, ::testing::Values(1, 2, 3));
+
+TEST(BlockTable, ShrinksAfterABurstAndKeepsWhatIsLeft) {
+  BlockTable table;
+  const auto start = [](uint64_t index) { return kBase + kAlignment * index; };
+  for (uint64_t i = 0; i < 10'000; ++i) {
+    if (table.full()) table.Refit();
+    table.Insert(start(i), nullptr, Bytes(i));
+  }
+  for (uint64_t i = 10; i < 10'000; ++i) table.Erase(table.Find(start(i)));
+  table.Refit();
+  EXPECT_EQ(table.capacity(), 16U);
+  for (uint64_t i = 0; i < 10; ++i) EXPECT_EQ(table.Find(start(i))->requested, Bytes(i));
+  EXPECT_EQ(table.Find(start(10)), nullptr);
+}
+
+// Entries lie in the order of their slots, so neighbours in memory are a cluster.
+TEST(BlockTable, EqualBlocksSideBySideMakeNoLongCluster) {
+  for (const Bytes size : {Bytes(16'128), Bytes(52'992), KiB(64), Bytes(123'648)}) {
+    BlockTable table;
+    for (uint64_t i = 0; i < 1000; ++i) {
+      if (table.full()) table.Refit();
+      table.Insert(kBase + size * i, nullptr, size);
+    }
+    const BlockTable::Entry* next = nullptr;
+    int length = 0;
+    table.ForEach([&](const BlockTable::Entry& entry) {
+      length = &entry == next ? length + 1 : 1;
+      next = &entry + 1;
+      EXPECT_LT(length, 16) << size.count();
+    });
+  }
+}
 
 TEST(HeapAges, CompletedGranulesAreFoundBetweenLaterUses) {
   Heap heap;
@@ -188,11 +221,12 @@ TEST_F(Plans, AnExtensionTakesTheLeastFromBothSides) {
   heap_.Add({At(19, 6)});
   spare.Add({At(25, 2)});
   const auto pieces = [&](uint64_t size) {
-    return PlanExtension(heap_, spare, MiB(size)).value_or(Extension()).pieces;
+    return PlanExtension(heap_, spare, MiB(size), MiB(2)).value_or(Extension()).pieces;
   };
   EXPECT_EQ(pieces(10), (std::vector{At(17, 2), At(25, 2)}));
   EXPECT_EQ(pieces(12), std::vector{At(6, 8)});
-  EXPECT_FALSE(PlanExtension(heap_, spare, MiB(13)).has_value());
+  EXPECT_FALSE(PlanExtension(heap_, spare, MiB(13), MiB(2)).has_value());
+  EXPECT_FALSE(PlanExtension(heap_, spare, MiB(7), MiB(9)).has_value());
 }
 
 TEST_F(Plans, AReleaseTakesWholePagesFromTheTop) {

@@ -41,6 +41,19 @@ TEST_P(Crowds, FreedBlocksMergeWhenALargerOneIsWanted) {
   EXPECT_FALSE(Waited());
 }
 
+TEST_P(Crowds, APlainPoolMergesFreedBlocksRatherThanGrow) {
+  World& w = Start({}, {.backing = Backing::kPlain, .crowd = 8});
+  const StreamHandle s = NewStream();
+  std::vector<Range> blocks = {w.Allocate(kSmall, s)};
+  while (w.Stats().cached) blocks.push_back(w.Allocate(kSmall, s));
+  w.Cycle(MiB(256), s);  // Too large to be split for a small block.
+  const Bytes reserved = w.Stats().reserved;
+  w.Free(blocks[0], s);
+  w.Free(blocks[1], s);
+  EXPECT_EQ(w.Allocate(kSmall * 2, s).start, blocks[0].start);
+  EXPECT_EQ(w.Stats().reserved, reserved);
+}
+
 TEST_P(Crowds, ASecondFreeIsRefused) {
   World& w = StartCrowded();
   w.Free(blocks_[0], home_);

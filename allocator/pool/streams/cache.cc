@@ -6,11 +6,13 @@
 namespace tarn {
 
 Address Cache::AllocateRegion(const Order& order, const Extent& extent) {
+  MakeRoom();
   return Enlist(heap_.AddLive(extent), extent.range, order).start;
 }
 
 Address Cache::AllocateInView(const Order& order, Address start, View& view,
                               std::vector<Extent> pieces) {
+  MakeRoom();
   const Epoch last_use = std::ranges::max(pieces, {}, &Extent::epoch).epoch;
   annotations_[start] = {.uses = {}, .view = &view, .pieces = std::move(pieces)};
   Block* const block = heap_.NewOutsider({start, order.span}, last_use);
@@ -49,6 +51,11 @@ bool Cache::SetLastUse(Address start, Epoch epoch) {
   const LiveEntry* const entry = live_.Find(start);
   if (entry != nullptr) entry->block->epoch = epoch;
   return entry != nullptr;
+}
+
+void Cache::Refit() {
+  live_.Refit();
+  if (live_.capacity() >= shelves_from_) shelf_.Reserve(live_.capacity() / kLivePerShelved);
 }
 
 void Cache::ClearShelf() {

@@ -103,14 +103,14 @@ class Cache {
 
   // Both are null if no free block fits.
   Block* Find(const Order& order, Heap::Search search) {
-    Block* source = heap_.Find(order.span, search);
-    if (source == nullptr && shelf_.size() != 0) [[unlikely]]
-      source = heap().Find(order.span, search);
-    const bool too_large = source != nullptr && source->size > any_split_up_to_ &&
-                           source->size / 4 > order.span && order.fit == Fit::kSnug;
-    return too_large ? nullptr : source;
+    Block* const source = FindInHeap(order, search);
+    if (source != nullptr || shelf_.size() == 0) [[likely]]
+      return source;
+    ClearShelf();
+    return FindInHeap(order, search);
   }
   Address Allocate(const Order& order, Heap::Search search) {
+    MakeRoom();
     if (shelf_.Has(order.span)) {
       const Shelf::Item item = shelf_.Take(order.span);
       item.block->epoch = item.epoch;
@@ -138,7 +138,7 @@ class Cache {
     if (shelf_.size() > live_.size() / kLivePerShelved) [[unlikely]]
       ClearShelf();
     bool wants_fence = false;
-    if (live_.size() >= shelves_from_ && span <= Shelf::kLargest) {
+    if (live_.size() >= shelves_from_ && span <= Shelf::kLargest && shelf_.has_room()) {
       __builtin_prefetch(&block->epoch, /*rw=*/1);
       __builtin_prefetch(&block->label, /*rw=*/1);
       Delist(entry, span);
@@ -164,9 +164,13 @@ class Cache {
 
   // Calls `visit(const LiveEntry&)`.
   template <typename Visit>
-  void ForEachLive(Visit visit) const {
+  void ForEachLive(Visit visit) {
+    Refit();
     live_.ForEach(visit);
   }
+
+  // Sizes the table of live blocks for those that there are now.
+  void Refit();
 
   // Whether the stream may take other streams' memory again, or has done so too often.
   bool MayCollect();
@@ -188,6 +192,19 @@ class Cache {
   static constexpr uint64_t kAllocationsPerCollection = 32;
   // With fewer live blocks than this for each shelved one, the shelf is emptied.
   static constexpr size_t kLivePerShelved = 4;
+
+  Block* FindInHeap(const Order& order, Heap::Search search) const {
+    Block* const source = heap_.Find(order.span, search);
+    const bool too_large = source != nullptr && source->size > any_split_up_to_ &&
+                           source->size / 4 > order.span && order.fit == Fit::kSnug;
+    return too_large ? nullptr : source;
+  }
+
+  // For one more live block. It comes first, so that nothing is lost if the host has no memory.
+  void MakeRoom() {
+    if (live_.full()) [[unlikely]]
+      Refit();
+  }
 
   BlockInfo InfoOf(const LiveEntry& entry) const {
     return {entry.start, entry.requested, entry.block->label, tag_.id, tag_.device};

@@ -76,6 +76,7 @@ Code Exchange::Collect(const Shard* requester, Effort effort, Bytes reserved) {
     bool has_free_blocks = false;
     shard.IfCache(tag_, [&](Cache& cache) {
       has_free_blocks = static_cast<bool>(cache.cached());
+      if (requester == nullptr) cache.Refit();
       if (requester == nullptr || has_free_blocks) return;
       cache.gate().SetBound(bound);
       cache.gate().Open();
@@ -104,6 +105,7 @@ Code Exchange::Collect(const Shard* requester, Effort effort, Bytes reserved) {
     if (!extents.empty()) settled_.Adopt(tag_, extents, kSettled);
   }
   const Bytes much = reserved / kContendedDivisor;
+  if (requester == nullptr) contended_for_ = 0;
   if (contended()) --contended_for_;
   if (unfinished > much) RaiseTo(contended_for_, lagging > much ? kContendedFor : 1U);
   return Code::kOk;
