@@ -132,7 +132,8 @@ Status Report(const ReportFlags& flags) {
         WriteTo(flags.html, [&](std::ostream& out) { WritePage(*job, document, out); }));
   }
   const bool exported = !(flags.rmm.empty() && flags.perfetto.empty() && flags.html.empty());
-  if (!exported || !flags.output.empty() || !flags.table.empty()) return WriteTables(std::move(document), flags);
+  if (!exported || !flags.output.empty() || !flags.table.empty())
+    return WriteTables(std::move(document), flags);
   WarnOnStandardError(document);
   return {};
 }
