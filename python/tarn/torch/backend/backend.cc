@@ -83,7 +83,8 @@ void* Backend::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
 
 void* Backend::Allocate(size_t size, const Stream& stream) {
   Pool(stream.device).Open();
-  Block block;
+  auto entry = std::make_unique<Block>();
+  Block& block = *entry;
   block.requested = size;
   block.stream = stream;
   block.site = &sites_.Here();
@@ -94,7 +95,7 @@ void* Backend::Allocate(size_t size, const Stream& stream) {
   void* const address = block.address;
   const auto bytes = static_cast<int64_t>(block.size());
   const Block::Owner owner = block.owner;
-  ledger_.Add(std::move(block));
+  ledger_.Add(std::move(entry));
   if (owner == Block::Owner::kTarn) Report(address, bytes, stream.device);
   return address;
 }
@@ -134,9 +135,9 @@ c10::DeleterFnPtr Backend::raw_deleter() const {
 
 void Backend::raw_delete(void* ptr) {
   if (ptr == nullptr || Fork::happened()) return;
-  std::optional<Block> block = ledger_.Remove(ptr);
+  const std::unique_ptr<Block> block = ledger_.Remove(ptr);
   TORCH_CHECK(block, "invalid device pointer: ", ptr);
-  Retire(*std::move(block));
+  Retire(std::move(*block));
 }
 
 void Backend::Retire(Block&& block) noexcept {

@@ -54,7 +54,7 @@ caching::CheckpointDelta Backend::setCheckpointPoolState(
   for (void* const address : delta.ptrs_freed) ledger_.Remove(address);
   for (c10::DataPtr& revived : delta.dataptrs_allocd) {
     void* const address = revived.release_context();
-    ledger_.Add(Block(checkpoint->blocks.at(address)));
+    ledger_.Add(std::make_unique<Block>(checkpoint->blocks.at(address)));
     revived = Own(address, device);
   }
   return delta;
@@ -68,7 +68,7 @@ c10::DataPtr Backend::allocateWithAddress(size_t size, void* address) {
   block.stream = Stream::Current();
   block.site = &sites_.Here();
   block.address = native().allocateWithAddress(size, address).release_context();
-  if (block.address != nullptr) ledger_.Add(Block(block));
+  if (block.address != nullptr) ledger_.Add(std::make_unique<Block>(block));
   return Own(block.address, block.stream.device);
 }
 #endif

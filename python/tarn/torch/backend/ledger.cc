@@ -21,19 +21,19 @@ using c10::CachingAllocator::StatType;
   }
 }
 
-void Ledger::Add(Block&& block) {
+void Ledger::Add(std::unique_ptr<Block> block) {
   state_.withLock([&](State& state) {
-    state.Count(block, &Stat::increase);
-    const void* const address = block.address;
+    state.Count(*block, &Stat::increase);
+    const void* const address = block->address;
     state.blocks.emplace(address, std::move(block));
   });
 }
 
-std::optional<Block> Ledger::Remove(void* address) {
-  return state_.withLock([&](State& state) -> std::optional<Block> {
+std::unique_ptr<Block> Ledger::Remove(void* address) {
+  return state_.withLock([&](State& state) -> std::unique_ptr<Block> {
     const auto found = state.blocks.find(address);
-    if (found == state.blocks.end()) return std::nullopt;
-    std::optional<Block> block = std::move(found->second);
+    if (found == state.blocks.end()) return nullptr;
+    std::unique_ptr<Block> block = std::move(found->second);
     state.blocks.erase(found);
     state.Count(*block, &Stat::decrease);
     return block;
@@ -43,7 +43,7 @@ std::optional<Block> Ledger::Remove(void* address) {
 std::optional<Block> Ledger::Find(const void* address) const {
   return state_.withLock([&](const State& state) {
     const auto found = state.blocks.find(address);
-    return found != state.blocks.end() ? std::optional(found->second) : std::nullopt;
+    return found != state.blocks.end() ? std::optional(*found->second) : std::nullopt;
   });
 }
 
@@ -51,7 +51,7 @@ std::vector<Block> Ledger::List(const std::function<bool(const Block&)>& is_want
   return state_.withLock([&](const State& state) {
     std::vector<Block> blocks;
     for (const auto& [address, block] : state.blocks) {
-      if (is_wanted(block)) blocks.push_back(block);
+      if (is_wanted(*block)) blocks.push_back(*block);
     }
     return blocks;
   });
@@ -61,7 +61,7 @@ Block::Owner Ledger::AddUse(void* address, const Stream& stream) {
   return state_.withLock([&](State& state) {
     const auto found = state.blocks.find(address);
     TORCH_CHECK(found != state.blocks.end(), "invalid device pointer: ", address);
-    Block& block = found->second;
+    Block& block = *found->second;
     if (stream != block.stream && std::ranges::count(block.uses, stream) == 0) {
       block.uses.push_back(stream);
     }

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -23,8 +24,9 @@ class Ledger {
     c10::CachingAllocator::StatArray requested_bytes;
   };
 
-  void Add(Block&& block);
-  std::optional<Block> Remove(void* address);
+  void Add(std::unique_ptr<Block> block);
+  // Null if there is no such block.
+  std::unique_ptr<Block> Remove(void* address);
   std::optional<Block> Find(const void* address) const;
   std::vector<Block> List(const std::function<bool(const Block&)>& is_wanted) const;
 
@@ -38,7 +40,8 @@ class Ledger {
   struct State {
     void Count(const Block& block, void (c10::CachingAllocator::Stat::*change)(size_t));
 
-    ska::flat_hash_map<const void*, Block> blocks;
+    // By pointer, since the table moves its values about.
+    ska::flat_hash_map<const void*, std::unique_ptr<Block>> blocks;
     std::array<Totals, C10_COMPILE_TIME_MAX_GPUS> totals;
   };
 
