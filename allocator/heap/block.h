@@ -65,7 +65,7 @@ struct Block {
   uint16_t bucket = 0;
   State state = State::kEdge;
 
-  Label label{};  // While live. It belongs to the heap's user.
+  Label label{};  // While live, if its entry in a BlockTable says that it has one.
 
   // While free: the last `cold` bytes were last used in `cold_epoch`. Without this, a stream that
   // keeps reusing the front of a large block would keep all of it from other streams.

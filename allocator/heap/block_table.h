@@ -11,16 +11,21 @@
 
 namespace tarn {
 
-// A hash table with linear probing. An entry has all that a free needs to know, because among many
-// blocks each further read from memory costs more than the rest of the call. The table stays
-// sparse, since a collision costs a mispredicted branch.
+// A hash table with linear probing. An entry has all that a block's reuse needs to know, because
+// among many blocks each further read from memory costs more than the rest of the call. The table
+// stays sparse, since a collision costs a mispredicted branch.
 class BlockTable {
  public:
   struct alignas(32) Entry {
+    Bytes requested() const { return Bytes(requested_count); }
+    Label label() const { return labelled ? block->label : Label(); }
+
     Address start;  // Null in an empty slot.
     Block* block = nullptr;
-    Bytes requested;
-    bool annotated = false;
+    Epoch last_use = kSettled;  // Before the present owner's. It supersedes the block's epoch.
+    uint64_t requested_count : 62 = 0;
+    bool labelled : 1 = false;
+    bool annotated : 1 = false;
   };
 
   bool full() const { return count_ == capacity_; }
@@ -29,14 +34,17 @@ class BlockTable {
   void Refit();
 
   // Requires that the table is not full. Erase and Refit move other entries.
-  Entry& Insert(Address start, Block* block, Bytes requested) {
+  Entry& Insert(Address start, Block* block, Epoch last_use, Bytes requested, Label label) {
     ++count_;
     // Field by field, since GCC would build a whole entry on the stack and stall on copying it.
     Entry& entry = Vacancy(start);
     entry.start = start;
     entry.block = block;
-    entry.requested = requested;
+    entry.last_use = last_use;
+    entry.requested_count = requested.count();
+    entry.labelled = label != Label();
     entry.annotated = false;
+    if (label != Label()) block->label = label;
     return entry;
   }
 

@@ -101,7 +101,7 @@ TEST_P(HeapModel, NeverUnderstatesALastUseNorMissesAFit) {
       if (block == nullptr) continue;
       Change(block->range(), State::kFree, State::kLive, block->epoch, kSettled);
       if (table.full()) table.Refit();
-      table.Insert(block->start, block, size);
+      table.Insert(block->start, block, block->epoch, size, Label());
       live.push_back(block->start);
     } else if (choice < 8 && !live.empty()) {
       std::swap(live[random() % live.size()], live.back());
@@ -137,12 +137,12 @@ TEST(BlockTable, ShrinksAfterABurstAndKeepsWhatIsLeft) {
   const auto start = [](uint64_t index) { return kBase + kAlignment * index; };
   for (uint64_t i = 0; i < 10'000; ++i) {
     if (table.full()) table.Refit();
-    table.Insert(start(i), nullptr, Bytes(i));
+    table.Insert(start(i), nullptr, kSettled, Bytes(i), Label());
   }
   for (uint64_t i = 10; i < 10'000; ++i) table.Erase(table.Find(start(i)));
   table.Refit();
   EXPECT_EQ(table.capacity(), 16U);
-  for (uint64_t i = 0; i < 10; ++i) EXPECT_EQ(table.Find(start(i))->requested, Bytes(i));
+  for (uint64_t i = 0; i < 10; ++i) EXPECT_EQ(table.Find(start(i))->requested(), Bytes(i));
   EXPECT_EQ(table.Find(start(10)), nullptr);
 }
 
@@ -152,7 +152,7 @@ TEST(BlockTable, EqualBlocksSideBySideMakeNoLongCluster) {
     BlockTable table;
     for (uint64_t i = 0; i < 1000; ++i) {
       if (table.full()) table.Refit();
-      table.Insert(kBase + size * i, nullptr, size);
+      table.Insert(kBase + size * i, nullptr, kSettled, size, Label());
     }
     const BlockTable::Entry* next = nullptr;
     int length = 0;

@@ -60,7 +60,7 @@ std::optional<LiveBlock> BlockAround(Services& services, Pool& pool, Address add
   const auto consider = [&](const Cache::LiveEntry& live) {
     const Range span = live.block->range();
     if (span.Contains(address))
-      found = {&pool, span, {live.start + FrontGuard(pool), live.requested}};
+      found = {&pool, span, {live.start + FrontGuard(pool), live.requested()}};
   };
   const auto search = [&](auto look) {
     for (Shard& shard : services.shards.all()) {
@@ -86,7 +86,7 @@ std::vector<BlockInfo> LiveBlocks(Services& services, Pool& pool) {
   for (Shard& shard : services.shards.all()) {
     shard.IfCache(pool.tag(), [&](Cache& cache) {
       cache.ForEachLive([&](const Cache::LiveEntry& live) {
-        blocks.push_back({live.start + FrontGuard(pool), live.requested, live.block->label,
+        blocks.push_back({live.start + FrontGuard(pool), live.requested(), live.label(),
                           pool.tag().id, pool.device(), shard.timeline().stream()});
       });
     });

@@ -7,7 +7,7 @@ namespace tarn {
 
 Address Cache::AllocateRegion(const Order& order, const Extent& extent) {
   MakeRoom();
-  return Enlist(heap_.AddLive(extent), extent.range, order).start;
+  return Enlist(heap_.AddLive(extent), extent.range, extent.epoch, order).start;
 }
 
 Address Cache::AllocateInView(const Order& order, Address start, View& view,
@@ -16,7 +16,7 @@ Address Cache::AllocateInView(const Order& order, Address start, View& view,
   const Epoch last_use = std::ranges::max(pieces, {}, &Extent::epoch).epoch;
   annotations_[start] = {.uses = {}, .view = &view, .pieces = std::move(pieces)};
   Block* const block = heap_.NewOutsider({start, order.span}, last_use);
-  Enlist(block, block->range(), order).annotated = true;
+  Enlist(block, block->range(), last_use, order).annotated = true;
   return start;
 }
 
@@ -28,7 +28,8 @@ std::optional<Detached> Cache::Detach(Address start) {
   if (entry->annotated) annotation = std::move(annotations_.extract(start).mapped());
   Detached detached{
       tag_.pool,       InfoOf(*entry), std::move(annotation.pieces), std::move(annotation.uses),
-      annotation.view, block->epoch};
+      annotation.view, entry->last_use};
+  block->epoch = entry->last_use;
   Delist(entry, block->size);
   if (detached.view != nullptr) {
     heap_.DeleteOutsider(block);
@@ -48,8 +49,8 @@ bool Cache::AddUse(Address start, const Use& use) {
 }
 
 bool Cache::SetLastUse(Address start, Epoch epoch) {
-  const LiveEntry* const entry = live_.Find(start);
-  if (entry != nullptr) entry->block->epoch = epoch;
+  LiveEntry* const entry = live_.Find(start);
+  if (entry != nullptr) entry->last_use = epoch;
   return entry != nullptr;
 }
 
@@ -77,11 +78,11 @@ void Cache::CheckInvariants() const {
   live_.ForEach([&](const LiveEntry& entry) {
     const Block& block = *entry.block;
     TARN_CHECK(block.state == Block::State::kLive && block.start == entry.start);
-    TARN_CHECK(block.size >= entry.requested);
-    TARN_CHECK(shelves_from_ == SIZE_MAX || block.size == RoundUp(entry.requested, kAlignment));
+    TARN_CHECK(block.size >= entry.requested());
+    TARN_CHECK(shelves_from_ == SIZE_MAX || block.size == RoundUp(entry.requested(), kAlignment));
     TARN_CHECK(entry.annotated == annotations_.contains(entry.start));
     allocated += block.size;
-    requested += entry.requested;
+    requested += entry.requested();
     annotated += entry.annotated ? 1 : 0;
     if (entry.annotated && annotations_.at(entry.start).view != nullptr) in_views += block.size;
   });

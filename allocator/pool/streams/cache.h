@@ -113,13 +113,12 @@ class Cache {
     MakeRoom();
     if (shelf_.Has(order.span)) {
       const Shelf::Item item = shelf_.Take(order.span);
-      item.block->epoch = item.epoch;
-      return Enlist(item.block, {item.start, order.span}, order).start;
+      return Enlist(item.block, {item.start, order.span}, item.epoch, order).start;
     }
     Block* const source = Find(order, search);
     if (source == nullptr) return {};
     Block* const block = heap_.Allocate(source, order.span);
-    return Enlist(block, block->range(), order).start;
+    return Enlist(block, block->range(), block->epoch, order).start;
   }
   // A block that is the whole of `extent`, which is a region.
   Address AllocateRegion(const Order& order, const Extent& extent);
@@ -134,13 +133,11 @@ class Cache {
     ++counters_.frees;
     info = InfoOf(*entry);
     Block* const block = entry->block;
-    const Bytes span = RoundUp(entry->requested, kAlignment);
+    const Bytes span = RoundUp(entry->requested(), kAlignment);
     if (shelf_.size() > live_.size() / kLivePerShelved) [[unlikely]]
       ClearShelf();
     bool wants_fence = false;
     if (live_.size() >= shelves_from_ && span <= Shelf::kLargest && shelf_.has_room()) {
-      __builtin_prefetch(&block->epoch, /*rw=*/1);
-      __builtin_prefetch(&block->label, /*rw=*/1);
       Delist(entry, span);
       shelf_.Put(span, {start, block, timeline.open()});
       wants_fence = gate_.is_open() && gate_.WantsFence(span, live_.size() == 0);
@@ -207,14 +204,13 @@ class Cache {
   }
 
   BlockInfo InfoOf(const LiveEntry& entry) const {
-    return {entry.start, entry.requested, entry.block->label, tag_.id, tag_.device};
+    return {entry.start, entry.requested(), entry.label(), tag_.id, tag_.device};
   }
 
-  // These are told the block's place and size, since a shelved block's record may be slow to read.
-  LiveEntry& Enlist(Block* block, Range range, const Order& order) {
+  // These are told what the block's record says, since a shelved one's may be slow to read.
+  LiveEntry& Enlist(Block* block, Range range, Epoch last_use, const Order& order) {
     const Bytes size = order.size;
-    block->label = order.label;
-    LiveEntry& entry = live_.Insert(range.start, block, size);
+    LiveEntry& entry = live_.Insert(range.start, block, last_use, size, order.label);
     allocated_ += range.size;
     ++counters_.allocations;
     counters_.live += size;
@@ -225,9 +221,9 @@ class Cache {
   }
   void Delist(LiveEntry* entry, Bytes span) {
     allocated_ -= span;
-    counters_.live -= entry->requested;
+    counters_.live -= entry->requested();
     if (counts_live_) [[unlikely]]
-      tag_.live -= entry->requested.count();
+      tag_.live -= entry->requested().count();
     live_.Erase(entry);
   }
 

@@ -51,7 +51,6 @@ class alignas(64) Shard {
 
   // Frees a block of this stream that needs nothing but its order, and fences `stream` if that is
   // due. False if there is no such block.
-  // It is inlined so that a caller who ignores `info` does not wait to read the block's record.
   [[gnu::always_inline]] bool FreeInOrder(StreamId id, Address start, StreamHandle stream,
                                           BlockInfo& info) {
     const Freed freed = TryFree(id, start, info);
