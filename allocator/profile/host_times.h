@@ -26,11 +26,15 @@ class HostTimes {
     (streams_[stream].*call).Add(ticks);
   }
 
-  void AddTo(std::map<StreamKey, Calls>& sums) {
+  // Calls are kept by their block's device, which for pinned or a peer's memory is not the
+  // stream's.
+  void AddTo(std::map<StreamKey, Calls>& sums, const std::map<StreamId, DeviceId>& device_of) {
     const Guard guard(lock_);
-    for (const auto& [stream, calls] : streams_) {
-      sums[stream].allocate += calls.allocate;
-      sums[stream].free += calls.free;
+    for (const auto& [key, calls] : streams_) {
+      const auto known = device_of.find(key.second);
+      Calls& sum = sums[known != device_of.end() ? StreamKey(known->second, key.second) : key];
+      sum.allocate += calls.allocate;
+      sum.free += calls.free;
     }
   }
 

@@ -46,9 +46,9 @@ void Profiler::SetTiming(TimingLevel level) {
   UpdateWatching();
 }
 
-std::vector<StreamStats> Profiler::Streams() {
+std::vector<StreamStats> Profiler::Streams(const std::map<StreamId, DeviceId>& device_of) {
   std::map<StreamKey, HostTimes::Calls> calls;
-  for (ThreadProfile& thread : parts_->threads.all()) thread.times.AddTo(calls);
+  for (ThreadProfile& thread : parts_->threads.all()) thread.times.AddTo(calls, device_of);
   TickScale ticks = parts_->first_ticks;
   ticks.AddReading();
   const double scale = ticks.nanoseconds_per_tick();

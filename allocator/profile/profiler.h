@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -83,8 +84,9 @@ class Profiler final : public Observer {
 
   // Results. They cover the device work that has finished.
 
-  // The names and times of the streams that have any. The counters are zero.
-  std::vector<StreamStats> Streams();
+  // The names and times of the streams that have any. The counters are zero. The host times of a
+  // stream in `device_of` are in one row, whatever memory its calls were for.
+  std::vector<StreamStats> Streams(const std::map<StreamId, DeviceId>& device_of = {});
   std::vector<OpStats> Ops();
   bool keeps_history() const;
   // Brings the file of `profile=` up to date.

@@ -211,6 +211,18 @@ TEST(Profile, ADeviceIsSharedAndNotRenamed) {
   EXPECT_THAT((*second)->Write("x").message(), HasSubstr("/dev/full: "));
 }
 
+TEST(Profile, AStreamThatFreesPinnedMemoryStillHasOneRow) {
+  Program p("timing=ops");
+  p.Free(p.Allocate(1));
+  Pool* const pinned = *p.allocator.HostPool();
+  p.Free(*p.allocator.AllocateAsync(Bytes(1), p.stream, Contents::kAny, pinned));
+  std::vector<StreamStats> rows = p.allocator.StatsByStream();
+  std::erase_if(rows, [&](const StreamStats& row) { return row.id != p.sim.IdOf(p.stream); });
+  ASSERT_EQ(rows.size(), 1U);
+  EXPECT_EQ(rows[0].device, DeviceId{0});
+  EXPECT_EQ(rows[0].times.free.calls, 2U);
+}
+
 TEST(History, KeepsTheLatestEventsAndCountsTheRest) {
   const std::string path = TemporaryProfile("history");
   EXPECT_EQ(Program().profiler.Save(path).code(), Code::kNotPermitted);

@@ -109,6 +109,15 @@ MemoryMap MapMemory(Services& services, Pool& first, const Context& context) {
   return map;
 }
 
+std::map<StreamId, DeviceId> DevicesOfStreams(Services& services) {
+  std::map<StreamId, DeviceId> device_of;
+  for (Shard& shard : services.shards.all()) {
+    const StreamId id = shard.timeline().stream();
+    if (id != kNoStream && id != kGraphs) device_of[id] = shard.context().device;
+  }
+  return device_of;
+}
+
 std::vector<StreamStats> AddStreamCounters(Services& services, std::vector<StreamStats> rows) {
   std::map<std::pair<DeviceId, StreamId>, StreamStats> by_stream;
   for (StreamStats& row : rows) by_stream[{row.device, row.id}] = std::move(row);

@@ -2,6 +2,7 @@
 #ifndef TARN_ALLOCATOR_POOL_CALLS_INVENTORY_H_
 #define TARN_ALLOCATOR_POOL_CALLS_INVENTORY_H_
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,6 +29,9 @@ std::vector<BlockInfo> LiveBlocks(Services& services, Pool& pool);
 
 // `first` leads, and gives the device. `context` is on it, unless that is the host.
 MemoryMap MapMemory(Services& services, Pool& first, const Context& context);
+
+// Of the streams that have a shard. Graphs, and calls that name no stream, have no one device.
+std::map<StreamId, DeviceId> DevicesOfStreams(Services& services);
 
 // Adds the counters of every stream to `rows`, which may have its name and times.
 std::vector<StreamStats> AddStreamCounters(Services& services, std::vector<StreamStats> rows);
