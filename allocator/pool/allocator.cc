@@ -266,7 +266,7 @@ Status Allocator::ResetPeaks(Pool* pool) {
 
 std::vector<StreamStats> Allocator::StatsByStream() {
   callers_.Refresh();
-  return AddStreamCounters(services_, profiler_.Streams(DevicesOfStreams(services_)));
+  return StreamRows(services_, profiler_);
 }
 
 Status Allocator::CheckGuards() {

@@ -109,23 +109,20 @@ MemoryMap MapMemory(Services& services, Pool& first, const Context& context) {
   return map;
 }
 
-std::map<StreamId, DeviceId> DevicesOfStreams(Services& services) {
+std::vector<StreamStats> StreamRows(Services& services, Profiler& profiler) {
+  // Graphs, and calls that name no stream, have no one device.
   std::map<StreamId, DeviceId> device_of;
   for (Shard& shard : services.shards.all()) {
     const StreamId id = shard.timeline().stream();
     if (id != kNoStream && id != kGraphs) device_of[id] = shard.context().device;
   }
-  return device_of;
-}
-
-std::vector<StreamStats> AddStreamCounters(Services& services, std::vector<StreamStats> rows) {
+  std::vector<StreamStats> rows = profiler.Streams(device_of);
   std::map<std::pair<DeviceId, StreamId>, StreamStats> by_stream;
   for (StreamStats& row : rows) by_stream[{row.device, row.id}] = std::move(row);
   const auto row_of = [&](DeviceId device, StreamId id) -> StreamStats& {
     return by_stream.try_emplace({device, id}, StreamStats{.id = id, .device = device})
         .first->second;
   };
-  std::map<StreamId, DeviceId> device_of;
   for (Shard& shard : services.shards.all()) {
     const StreamStats counted = shard.Stats();
     const StreamCounters& counters = counted.counters;
@@ -133,7 +130,6 @@ std::vector<StreamStats> AddStreamCounters(Services& services, std::vector<Strea
     StreamStats& row = row_of(counted.device, counted.id);
     row.counters += counters;
     row.cached += counted.cached;
-    if (counted.id != kNoStream) device_of[counted.id] = counted.device;
   }
   for (const auto& pool : services.pools.Snapshot()) {
     for (const auto& [id, size] : pool->pending().BytesByStream()) {

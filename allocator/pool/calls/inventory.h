@@ -2,13 +2,13 @@
 #ifndef TARN_ALLOCATOR_POOL_CALLS_INVENTORY_H_
 #define TARN_ALLOCATOR_POOL_CALLS_INVENTORY_H_
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "allocator/pool/calls/services.h"
 #include "allocator/profile/memory_map.h"
+#include "allocator/profile/profiler.h"
 #include "allocator/profile/stats.h"
 
 namespace tarn {
@@ -30,11 +30,8 @@ std::vector<BlockInfo> LiveBlocks(Services& services, Pool& pool);
 // `first` leads, and gives the device. `context` is on it, unless that is the host.
 MemoryMap MapMemory(Services& services, Pool& first, const Context& context);
 
-// Of the streams that have a shard. Graphs, and calls that name no stream, have no one device.
-std::map<StreamId, DeviceId> DevicesOfStreams(Services& services);
-
-// Adds the counters of every stream to `rows`, which may have its name and times.
-std::vector<StreamStats> AddStreamCounters(Services& services, std::vector<StreamStats> rows);
+// Every stream's counters, with the name and times that `profiler` has for it.
+std::vector<StreamStats> StreamRows(Services& services, Profiler& profiler);
 
 // The live blocks of pools in debug mode, by tag. Empty if there are none.
 std::string ReportLeaks(Services& services);
