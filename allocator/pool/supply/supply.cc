@@ -98,32 +98,38 @@ Result<Address> Supply::Place(const Request& request, Effort effort, Room& room)
 Result<Address> Supply::Gather(const Request& request, Shard& settled) {
   if (views_ == nullptr) return Address();
   if (const Address block = TakeFromOwn(request)) return block;
-  const Bytes span = request.order.span;
-  Move move;
-  const bool moves = request.shard.WithCache(tag_, [&](Cache& own) {
-    move = PlanMoveIn(own.heap(), span);
+  const std::optional<Move> move = request.shard.WithCache(tag_, [&](Cache& own) {
     return settled.WithCache(tag_, [&](Cache& spare) {
-      const std::optional<Extension> beside =
-          PlanExtension(own.heap(), spare.heap(), span, store_->granularity());
-      const Bytes spared = Excess(beside ? beside->size : span, move.shortfall);
-      const bool pays = move.shortfall * 2 <= span && spared >= kLeastSparedByPage * move.pages &&
-                        CanAfford(move.pages + kMovesKept);
-      std::vector<Range> lacking;
-      if (pays && move.shortfall) lacking = PlanMoveIn(spare.heap(), move.shortfall).pieces;
-      if (!pays && beside) lacking = beside->pieces;
-      for (const Extent& extent :
-           LargeBlocks(spare.heap(), store_->granularity()).Remove(lacking)) {
-        own.heap().Add(extent);
-      }
-      if (pays && move.shortfall) move = PlanMoveIn(own.heap(), span);
-      return pays && !move.shortfall;
+      return TakeLacking(own.heap(), spare.heap(), request.order.span);
     });
   });
-  if (const Address block = TakeFromOwn(request); block || !moves) return block;
-  Status added = AddView(request, move);
+  if (const Address block = TakeFromOwn(request); block || !move) return block;
+  Status added = AddView(request, *move);
   if (!added.ok() && added.code() != Code::kOutOfMemory) return added;
-  moves_.Spend(move.pages);
+  moves_.Spend(move->pages);
   return TakeFromOwn(request);
+}
+
+// Passes `own` what it lacks of a block of `span`. Returns the move, if one is to make the block.
+std::optional<Move> Supply::TakeLacking(Heap& own, Heap& spare, Bytes span) {
+  const auto take = [&](const std::vector<Range>& pieces) {
+    for (const Extent& extent : LargeBlocks(spare, store_->granularity()).Remove(pieces)) {
+      own.Add(extent);
+    }
+  };
+  Move move = PlanMoveIn(own, span);
+  const std::optional<Extension> beside = PlanExtension(own, spare, span, store_->granularity());
+  const Bytes spared = Excess(beside ? beside->size : span, move.shortfall);
+  if (move.shortfall * 2 > span || spared < kLeastSparedByPage * move.pages ||
+      !CanAfford(move.pages + kMovesKept)) {
+    if (beside) take(beside->pieces);
+    return std::nullopt;
+  }
+  if (move.shortfall) {
+    take(PlanMoveIn(spare, move.shortfall).pieces);
+    move = PlanMoveIn(own, span);
+  }
+  return move.shortfall ? std::nullopt : std::optional(std::move(move));
 }
 
 Result<Bytes> Supply::Release(Shard& settled, Bytes keep, Blocking blocking) {

@@ -62,6 +62,7 @@ class Supply {
   Result<Room> RoomFor(const Request& request, Effort effort);
   Result<Address> PlaceAlone(const Request& request, Effort effort, Room& room);
   Address TakeFromOwn(const Request& request);
+  std::optional<Move> TakeLacking(Heap& own, Heap& spare, Bytes span);
   Plans Plan(const Request& request, bool may_move, Bytes space);
   std::optional<uint64_t> PriceOfMoving(const Plans& plans, Bytes page_size, Bytes space);
   Move PlanMoveIn(Heap& heap, Bytes size) const;
