@@ -34,13 +34,12 @@ void AddOps(const Analysis& a, OpGrouping grouping, Basis basis, RunMeasures& ru
   }
 }
 
-void AddWaitsAndCalls(const Analysis& a, Interval host, double divisor, RunMeasures& run) {
-  const Profile& p = a.profile;
-  const StreamTimes times = DivideStreams(p, DeviceTime(p, host));
+void AddWaitsAndCalls(const Profile& p, const StreamTimes& times, const HostCalls& calls,
+                      double divisor, RunMeasures& run) {
   for (const auto& [stream, time] : times.streams) {
     run.times["waiting on " + p.StreamName(stream)] += time[State::kWaiting] / divisor;
   }
-  for (const auto& [key, sum] : SumHostCalls(p, host)) {
+  for (const auto& [key, sum] : calls) {
     const bool frees = key.second == profile::RecordType::kFree;
     run.times[frees ? "freeing" : "allocating"] += sum.time.total / divisor;
   }
@@ -65,12 +64,14 @@ RunMeasures Measure(const Analysis& a, OpGrouping grouping, Basis basis) {
   AddMemory(a, run);
   if (basis == Basis::kWholeRun) {
     run.times["run"] = a.selection.shown.length();
-    AddWaitsAndCalls(a, a.selection.host, 1, run);
+    AddWaitsAndCalls(a.profile, a.streams, a.calls, 1, run);
     return run;
   }
   const double steps = a.step_time.calls;
   run.times["step"] = a.step_time.mean();
-  AddWaitsAndCalls(a, a.selection.AllSteps(), steps, run);
+  const Profile& p = a.profile;
+  const Interval host = a.selection.AllSteps();
+  AddWaitsAndCalls(p, DivideStreams(p, DeviceTime(p, host)), SumHostCalls(p, host), steps, run);
   for (const StepMemory& step : a.memory.steps) {
     run.memory["growth per step"] += step.growth() / steps;
   }
