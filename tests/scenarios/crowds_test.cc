@@ -21,6 +21,19 @@ class Crowds : public Scenario {
     return w;
   }
 
+  // Frees the first block on `home_`, behind a use that does not finish.
+  void FreeWhileInUse(World& w) {
+    w.Hold(home_);
+    w.Use(blocks_[0], home_);
+    w.Free(blocks_[0], home_);
+  }
+
+  void ExpectOnlyAfterThatUse(World& w, StreamHandle other) {
+    EXPECT_EQ(Refusal(kSmall, other), Code::kOutOfMemory);
+    GoOnWait();
+    EXPECT_EQ(w.Allocate(kSmall, other).start, blocks_[0].start);
+  }
+
   StreamHandle home_{};
   std::vector<Range> blocks_ = std::vector<Range>(4);
 };
@@ -63,24 +76,16 @@ TEST_P(Crowds, ASecondFreeIsRefused) {
 TEST_P(Crowds, AnotherStreamGetsAFreedBlockOnlyAfterItsLastUse) {
   World& w = StartCrowded();
   const StreamHandle other = NewStream();
-  w.Hold(home_);
-  w.Use(blocks_[0], home_);
-  w.Free(blocks_[0], home_);
-  EXPECT_EQ(Refusal(kSmall, other), Code::kOutOfMemory);
-  GoOnWait();
-  EXPECT_EQ(w.Allocate(kSmall, other).start, blocks_[0].start);
+  FreeWhileInUse(w);
+  ExpectOnlyAfterThatUse(w, other);
 }
 
 TEST_P(Crowds, AReusedBlockThatIsFreedElsewhereUntouchedWaitsForItsEarlierUse) {
   World& w = StartCrowded();
   const StreamHandle other = NewStream();
-  w.Hold(home_);
-  w.Use(blocks_[0], home_);
-  w.Free(blocks_[0], home_);
+  FreeWhileInUse(w);
   w.Free(w.Allocate(kSmall, home_), other);
-  EXPECT_EQ(Refusal(kSmall, other), Code::kOutOfMemory);
-  GoOnWait();
-  EXPECT_EQ(w.Allocate(kSmall, other).start, blocks_[0].start);
+  ExpectOnlyAfterThatUse(w, other);
 }
 
 }  // namespace
