@@ -114,11 +114,11 @@ TEST_P(TraceTest, CompletesInLittleRoom) {
 // fence's call 180 ns, so these bounds leave every trace faster than that peer.
 TEST_P(TraceTest, AsksLittleOfTheDriverOnceWarm) {
   EXPECT_LE(WarmMedian(GetParam(), &PassCounts::mappings), GetParam().events / 300);
-  EXPECT_LE(WarmMedian(GetParam(), &PassCounts::other_calls), GetParam().events / 4);
+  EXPECT_LE(WarmMedian(GetParam(), &PassCounts::other_calls), GetParam().events / 10);
 }
 
 // To be three times as fast on average, a program with one stream has to stop calling the driver.
-TEST(Traces, WithOneStreamMapNothingOnceWarm) {
+TEST(Traces, WithOneStreamMapNothingInTheMedianWarmPass) {
   for (const Trace& trace : kTraces) {
     if (WorkloadOf(trace).streams > 1) continue;
     EXPECT_EQ(WarmMedian(trace, &PassCounts::mappings), 0) << trace.name;

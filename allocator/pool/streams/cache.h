@@ -140,7 +140,7 @@ class Cache {
     if (live_.size() >= shelves_from_ && span <= Shelf::kLargest && shelf_.has_room()) {
       Delist(entry, span);
       shelf_.Put(span, {start, block, timeline.open()});
-      wants_fence = gate_.is_open() && gate_.WantsFence(span, live_.size() == 0);
+      wants_fence = gate_.is_open() && gate_.WantsFence(span, allocated_);
     } else {
       Delist(entry, block->size);
       wants_fence = GateWantsFence(heap_.Free(block, timeline.open()), timeline);
@@ -150,7 +150,7 @@ class Cache {
   // After a free whose bytes are now in the free block `merged`.
   bool GateWantsFence(const Block& merged, const Timeline& timeline) {
     return gate_.is_open() &&
-           gate_.WantsFence(merged.size - merged.TailUpTo(timeline.fenced()), live_.size() == 0);
+           gate_.WantsFence(merged.size - merged.TailUpTo(timeline.fenced()), allocated_);
   }
 
   // These fail if no live block of this cache starts at `start`.

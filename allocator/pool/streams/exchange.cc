@@ -77,6 +77,7 @@ Code Exchange::Collect(const Shard* requester, Effort effort, Bytes reserved) {
     shard.IfCache(tag_, [&](Cache& cache) {
       has_free_blocks = static_cast<bool>(cache.cached());
       if (requester == nullptr) cache.Refit();
+      if (requester != nullptr) cache.gate().NoteRest(cache.allocated());
       if (requester == nullptr || has_free_blocks) return;
       cache.gate().SetBound(bound);
       cache.gate().Open();

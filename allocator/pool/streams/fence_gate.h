@@ -13,6 +13,10 @@ namespace tarn {
 // So the gate opens for a number of frees whenever another stream has looked for memory, and
 // streams that live on their own blocks soon record none. Safety never depends on the gate:
 // unfenced bytes just stay with their stream.
+//
+// The fences that count are the last before a stream falls silent, since one that goes on calling
+// can be asked for another. So a stream that holds more than it has ever been found resting with
+// records only a few.
 class FenceGate {
  public:
   bool is_open() const { return remaining_ != 0; }
@@ -25,22 +29,44 @@ class FenceGate {
   // The gate closed before the next stream came looking.
   void Lengthen() { length_ = std::min(length_ * 4, kLongest); }
 
-  // Requires is_open(). A stream that has freed its last block may never call again.
-  bool WantsFence(Bytes unfenced, bool was_last_block) {
+  // Another stream has come looking, and will now Open the gate, while this one has `live` bytes.
+  void NoteRest(Bytes live) {
+    if (IsAboveRest(live)) {
+      alike_rests_ = 0;
+    } else if (remaining_ != length_ && alike_rests_ < kRestsToTrust) {
+      ++alike_rests_;
+    }
+    highest_rest_ = std::max(highest_rest_, live);
+  }
+
+  // Requires is_open(). `live` is what the free left. A stream with none may never call again.
+  bool WantsFence(Bytes unfenced, Bytes live) {
     --remaining_;
     unfenced_ += unfenced;
-    if (unfenced_ <= bound_ && !was_last_block) return false;
+    if (unfenced_ <= bound_ && live) return false;
+    const bool is_at_work = alike_rests_ == kRestsToTrust && IsAboveRest(live);
+    if (is_at_work && ++skipped_ < kOneFenceIn) return false;
+    skipped_ = 0;
     unfenced_ = Bytes();
     return true;
   }
 
  private:
   static constexpr uint32_t kLongest = 1 << 18;
+  static constexpr uint16_t kRestsToTrust = 8;
+  // Those few pass on what the stream no longer touches. With none, four busy streams took 7%
+  // more memory on the simulated device; with these, no more than with every fence.
+  static constexpr uint16_t kOneFenceIn = 16;
+
+  bool IsAboveRest(Bytes live) const { return live > highest_rest_ + bound_; }
 
   uint32_t remaining_ = 0;
   uint32_t length_ = 1 << 12;
   Bytes unfenced_;
   Bytes bound_;
+  Bytes highest_rest_;
+  uint16_t alike_rests_ = 0;  // Since the last that was much higher, each after more frees.
+  uint16_t skipped_ = 0;
 };
 
 }  // namespace tarn
