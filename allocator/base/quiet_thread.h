@@ -10,8 +10,8 @@
 namespace tarn {
 
 // Runs `body()` on a thread that takes none of the program's signals.
-template <typename Body>
-std::thread StartQuietThread(Body body) {
+template <typename Thread = std::thread, typename Body>
+Thread StartQuietThread(Body body) {
   // It inherits the mask, so that none reaches it even as it starts.
   sigset_t all;
   sigset_t before;
@@ -19,7 +19,7 @@ std::thread StartQuietThread(Body body) {
   pthread_sigmask(SIG_BLOCK, &all, &before);
   const auto restore = [](const sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); };
   const std::unique_ptr<const sigset_t, decltype(restore)> restorer(&before);
-  return std::thread(std::move(body));
+  return Thread(std::move(body));
 }
 
 }  // namespace tarn

@@ -23,6 +23,7 @@ cc_library(
     visibility = ["//ops:users"],
     deps = [
         ":kernels",
+        "//allocator/base",
         "//ops:headers",
         "//ops/comm/ranks",
         "//ops/core",

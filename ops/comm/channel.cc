@@ -8,6 +8,7 @@
 #include <thread>
 #include <utility>
 
+#include "allocator/base/quiet_thread.h"
 #include "ops/comm/kernels.h"
 #include "tarn/profile.hpp"
 
@@ -30,7 +31,7 @@ constexpr std::chrono::seconds kNewsPatience(1);
 void EndWithin(std::chrono::milliseconds limit, std::function<void()> end) {
   std::packaged_task<void()> task(std::move(end));
   const std::future<void> ended = task.get_future();
-  std::thread(std::move(task)).detach();
+  StartQuietThread(std::move(task)).detach();
   ended.wait_for(limit);
 }
 

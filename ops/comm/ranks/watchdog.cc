@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "allocator/base/quiet_thread.h"
 #include "ops/comm/ranks/failure.h"
 
 namespace tarn::ops {
@@ -22,7 +23,8 @@ Watchdog::Watchdog(int rank, std::unique_ptr<Rendezvous> rendezvous,
       timeout_(timeout),
       hooks_(std::move(hooks)),
       rendezvous_(std::move(rendezvous)),
-      thread_([this](const std::stop_token& finished) { Watch(finished); }) {}
+      thread_(StartQuietThread<std::jthread>(
+          [this](const std::stop_token& finished) { Watch(finished); })) {}
 
 Watchdog::~Watchdog() {
   Join();

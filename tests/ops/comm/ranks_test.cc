@@ -11,6 +11,7 @@
 #include <array>
 #include <atomic>
 #include <climits>
+#include <csignal>
 #include <fstream>
 #include <future>
 #include <map>
@@ -288,6 +289,17 @@ TEST_F(RendezvousTest, AWatchdogLeavesIdleAndBusyRanksAlone) {
     EXPECT_EQ(ranks[0]->Watch(milliseconds(100)), std::nullopt);
   }
   EXPECT_EQ(ranks[0]->Watch(milliseconds(20)), std::nullopt);
+}
+
+TEST(Watchdog, TakesNoneOfTheProgramsSignals) {
+  std::promise<bool> is_blocked;
+  const auto stop = [&] {
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+    is_blocked.set_value(sigismember(&mask, SIGTERM) == 1);
+  };
+  const Watchdog watchdog(0, nullptr, milliseconds(1), {[] { return 1; }, stop});
+  EXPECT_TRUE(is_blocked.get_future().get());
 }
 
 TEST(LaunchRanks, TellsEachRankWhoItIs) {
