@@ -55,11 +55,15 @@ function showPage(data) {
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   Chart.defaults.plugins.legend.align = 'end';
   Chart.defaults.plugins.legend.labels.boxWidth = 12;
+  const lanes = busiestLanes(data.lanes);
+  if (lanes.length < data.lanes.length) {
+    data.warnings.push(`The timeline has the busiest ${lanes.length} of ${data.lanes.length} lanes.`);
+  }
   document.getElementById('warnings')
       .append(...data.warnings.map((text) => element('p', 'warning', text)));
   showTables(data.tables);
   const axis = new TimeAxis(data.start, data.end);
-  drawTimeline(data.lanes, axis);
+  drawTimeline(lanes, axis);
   drawMemory(data.curves, axis);
   drawRoofline(data.roofline);
   document.body.dataset.drawnAfterMs = Math.round(performance.now());

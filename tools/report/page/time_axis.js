@@ -41,7 +41,7 @@ class TimeAxis {
   add(chart) {
     this.charts.push(chart);
     chart.canvas.ondblclick = () => this.show(this.whole);
-    chart.canvas.onpointerdown = (down) => this.drag(chart, down);
+    chart.canvas.onpointerdown = (down) => down.button === 0 && this.drag(chart, down);
   }
 
   drag(chart, down) {
@@ -56,9 +56,13 @@ class TimeAxis {
       selection.style.cssText = `left: ${box.left + left}px; width: ${right - left}px;
                                  top: ${box.top + area.top}px; height: ${area.height}px`;
     };
-    window.onpointerup = (up) => {
-      window.onpointermove = window.onpointerup = null;
+    const end = () => {
+      window.onpointermove = window.onpointerup = window.onpointercancel = null;
       selection.hidden = true;
+    };
+    window.onpointercancel = end;
+    window.onpointerup = (up) => {
+      end();
       const [left, right] = edges(up);
       const [min, max] = [left, right].map((x) => chart.scales.x.getValueForPixel(x));
       if (right - left >= MIN_DRAG_PIXELS && max - min >= 10) this.show({min, max});

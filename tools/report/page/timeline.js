@@ -9,6 +9,17 @@ const STYLES = [
   ['Unobserved', '#f1f3f6'],
 ];
 const BAR_HEIGHT = 24;
+// Browsers draw nothing on a canvas that is too tall.
+const MAX_LANES = 200;
+
+// Those that spent the longest in any state but idle, in their own order.
+function busiestLanes(lanes) {
+  const busyTime = ({spans}) => spans.reduce(
+      (sum, [, , style, , , filled]) => sum + (STYLES[style][0] === 'Idle' ? 0 : filled), 0);
+  const ranked = lanes.map((lane) => [lane, busyTime(lane)]).sort((a, b) => b[1] - a[1]);
+  const kept = new Map(ranked.slice(0, MAX_LANES));
+  return lanes.filter((lane) => kept.has(lane));
+}
 
 function drawLane({ctx, chartArea: area, scales: {x}}, lane, top) {
   const width = Math.floor(area.width);
