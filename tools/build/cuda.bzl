@@ -96,7 +96,7 @@ def cuda_library(
         deps = [name + "_hdrs"],
         std = std,
         default_stream = default_stream,
-        copts = copts,
+        copts = copts + ["-D" + define for define in kwargs.get("local_defines", [])],
         host_copts = host_copts,
         **internal
     )

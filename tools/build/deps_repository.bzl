@@ -20,7 +20,7 @@ _DEPS = {
 
 def _target(rctx, prefix, name, dep):
     directories = [prefix + d for d in ["/lib/x86_64-linux-gnu", "/lib64", "/lib"]]
-    missing = "%s is missing under " + prefix + ". Install it, set DEPS_PREFIX, or use ./bazelw."
+    missing = "%s is missing under " + prefix.replace("%", "%%") + ". Install it, set DEPS_PREFIX, or use ./bazelw."
     for header in dep.headers:
         path = find_file(rctx, [prefix + "/include"], header) or fail(missing % ("include/" + header))
         rctx.symlink(path, name + "/" + header)
