@@ -1,7 +1,9 @@
 """The results as Markdown tables, and whether they reach the targets."""
 
 from dataclasses import dataclass, field
-from statistics import fmean, geometric_mean
+from itertools import chain
+from operator import truediv
+from statistics import fmean, geometric_mean, median
 
 from bench.pytorch.plan import ALLOCATORS, DISPATCH, PEERS, SERVING
 from bench.runner.report import table
@@ -27,6 +29,11 @@ class Run:
 
     def slowdown(self) -> float:
         return self.seconds("tarn") / min(map(self.seconds, PEERS))
+
+    def paired_slowdown(self) -> float:
+        """The median over steps taken in turn, which holds up where the host's speed swings."""
+        steps = {name: list(chain(*passes)) for name, passes in self.passes.items()}
+        return max(median(map(truediv, steps["tarn"], steps[peer])) for peer in PEERS)
 
     def overhead(self, allocator: str) -> float:
         return self.peaks[allocator]["reserved"] / self.peaks[allocator]["allocated"]
@@ -79,7 +86,12 @@ def verdicts(results: Results) -> list[Verdict]:
 def markdown(results: Results) -> str:
     titles = [allocator.title for allocator in ALLOCATORS.values()]
     times = [
-        [name, *(f"{run.seconds(a) * 1e3:.2f}" for a in ALLOCATORS), f"{run.slowdown() - 1:+.1%}"]
+        [
+            name,
+            *(f"{run.seconds(a) * 1e3:.2f}" for a in ALLOCATORS),
+            f"{run.slowdown() - 1:+.1%}",
+            f"{run.paired_slowdown() - 1:+.1%}",
+        ]
         for name, run in results.runs.items()
     ]
     first = [
@@ -103,7 +115,11 @@ def markdown(results: Results) -> str:
     ]
     targets = [[v.target, v.measured, "Met" if v.met else "Missed"] for v in verdicts(results)]
     tables = [
-        table("Milliseconds for a step", ["Program", *titles, "Over the fastest peer"], times),
+        table(
+            "Milliseconds for a step",
+            ["Program", *titles, "Over the fastest peer", "Paired"],
+            times,
+        ),
         table("The same in the first pass, from an empty cache", ["Program", *titles], first),
         table("Peak reserved over peak allocated", ["Program", "Allocated MiB", *titles], memory),
         table("The largest batch", ["Allocator", "Batch", "Reserved over allowed"], batches),

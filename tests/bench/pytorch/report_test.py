@@ -37,3 +37,10 @@ def batches(own):
 def test_only_the_missed_targets_are_reported_as_missed(results, missed):
     assert [verdict.measured for verdict in verdicts(results) if not verdict.met] == missed
     assert markdown(results).count("Missed") == len(missed)
+
+
+def test_one_lucky_step_of_a_peer_moves_the_best_time_but_not_the_paired_one():
+    passes = {name: [[2], [4], [2]] for name in ALLOCATORS} | {"native": [[2], [4], [1]]}
+    swinging = Run({}, passes | {"tarn": [[2.2], [4.4], [2.2]]}, {}, [])
+    assert swinging.slowdown() == pytest.approx(2.2)
+    assert swinging.paired_slowdown() == pytest.approx(1.1)
