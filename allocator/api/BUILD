@@ -12,6 +12,12 @@ cc_library(
     deps = ["@cuda//:headers"],
 )
 
+filegroup(
+    name = "c_headers",
+    srcs = glob(["include/tarn/*.h"]),
+    visibility = ["//tests/api:__pkg__"],
+)
+
 cc_library(
     name = "api",
     srcs = joined(

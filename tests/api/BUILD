@@ -7,11 +7,21 @@ STREAM_MODES = {
     "per-thread": ["CUDA_API_PER_THREAD_DEFAULT_STREAM"],
 }
 
+genrule(
+    name = "functions",
+    srcs = ["//allocator/api:c_headers"],
+    outs = ["functions.inc"],
+    cmd = r"grep -ohP '^\w.*?\Ktarn[A-Z]\w*(?=\()' $(SRCS) | sort -u | sed 's/.*/(Function)&,/' >$@",
+)
+
 [
     cc_test(
         name = "c99_%s_test" % mode.replace("-", "_"),
         size = "small",
-        srcs = ["c99_test.c"],
+        srcs = [
+            "c99_test.c",
+            "functions.inc",
+        ],
         copts = [
             "-std=c99",
             "-pedantic-errors",

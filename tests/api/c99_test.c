@@ -12,33 +12,7 @@ typedef void (*Function)(void);
 
 /* Volatile, so that the linker has to find each. */
 static const volatile Function kFunctions[] = {
-    (Function)tarnMallocAsync,
-    (Function)tarnCallocAsync,
-    (Function)tarnFreeAsync,
-    (Function)tarnRecordStream,
-    (Function)tarnMalloc,
-    (Function)tarnFree,
-    (Function)tarnTrimTo,
-    (Function)tarnGetLastErrorMessage,
-    (Function)tarnConfigure,
-    (Function)tarnGetDefaultPool,
-    (Function)tarnPoolCreate,
-    (Function)tarnPoolDestroy,
-    (Function)tarnMallocFromPoolAsync,
-    (Function)tarnCallocFromPoolAsync,
-    (Function)tarnMallocFromPool,
-    (Function)tarnPoolTrimTo,
-    (Function)tarnStreamCreate,
-    (Function)tarnStreamDestroy,
-    (Function)tarnStreamSetName,
-    (Function)tarnSetTiming,
-    (Function)tarnOpBegin,
-    (Function)tarnOpEnd,
-    (Function)tarnPoolGetStats,
-    (Function)tarnGetStats,
-    (Function)tarnGetStreamStats,
-    (Function)tarnGetOpStats,
-    (Function)tarnPoolResetPeaks,
+#include "tests/api/functions.inc"
 };
 
 int main(void) {

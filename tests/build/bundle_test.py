@@ -32,9 +32,10 @@ class BundleTest(unittest.TestCase):
     def test_holds_no_links(self) -> None:
         self.assertEqual([path for path in self.bundle.rglob("*") if path.is_symlink()], [])
 
-    def test_needs_nothing_from_the_build_machines_cache(self) -> None:
+    def test_finds_every_library_and_prefers_its_own(self) -> None:
         script = "source ./env.sh; ldd tests/build/bundled_test"
         listing = subprocess.check_output(["bash", "-c", script], cwd=self.bundle, text=True)
+        self.assertNotIn("not found", listing)
         for line in listing.splitlines():
             if "libgtest" in line or "libgmock" in line:
                 self.assertIn("moved bundle/lib/", line)

@@ -1,5 +1,6 @@
 #include "allocator/pool/options.h"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "allocator/base/size_text.h"
@@ -51,6 +52,14 @@ TEST(Options, ErrorsNameWhatIsWrong) {
   for (const auto& [text, message] : cases) {
     const Status status = ParseOptions(text).status();
     EXPECT_NE(status.message().find(message), std::string::npos) << status.message();
+  }
+}
+
+TEST(Options, BadProfileOptionsAreNamed) {
+  for (const std::string key : {"history=1", "history=2GiB", "stacks=65", "stacks=-1", "stacks=4x",
+                                "kernels=yes", "nvtx=1", "timing=all"}) {
+    EXPECT_THAT(std::string(ParseOptions(key).status().message()),
+                testing::HasSubstr("option '" + key.substr(0, key.find('='))));
   }
 }
 

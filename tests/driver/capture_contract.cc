@@ -23,7 +23,8 @@ class EveryMethod : public DriverContract {
     DriverContract::TearDown();
   }
 
-  // The methods that are not context-wide. Run in order, they all succeed.
+  // The methods that are not context-wide, and need no capture or other process. Run in order,
+  // they all succeed.
   Calls MakeCalls() {
     Driver& d = driver();
     const StreamHandle idle = NewStream();
@@ -39,6 +40,7 @@ class EveryMethod : public DriverContract {
         {"Identify", [&, idle] { return d.Identify(idle, any_state_); }},
         {"Identify, legacy", [&] { return d.Identify(kLegacyStream, any_state_); }},
         {"Identify, per-thread", [&] { return d.Identify(kPerThreadStream, any_state_); }},
+        {"IsRunning", [&, idle] { return d.IsRunning(idle) ? Code::kOk : Code::kUnknown; }},
         {"StreamContext", [&, idle] { return d.StreamContext(idle, any_context_); }},
         {"CreateStream", [&] { return d.CreateStream(StreamKind::kBlocking, 0, stream_); }},
         {"DestroyStream", [&] { return d.DestroyStream(stream_); }},
@@ -58,6 +60,7 @@ class EveryMethod : public DriverContract {
         {"RecordEvent, legacy", [&] { return d.RecordEvent(event_, kLegacyStream); }},
         {"SynchronizeStream, legacy", [&] { return d.SynchronizeStream(kLegacyStream); }},
         {"RecordEvent", [&, idle] { return d.RecordEvent(event_, idle); }},
+        {"QueueWait", [&, idle] { return d.QueueWait(idle, event_); }},
         {"SynchronizeStream", [&, idle] { return d.SynchronizeStream(idle); }},
         {"QueryEvent", [&] { return d.QueryEvent(event_); }},
         {"ElapsedTime", [&, timed] { return d.ElapsedTime(timed, event_, any_time_); }},
@@ -135,6 +138,7 @@ TEST_F(DriverContract, CallsOnTheCapturingStreamLeaveItValid) {
     StreamState state;
     TARN_EXPECT_OK(driver().Identify(stream, state));
     EXPECT_TRUE(state.capturing);
+    EXPECT_FALSE(driver().IsRunning(stream));
     Context owner;
     TARN_EXPECT_OK(driver().StreamContext(stream, owner));
     EXPECT_TRUE(owner == context());

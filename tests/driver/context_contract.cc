@@ -73,7 +73,7 @@ TEST_F(DriverContract, OnlyPlainAllocationsAreExported) {
   TARN_EXPECT_OK(driver().FreePlain(plain));
 }
 
-TEST_F(DriverContract, TellsWhichDevicesAndThreadsHaveAContext) {
+TEST_F(DriverContract, TellsWhichDevicesHaveAContext) {
   EXPECT_TRUE(driver().HasCurrentContext());
   EXPECT_EQ(driver().ActiveDevices(), std::vector{kDevice});
 }

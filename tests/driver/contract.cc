@@ -135,7 +135,7 @@ TEST_F(DriverContract, DescribesErrorsInWords) {
 TEST_F(DriverContract, SleepingAdvancesTheClock) {
   const Duration before = driver().Now();
   driver().Sleep(milliseconds(1));
-  EXPECT_GT(driver().Now(), before);
+  EXPECT_GE(driver().Now() - before, milliseconds(1));
 }
 
 // Streams.

@@ -205,6 +205,10 @@ TEST_F(CudaFacts, CopiesWorkAcrossAdjacentPages) {
   EXPECT_TRUE(Read(from) == Read(to));
 }
 
+TEST_F(CudaFacts, ANewThreadHasNoContext) {
+  OnNewThread([&] { EXPECT_FALSE(driver().HasCurrentContext()); });
+}
+
 TEST_F(CudaFacts, LegacyIpcRefusesMappedPages) {
   cudaIpcMemHandle_t handle;
   EXPECT_NE(cudaIpcGetMemHandle(&handle, NewMemory(1).start.pointer()), cudaSuccess);

@@ -31,6 +31,10 @@ void ExpectEveryMethodFails(const char* file, Code expected, const char* reason)
   PageHandle page{};
   Duration time{};
   Range range;
+  CaptureState capture;
+  std::vector<NodeHandle> nodes;
+  IpcHandle handle{};
+  Descriptor descriptor;
   const std::vector<Code> codes = {
       driver.Identify(stream, state),
       driver.CurrentContext(context),
@@ -59,6 +63,23 @@ void ExpectEveryMethodFails(const char* file, Code expected, const char* reason)
       driver.AllocatePlain(context, size, range.start),
       driver.FreePlain(range.start),
       driver.FreePlainAsync(range.start, stream),
+      driver.CreateStreamIn(context, stream),
+      driver.Read(range, &size, stream),
+      driver.Write(&size, range, stream),
+      driver.GetCapture(stream, capture),
+      driver.NodeDependencies({}, nodes),
+      driver.NotifyWhenGone({}, nullptr, nullptr),
+      driver.JoinCapture(stream, stream),
+      driver.QueueWait(stream, event),
+      driver.AllocateHost(context, size, range.start),
+      driver.FreeHost(range.start),
+      driver.CanAccessPeer({}, DeviceId{1}),
+      driver.EnablePeerAccess(context, {.device = DeviceId{1}}),
+      driver.ExportPlain(range.start, handle),
+      driver.ImportPlain(context, handle, range.start),
+      driver.CloseImport(range.start),
+      driver.ExportPage(range.start, range, descriptor),
+      driver.ImportPage(descriptor, page),
   };
   EXPECT_EQ(codes, std::vector<Code>(codes.size(), expected));
   EXPECT_PRED_FORMAT2(testing::IsSubstring, reason, driver.Describe(expected));

@@ -7,6 +7,7 @@ cc_test(
         "busy_streams_test.cc",
         "capabilities_test.cc",
         "gpu_pool.h",
+        "graphs_test.cc",
         "scenarios_test.cc",
     ],
     data = [":overrun"],

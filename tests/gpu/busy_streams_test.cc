@@ -179,7 +179,7 @@ class BusyStreams : public GpuPool {
   }
 
   std::atomic<uint64_t> launches_{0};
-  std::mutex mutex_;
+  std::mutex mutex_;  // Guards kept_.
   std::vector<cudaGraphExec_t> kept_;
 };
 

@@ -24,6 +24,15 @@
 namespace tarn::test_support {
 
 inline constexpr size_t kMiB = size_t{1} << 20;
+inline constexpr const char* kBackings[] = {"backing=mapped", "moves=off", "backing=plain",
+                                            "backing=separate", "debug=1"};
+
+inline size_t FreeOnDevice() {
+  size_t free = 0;
+  size_t total = 0;
+  EXPECT_CUDA(cudaMemGetInfo(&free, &total));
+  return free;
+}
 
 // A block that holds the pattern of `seed`. Null if its allocation failed.
 struct Block {
@@ -114,6 +123,19 @@ class GpuPool : public testing::Test {
     EXPECT_TARN(tarnFreeAsync(block.start, stream));
   }
 
+  Block Cycle(size_t size, cudaStream_t stream) {
+    const Block block = Allocate(size, stream);
+    Free(block, stream);
+    return block;
+  }
+
+  cudaError_t Refusal(size_t size, cudaStream_t stream) {
+    void* start = nullptr;
+    const cudaError_t error = tarnMallocFromPoolAsync(&start, size, pool(), stream);
+    Adopt(start, size, stream);
+    return error;
+  }
+
   // Gives an executable, which is all that is left of the graph, or null.
   static cudaGraphExec_t EndCapture(cudaStream_t stream) {
     cudaGraph_t graph = nullptr;
@@ -156,7 +178,7 @@ class GpuPool : public testing::Test {
   std::optional<DeviceWork> work_;
   tarnPool_t pool_ = nullptr;
   std::atomic<uint32_t> seeds_{0};
-  std::mutex mutex_;
+  std::mutex mutex_;  // Guards the two sets.
   std::set<void*> live_;
   std::set<cudaStream_t> streams_;
 };

@@ -14,12 +14,6 @@ namespace {
 
 class GpuScenario : public GpuPool {
  protected:
-  Block Cycle(size_t size, cudaStream_t stream) {
-    const Block block = Allocate(size, stream);
-    Free(block, stream);
-    return block;
-  }
-
   // Leaves the stream held, with the freed block's check still to run.
   Block CycleHeld(size_t size, cudaStream_t stream) {
     const Block block = Allocate(size, stream);
@@ -48,21 +42,7 @@ class GpuScenario : public GpuPool {
       EXPECT_TARN(tarnRecordStream(block.start, other));
     }
   }
-
-  cudaError_t Refusal(size_t size, cudaStream_t stream) {
-    void* start = nullptr;
-    const cudaError_t error = tarnMallocFromPoolAsync(&start, size, pool(), stream);
-    Adopt(start, size, stream);
-    return error;
-  }
 };
-
-size_t FreeOnDevice() {
-  size_t free = 0;
-  size_t total = 0;
-  EXPECT_CUDA(cudaMemGetInfo(&free, &total));
-  return free;
-}
 
 uint64_t IdOf(cudaStream_t stream) {
   unsigned long long id = 0;
@@ -245,7 +225,7 @@ TEST_F(GpuScenario, AReissuedHandleIsANewStream) {
   const Block a = CycleHeld(4 * kMiB, s);
   DestroyStream(s);
   cudaStream_t t = NewStream();
-  RecordProperty("handle_was_reissued", t == s ? "yes" : "no");
+  if (t != s) GTEST_SKIP() << "The driver did not reissue the handle";
   const Block b = Allocate(4 * kMiB, t);
   EXPECT_NE(b.start, a.start);
   EXPECT_EQ(RowOf(old_id).allocations, 1U);
@@ -314,7 +294,7 @@ TEST_F(GpuScenario, CallocZeroesADirtyBlockInStreamOrderAndNothingElse) {
 
     void* start = nullptr;
     EXPECT_TARN(tarnCallocFromPoolAsync(&start, size, pool(), s));
-    ASSERT_NE(start, nullptr);
+    ASSERT_EQ(start, dirty.start);
     work().CheckBytes(start, size, 0, s);
     Free(Adopt(start, size, s), s);
     Free(before, s);

@@ -24,7 +24,11 @@ UNOPTIMISED = ["-O0"]
 cc_test(
     name = "ops_test",
     size = "small",
-    srcs = ["ops_test.cc"],
+    srcs = [
+        "models_test.cc",
+        "ops_test.cc",
+        "training_rules_test.cc",
+    ],
     copts = UNOPTIMISED,
     tags = ["nosan"],
     deps = [

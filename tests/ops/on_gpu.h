@@ -43,6 +43,7 @@ class OnGpu : public testing::Test {
   void SetUp() override {
     TARN_SKIP_WITHOUT_GPU();
     TARN_OPS_CALL(cudaSetDevice, 0);
+    reference::Reseed();
     set_timing(tarnTimingOff);
     context_.emplace(
         ContextOptions{.memory = std::make_shared<PoisonedMemory>(TarnMemory(Pool(0, "debug=1")))});

@@ -1,19 +1,14 @@
-// What the ops decide without a GPU: shapes, errors, models and the rules of training.
+// What the ops decide without a GPU: shapes and errors. Also checks the reference.
 #include <gtest/gtest.h>
 
 #include <array>
 #include <climits>
 #include <functional>
-#include <set>
 
 #include "ops/core/check.h"
-#include "ops/models/models.h"
-#include "ops/nn/state_dict.h"
 #include "tarn/ops/concatenation.hpp"
 #include "tests/ops/reference.h"
 #include "tests/ops/refusal.h"
-#include "tools/train/loss_scale.h"
-#include "tools/train/sampler.h"
 
 namespace tarn::ops {
 namespace {
@@ -149,72 +144,6 @@ TEST(Reference, EachGradientIsTheSlopeOfItsOutput) {
   }
   Array logits = Random({3, 5});
   expect(logits, &Results::dx, [&] { return reference::CrossEntropy(logits, {4, 0, 2}, dy[0]); });
-}
-
-nn::Network Usual(const std::string& name) {
-  const nn::Architecture& architecture = nn::ArchitectureNamed(name);
-  return architecture.Build(architecture.usual_image(), architecture.classes);
-}
-
-TEST(Models, HaveAsManyParametersAsTheirOriginals) {
-  const auto learned = [](const nn::Network& network) {
-    int count = 0;
-    for (const size_t i : network.GradientOrder())
-      count += network.parameters()[i].shape.elements();
-    return count;
-  };
-  EXPECT_EQ(learned(Usual("resnet50")), 25'557'032);
-  EXPECT_EQ(learned(Usual("googlenet")), 6'624'904);
-  EXPECT_EQ(learned(Usual("lenet")), 431'080);
-}
-
-TEST(Models, RefuseWeightsThatAreNotTheirs) {
-  const nn::Network network = Usual("lenet");
-  Safetensors state = nn::RandomState(network, 1);
-  EXPECT_NE(state.tensors, nn::RandomState(network, 2).tensors);
-  const auto message = [&] { return MessageOf([&] { nn::CheckState(network, state, "file"); }); };
-  state.tensors["bn.num_batches_tracked"] = state.tensors["aux1.fc.bias"] = {};
-  EXPECT_EQ(message(), "nothing was thrown");
-  state.tensors["module.fc.bias"] = {};
-  EXPECT_EQ(message(), "file: the model has no 'module.fc.bias'");
-  const std::string not_floats = "file: 'fc.bias' must hold finite floating-point numbers";
-  state.tensors["fc.bias"] = nn::Stored({10}, std::vector<float>(10, NAN));
-  EXPECT_EQ(message(), not_floats);
-  state.tensors["fc.bias"] =
-      StoredTensor::FromFloats({10}, std::vector<float>(10), StoredType::kI8);
-  EXPECT_EQ(message(), not_floats);
-  state.tensors["fc.bias"].shape = {5, 2};
-  EXPECT_EQ(message(), "file: 'fc.bias' is [5, 2], but the model's is [10]");
-  state.tensors.erase("fc.bias");
-  EXPECT_EQ(message(), "file: it lacks the model's 'fc.bias', though it has 'module.fc.bias'");
-}
-
-TEST(Sampler, RanksShareWhatOneRankWouldSee) {
-  train::Sampler alone(23, 4, {}, 5);
-  train::Sampler first(23, 2, {.rank = 0, .size = 2}, 5);
-  train::Sampler second(23, 2, {.rank = 1, .size = 2}, 5);
-  ASSERT_EQ(first.steps_per_epoch(), 5);
-  std::array<std::set<int>, 2> epochs;
-  for (int step = 0; step < 10; ++step) {
-    const std::span<const int> whole = alone.Next();
-    EXPECT_TRUE(std::ranges::equal(first.Next(), whole.first(2)));
-    EXPECT_TRUE(std::ranges::equal(second.Next(), whole.last(2)));
-    epochs.at(step / 5).insert(whole.begin(), whole.end());
-  }
-  EXPECT_EQ(epochs[0].size(), 20);
-  EXPECT_EQ(epochs[1].size(), 20);
-  EXPECT_NE(epochs[0], epochs[1]);
-}
-
-TEST(LossScale, HalvesAtAnOverflowAndDoublesAfterACalm) {
-  train::LossScale scale;
-  scale.Observe(INFINITY);
-  scale.Observe(NAN);
-  for (int i = 1; i < train::LossScale::kStepsBeforeGrowth; ++i) scale.Observe(1);
-  EXPECT_EQ(scale.value(), 256);
-  scale.Observe(1);
-  EXPECT_EQ(scale.value(), 512);
-  EXPECT_EQ(scale.overflows(), 2);
 }
 
 }  // namespace

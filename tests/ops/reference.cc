@@ -40,14 +40,22 @@ double At(const Array& matrix, Transpose transpose, int row, int column) {
                                              : matrix.Index(row, column)];
 }
 
+// NOLINTBEGIN(bugprone-random-generator-seed): failures must repeat.
+std::mt19937& Engine() {
+  static std::mt19937 engine;
+  return engine;
+}
+
 }  // namespace
 
+void Reseed() { Engine().seed(); }
+// NOLINTEND(bugprone-random-generator-seed)
+
 Array Random(const Shape& shape, DataType type) {
-  static std::mt19937 engine(1);  // NOLINT(bugprone-random-generator-seed): failures must repeat.
   std::uniform_real_distribution<float> uniform(-1, 1);
   Array array(shape);
   for (double& value : array.values) {
-    value = uniform(engine);
+    value = uniform(Engine());
     if (type != DataType::kFloat32) value = std::round(value * 128) / 128;
   }
   return array;

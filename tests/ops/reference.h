@@ -31,6 +31,9 @@ struct Array {
   std::vector<double> values;
 };
 
+// Starts Random again, so that a test gets the same values alone as after others.
+void Reseed();
+
 // Uniform in [-1, 1], different at each call, and exact in `type`.
 Array Random(const Shape& shape, DataType type = DataType::kFloat32);
 

@@ -14,7 +14,6 @@ STAND_IN = {"LD_LIBRARY_PATH": f"{HERE}/stand_in:{os.environ.get('LD_LIBRARY_PAT
 
 @dataclass
 class Run:
-    status: int
     output: str
     errors: str
 
@@ -48,7 +47,7 @@ def run(*command, status=0, cwd=None, **variables):
         timeout=120,
     )
     assert done.returncode == status, done.stdout + done.stderr
-    return Run(done.returncode, done.stdout, done.stderr)
+    return Run(done.stdout, done.stderr)
 
 
 def tarn_run(*command, flags=(), **keywords):

@@ -48,7 +48,7 @@ struct Program {
 
 // As the pool reports a block, without the simulated device's cost.
 void ReportPair(Observer& observer, uint64_t number) {
-  const BlockInfo block{.start = Address(256), .size = Bytes(number)};
+  const BlockInfo block{.start = Address(256 * (number + 1)), .size = Bytes(number)};
   observer.OnAllocate(observer.StartAllocate(), block);
   observer.OnFree(observer.StartFree(), block, kNoStream);
 }
@@ -252,9 +252,14 @@ TEST(History, SavingUnderARunningThreadGivesOnlyWholeEvents) {
     while (!stop.stop_requested()) ReportPair(p.profiler, pairs++);
   });
   while (pairs < 100) std::this_thread::yield();
-  for (int i = 0; i < 50; ++i) {
+  // The thread may overwrite the whole history during a save, which leaves nothing to check.
+  for (int checked = 0, saves = 0; checked < 50; ++saves) {
+    ASSERT_LT(saves, 10'000);
     ASSERT_TRUE(p.profiler.Save(path).ok());
-    EXPECT_TRUE(std::ranges::is_sorted(Recorded(path).All<FreeRecord>(), {}, &FreeRecord::size));
+    const std::vector<FreeRecord> frees = Recorded(path).All<FreeRecord>();
+    EXPECT_TRUE(std::ranges::is_sorted(frees, {}, &FreeRecord::size));
+    for (const FreeRecord& each : frees) EXPECT_EQ(each.address, 256 * (each.size + 1));
+    checked += frees.empty() ? 0 : 1;
   }
 }
 
@@ -300,14 +305,6 @@ TEST(HostTimes, PercentilesAreNearTheValues) {
   EXPECT_LE(measured.free_percentiles.p99, measured.free.max);
 }
 
-TEST(Options, BadProfileOptionsAreNamed) {
-  for (const std::string key : {"history=1", "history=2GiB", "stacks=65", "stacks=-1", "stacks=4x",
-                                "kernels=yes", "nvtx=1", "timing=all"}) {
-    EXPECT_THAT(std::string(ParseOptions(key).status().message()),
-                HasSubstr("option '" + key.substr(0, key.find('='))));
-  }
-}
-
 TEST(OutOfMemory, SaysWhoHoldsTheMemory) {
   const std::string path = TemporaryProfile("failure");
   Program p("limit=64MiB,profile=" + path);
@@ -326,7 +323,9 @@ TEST(OutOfMemory, SaysWhoHoldsTheMemory) {
     EXPECT_THAT(report, HasSubstr(part));
   }
   const Recorded file(path);
-  EXPECT_THAT(report, HasSubstr(file.Text(file.All<OutOfMemoryRecord>().at(0).report)));
+  const std::string recorded = file.Text(file.All<OutOfMemoryRecord>().at(0).report);
+  EXPECT_THAT(recorded, HasSubstr("for 32.00 MiB"));
+  EXPECT_THAT(report, HasSubstr(recorded));
 }
 
 TEST(OutOfMemory, AdvisesOnlyWhatWouldHelp) {

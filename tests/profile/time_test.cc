@@ -67,7 +67,8 @@ TEST_F(Spans, ADescriptorReachesTheFileWithoutAWait) {
   EXPECT_EQ(described.storage, Precision::kBf16);
   EXPECT_EQ(span.end - span.start, 3 * kKernel);
   EXPECT_EQ(span.stream, static_cast<uint64_t>(a_.id));
-  EXPECT_EQ(span.flops + span.bytes, 670);
+  EXPECT_EQ(span.flops, 600);
+  EXPECT_EQ(span.bytes, 70);
   EXPECT_EQ(TimesOf(b_).ops.total.count(), kKernel);
 }
 

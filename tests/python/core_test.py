@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import json
 import os
 import pickle
 import re
@@ -81,7 +82,10 @@ def test_the_unbuilt_source_says_how_to_install(tmp_path):
 
 
 def test_a_bad_option_is_named():
-    assert "colour" in python("import tarn; tarn.configure('colour=red'); tarn.step()").stderr
+    assert (
+        "unknown option 'colour'"
+        in python("import tarn; tarn.configure('colour=red'); tarn.step()").stderr
+    )
 
 
 def test_configuring_too_late_is_an_error_with_cudas_code():
@@ -105,8 +109,8 @@ def test_steps_reach_a_saved_profile(tmp_path):
         tarn.save_profile(pathlib.Path({str(file)!r}))
     """
     assert python(script).stderr == ""
-    report = [tarn.prefix() / "bin/tarn", "report", file]
-    assert subprocess.run(report, capture_output=True, check=False).returncode == 0
+    report = [tarn.prefix() / "bin/tarn", "report", file, "--format=json"]
+    assert len(json.loads(subprocess.check_output(report))["steps"]) == 1
 
 
 def test_a_scope_can_be_read_after_its_end_and_passes_exceptions_on():

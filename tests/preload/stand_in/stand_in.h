@@ -1,5 +1,6 @@
 // A stand-in for libcuda.so.1, with enough of the driver for programs and for libtarn.so. Its
-// memory is the host's, and its only work is host functions. It has STAND_IN_DEVICES devices, or 1.
+// memory is the host's, and its only work is host functions. It has one device, or two if
+// STAND_IN_DEVICES is set.
 #ifndef TARN_TESTS_PRELOAD_STAND_IN_STAND_IN_H_
 #define TARN_TESTS_PRELOAD_STAND_IN_STAND_IN_H_
 

@@ -2,10 +2,12 @@
 
 import json
 import re
-import struct
+import subprocess
 from pathlib import Path
 
 import pytest
+
+import tarn
 
 pytestmark = pytest.mark.gpu("torch")
 
@@ -15,16 +17,6 @@ PROGRAMS = Path(__file__).with_name("programs")
 def line_of(program, text):
     lines = program.read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if text in line)
-
-
-def count_steps(profile):
-    header, step_type = 16, 13
-    data, steps = memoryview(profile.read_bytes())[header:], 0
-    while data:
-        kind, size = struct.unpack_from("<II", data)
-        steps += kind == step_type
-        data = data[8 + size :]
-    return steps
 
 
 def test_compiled_models_match_eager_ones(python):
@@ -50,7 +42,8 @@ def test_a_profile_has_the_optimisers_steps_and_python_lines(python, tmp_path):
     result = python("-m", "tarn", PROGRAMS / "leak.py", status=1, TARN_OPTIONS=f"profile={profile}")
     steps = len(result.stdout.splitlines())
     assert steps > 3
-    assert count_steps(profile) == steps
+    report = [tarn.prefix() / "bin/tarn", "report", profile, "--format=json"]
+    assert len(json.loads(subprocess.check_output(report))["steps"]) == steps
     assert re.search(rb"leak\.py:\d+ in forward", profile.read_bytes())
 
 
