@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from itertools import chain
-from operator import truediv
 from statistics import fmean, geometric_mean, median
 
 from bench.pytorch.plan import ALLOCATORS, DISPATCH, PEERS, SERVING
@@ -33,7 +32,10 @@ class Run:
     def paired_slowdown(self) -> float:
         """The median over steps taken in turn, which holds up where the host's speed swings."""
         steps = {name: list(chain(*passes)) for name, passes in self.passes.items()}
-        return max(median(map(truediv, steps["tarn"], steps[peer])) for peer in PEERS)
+        return max(
+            median(own / other for own, other in zip(steps["tarn"], steps[peer], strict=True))
+            for peer in PEERS
+        )
 
     def overhead(self, allocator: str) -> float:
         return self.peaks[allocator]["reserved"] / self.peaks[allocator]["allocated"]
