@@ -1,5 +1,7 @@
 """Statistics, the cache, limits and running out."""
 
+import re
+
 import pytest
 
 import tarn
@@ -173,3 +175,16 @@ def test_memory_from_the_backward_pass_is_named_as_such(torch, allow):
     allow(0)
     with pytest.raises(torch.OutOfMemoryError, match=r"512\.00 MiB in 1 block: the backward pass"):
         new(torch, 1024 * MIB)
+
+
+def test_small_tensors_get_their_line_once_they_hold_a_hundredth(torch, allow):
+    torch._C._cuda_clearCublasWorkspaces()  # They would take places in the list.
+    tensors = [new(torch, 2000 * MIB)]
+    tensors += [new(torch, MIB) for _ in range(100)]
+    allow(0)
+    with pytest.raises(torch.OutOfMemoryError) as caught:
+        new(torch, 1000 * MIB)
+    holders = str(caught.value).split("by Python line:")[1]
+    untraced = int(re.search(r"in (\d+) blocks: small tensors, from any line", holders)[1])
+    assert 10 <= untraced <= 30
+    assert re.search(r"in (7\d|8\d|90) blocks: \S*memory_test\.py:\d+ in new", holders), holders

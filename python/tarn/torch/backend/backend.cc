@@ -87,7 +87,8 @@ void* Backend::Allocate(size_t size, const Stream& stream) {
   Block& block = *entry;
   block.requested = size;
   block.stream = stream;
-  block.site = &sites_.Here();
+  // Walking 25 frames takes about 200 ns, which is 1% of a step that the host limits.
+  if (!ledger_.IsNegligible(block)) block.site = &sites_.Here();
   if (private_pools_.Claim(stream) && Caches()) block.owner = Block::Owner::kPrivatePool;
   recycler_.BeforeAllocation(block);
   block.is_private() ? PlaceInPrivatePool(block) : PlaceInTarn(block);

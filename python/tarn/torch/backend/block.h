@@ -22,14 +22,16 @@ struct Block {
     return (std::min(requested, SIZE_MAX - kUnit) + kUnit - 1) / kUnit * kUnit;
   }
 
+  // As PyTorch's statistics count it.
+  bool is_small() const { return size() <= (1 << 20); }
   bool is_private() const { return owner == Owner::kPrivatePool; }
 
   void* address = nullptr;
   size_t requested = 0;
   Owner owner = Owner::kTarn;
   Stream stream;
-  std::vector<Stream> uses;  // From record_stream, apart from `stream`.
-  const Site* site = nullptr;
+  std::vector<Stream> uses;    // From record_stream, apart from `stream`.
+  const Site* site = nullptr;  // Null if the block was negligible.
   Context context;
 };
 

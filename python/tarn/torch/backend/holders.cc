@@ -46,7 +46,12 @@ std::string DescribeHolders(std::span<const Block> live) {
       rest = {nullptr, rest.bytes + holding.bytes, rest.blocks + holding.blocks};
       continue;
     }
-    text << holding << (holding.site->empty() ? "the backward pass, or another C++ thread" : "");
+    text << holding;
+    if (holding.site == nullptr) {
+      text << "small tensors, from any line";
+      continue;
+    }
+    text << (holding.site->empty() ? "the backward pass, or another C++ thread" : "");
     const char* lead = "";
     for (const PythonFrame& frame : *holding.site) {
       text << lead << frame.file << ':' << frame.line << " in " << frame.function;

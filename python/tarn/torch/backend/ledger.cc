@@ -10,9 +10,8 @@ using c10::CachingAllocator::StatType;
 
 [[gnu::always_inline]] inline void Ledger::State::Count(const Block& block,
                                                         void (Stat::*change)(size_t)) {
-  constexpr size_t kLargestSmall = 1 << 20;
   Totals& device = totals[block.stream.device];
-  const StatType kind = block.size() <= kLargestSmall ? StatType::SMALL_POOL : StatType::LARGE_POOL;
+  const StatType kind = block.is_small() ? StatType::SMALL_POOL : StatType::LARGE_POOL;
   for (const StatType type : {StatType::AGGREGATE, kind}) {
     const auto index = static_cast<size_t>(type);
     (device.blocks[index].*change)(1);
@@ -24,6 +23,13 @@ using c10::CachingAllocator::StatType;
 void Ledger::Add(std::unique_ptr<Block> block) {
   state_.withLock([&](State& state) {
     state.Count(*block, &Stat::increase);
+    const DeviceIndex device = block->stream.device;
+    const auto live = [&](StatType type) {
+      return state.totals[device].bytes[static_cast<size_t>(type)].current;
+    };
+    has_few_small_bytes_[device].store(
+        live(StatType::SMALL_POOL) * kNegligibleDivisor < live(StatType::AGGREGATE),
+        std::memory_order_relaxed);
     const void* const address = block->address;
     state.blocks.emplace(address, std::move(block));
   });

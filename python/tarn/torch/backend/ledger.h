@@ -5,6 +5,8 @@
 #include <c10/util/flat_hash_map.h>
 
 #include <array>
+#include <atomic>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -33,6 +35,12 @@ class Ledger {
   // Returns the owner of the block, which has to be live.
   Block::Owner AddUse(void* address, const Stream& stream);
 
+  // Whether it is small, and small blocks held under 1% of its device's live bytes at the last Add.
+  bool IsNegligible(const Block& block) const {
+    return block.is_small() &&
+           has_few_small_bytes_[block.stream.device].load(std::memory_order_relaxed);
+  }
+
   Totals Read(DeviceIndex device) const;
   void Reset(DeviceIndex device, void (c10::CachingAllocator::Stat::*reset)());
 
@@ -45,7 +53,10 @@ class Ledger {
     std::array<Totals, C10_COMPILE_TIME_MAX_GPUS> totals;
   };
 
+  static constexpr int64_t kNegligibleDivisor = 100;
+
   c10::Synchronized<State> state_;
+  std::array<std::atomic<bool>, C10_COMPILE_TIME_MAX_GPUS> has_few_small_bytes_{};
 };
 
 }  // namespace tarn::pytorch
