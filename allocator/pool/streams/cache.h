@@ -11,6 +11,7 @@
 #include "allocator/heap/block_table.h"
 #include "allocator/heap/heap.h"
 #include "allocator/heap/shelf.h"
+#include "allocator/pool/streams/allowance.h"
 #include "allocator/pool/streams/fence_gate.h"
 #include "allocator/pool/streams/ration.h"
 #include "allocator/pool/streams/timeline.h"
@@ -171,6 +172,8 @@ class Cache {
 
   // Whether the stream may take other streams' memory again, or has done so too often.
   bool MayCollect();
+  // Whether its free blocks stay, now that another stream looks for memory while there is room.
+  bool KeepsFreeBlocks() { return allowance_.Covers(cached(), counters_.allocations); }
 
   // Calls `visit(const Block&)` as Heap::Walk does. A shelved block counts as live.
   template <typename Visit>
@@ -241,6 +244,7 @@ class Cache {
   Heap heap_;
   std::map<Address, Annotation> annotations_;
   Ration collections_{32 * kAllocationsPerCollection};
+  Allowance allowance_;
 };
 
 }  // namespace tarn

@@ -73,16 +73,17 @@ Code Exchange::Collect(const Shard* requester, Effort effort, Bytes reserved) {
   Bytes lagging;  // The part of that which is behind a fence.
   for (Shard& shard : shards_.all()) {
     if (&shard == requester || &shard == &settled_) continue;
-    bool has_free_blocks = false;
+    bool has_spare_blocks = false;
     shard.IfCache(tag_, [&](Cache& cache) {
-      has_free_blocks = static_cast<bool>(cache.cached());
+      const bool keeps = effort == Effort::kBounded && cache.KeepsFreeBlocks();
+      has_spare_blocks = cache.cached() && !keeps;
       if (requester == nullptr) cache.Refit();
       if (requester != nullptr) cache.gate().NoteRest(cache.allocated());
-      if (requester == nullptr || has_free_blocks) return;
+      if (requester == nullptr || has_spare_blocks) return;
       cache.gate().SetBound(bound);
       cache.gate().Open();
     });
-    if (!has_free_blocks) continue;
+    if (!has_spare_blocks) continue;
 
     Timeline& timeline = shard.timeline();
     if (const Code code = timeline.Poll(); code != Code::kOk) return code;

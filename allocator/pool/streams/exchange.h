@@ -52,8 +52,8 @@ class Exchange {
   Address Take(const Request& request, Bytes reserved);
 
   // Moves completed free blocks from every stream but the requester's, which may be null, to the
-  // settled cache. The streams are asked to fence the rest, and their next frees. Fails only with
-  // a sticky error.
+  // settled cache, apart from their allowances if the effort is bounded. The streams are asked to
+  // fence the rest, and their next frees. Fails only with a sticky error.
   Code Collect(const Shard* requester, Effort effort, Bytes reserved);
 
   // Hands the requester the settled blocks, which can then merge with its own.

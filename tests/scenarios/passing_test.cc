@@ -1,6 +1,9 @@
-// Streams that take turns with the pool's memory record few fences, and still pass it on.
+// Memory passes between streams at little cost in fences and misses.
+#include <cmath>
+#include <random>
 #include <vector>
 
+#include "allocator/pool/streams/allowance.h"
 #include "tests/scenarios/scenario.h"
 
 namespace tarn::test_support {
@@ -66,6 +69,62 @@ TEST_P(Turns, AStreamThatStopsHigherThanUsualKeepsItsUnfinishedBytesAndFencesInF
   w.Free(RunLayers(w, stopped), stopped);
   EXPECT_GE(w.Stats().calls.fences - before, kLayers);
   w.Free(kept, stopped);
+}
+
+class SmallBlocks : public Scenario {
+ protected:
+  struct Owner {
+    StreamHandle stream{};
+    std::vector<Range> blocks;
+  };
+
+  // Streams in random order each replace one of their 64 blocks. Returns the misses.
+  uint64_t Churn(World& w, int calls) {
+    w.CheckEvery(1000);
+    while (owners_.size() < 16) owners_.push_back({NewStream(), {}});
+    const uint64_t before = w.Stats().calls.misses;
+    for (int call = 0; call < calls; ++call) {
+      Owner& owner = owners_[random_() % owners_.size()];
+      if (owner.blocks.size() == 64) {
+        std::swap(owner.blocks[random_() % 64], owner.blocks.back());
+        w.Free(owner.blocks.back(), owner.stream);
+        owner.blocks.pop_back();
+      }
+      const double size = std::exp2(std::uniform_real_distribution(8.0, 14.0)(random_));
+      owner.blocks.push_back(w.Allocate(Bytes(static_cast<uint64_t>(size)), owner.stream));
+    }
+    return w.Stats().calls.misses - before;
+  }
+
+  std::vector<Owner> owners_;
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): failures must repeat.
+};
+INSTANTIATE_TEST_SUITE_P(, SmallBlocks, testing::Values(kPaces[0]),
+                         testing::PrintToStringParamName());
+
+TEST_P(SmallBlocks, ManyStreamsStopTakingThemFromEachOther) {
+  World& w = Start();
+  Churn(w, 8000);
+  EXPECT_LE(Churn(w, 4000), 4U);
+  EXPECT_LE(w.Stats().reserved, MiB(2) * owners_.size());
+}
+
+TEST_P(SmallBlocks, WhatTheirStreamsKeepIsGivenUpWhenRoomRunsOut) {
+  World& w = Start({.capacity = MiB(64)});
+  Churn(w, 4000);
+  for (const Owner& owner : owners_) {
+    for (const Range block : owner.blocks) w.Free(block, owner.stream);
+  }
+  w.Allocate(MiB(64), NewStream());
+}
+
+TEST(Allowance, IsEarnedByAllocatingAndLostInSilence) {
+  Allowance allowance;
+  for (uint64_t look = 1; look < 8; ++look) EXPECT_FALSE(allowance.Covers(KiB(1), look));
+  EXPECT_TRUE(allowance.Covers(MiB(2), 8));
+  EXPECT_FALSE(allowance.Covers(MiB(3), 9));
+  for (int look = 1; look < 64; ++look) EXPECT_TRUE(allowance.Covers(KiB(1), 9));
+  EXPECT_FALSE(allowance.Covers(KiB(1), 9));
 }
 
 }  // namespace
