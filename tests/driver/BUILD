@@ -11,6 +11,7 @@ cc_library(
             "capture_contract.cc",
             "context_contract.cc",
             "contract.cc",
+            "page_contract.cc",
         ],
     ),
     hdrs = ["contract.h"],
