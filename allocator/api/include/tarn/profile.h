@@ -63,7 +63,7 @@ typedef enum tarnPrecision {
   tarnPrecisionFp16 = 4,
   tarnPrecisionBf16 = 5,
   tarnPrecisionFp8 = 6,
-  tarnPrecisionInt8 = 7
+  tarnPrecisionInt8 = 7 /* Signed or unsigned. */
 } tarnPrecision;
 
 /* Start from all zeros: only the name is needed. It grows at its end. */

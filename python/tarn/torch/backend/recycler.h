@@ -39,7 +39,7 @@ class Recycler {
   void BeforeAllocation(const Block& block);
 
   // Waits for the device and frees every parked block, unless a capture is under way. Returns
-  // whether it freed any.
+  // whether it freed any. If a wait fails it throws, and the remaining blocks are never reused.
   bool Drain();
 
   void ExpectCapture(const Stream& origin, MempoolId_t pool);
