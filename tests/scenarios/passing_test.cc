@@ -118,6 +118,26 @@ TEST_P(SmallBlocks, WhatTheirStreamsKeepIsGivenUpWhenRoomRunsOut) {
   w.Allocate(MiB(64), NewStream());
 }
 
+TEST_P(SmallBlocks, AStreamThatKeepsThemStillLearnsToFenceItsLastFree) {
+  World& w = Start();
+  const StreamHandle busy = NewStream();
+  const StreamHandle other = NewStream();
+  const Range last = w.Allocate(KiB(1), busy);
+  for (int look = 0; look < 12; ++look) {
+    w.Cycle(KiB(1), busy);
+    w.Allocate(MiB(2), other);
+  }
+  // Each run outlasts the fences that one look asks for at first.
+  w.CheckEvery(1000);
+  for (int run = 0; run < 2; ++run) {
+    w.Allocate(MiB(2), other);
+    for (int pair = 0; pair < 5000; ++pair) w.Cycle(MiB(1), busy);
+  }
+  const uint64_t before = w.Stats().calls.fences;
+  w.Free(last, busy);
+  EXPECT_EQ(w.Stats().calls.fences - before, 1U);
+}
+
 TEST(Allowance, IsEarnedByAllocatingAndLostInSilence) {
   Allowance allowance;
   for (uint64_t look = 1; look < 8; ++look) EXPECT_FALSE(allowance.Covers(KiB(1), look));

@@ -35,6 +35,18 @@ Bytes UnfencedBytes(Cache& cache, const Timeline& timeline, size_t most_blocks) 
   return unfenced;
 }
 
+// Asks a stream to fence its next frees, and at once if much is unfenced. Returns how much is.
+Bytes AskToFence(Cache& cache, Timeline& timeline, Effort effort, Bytes bound) {
+  const Bytes unfenced = UnfencedBytes(cache, timeline, BlocksFor(effort));
+  if (unfenced > (effort == Effort::kFull ? Bytes() : bound)) {
+    timeline.RequestFence(timeline.open());
+    if (!cache.gate().is_open()) cache.gate().Lengthen();
+  }
+  cache.gate().SetBound(bound);
+  cache.gate().Open();
+  return unfenced;
+}
+
 }  // namespace
 
 bool Exchange::SparesSettled(const Request& request) const {
@@ -73,36 +85,27 @@ Code Exchange::Collect(const Shard* requester, Effort effort, Bytes reserved) {
   Bytes lagging;  // The part of that which is behind a fence.
   for (Shard& shard : shards_.all()) {
     if (&shard == requester || &shard == &settled_) continue;
+    Timeline& timeline = shard.timeline();
     bool has_spare_blocks = false;
     shard.IfCache(tag_, [&](Cache& cache) {
       const bool keeps = effort == Effort::kBounded && cache.KeepsFreeBlocks();
       has_spare_blocks = cache.cached() && !keeps;
       if (requester == nullptr) cache.Refit();
       if (requester != nullptr) cache.gate().NoteRest(cache.allocated());
-      if (requester == nullptr || has_spare_blocks) return;
-      cache.gate().SetBound(bound);
-      cache.gate().Open();
+      if (requester != nullptr && !has_spare_blocks) AskToFence(cache, timeline, effort, bound);
     });
     if (!has_spare_blocks) continue;
 
-    Timeline& timeline = shard.timeline();
     if (const Code code = timeline.Poll(); code != Code::kOk) return code;
     std::vector<Extent> extents;
     shard.IfCache(tag_, [&](Cache& cache) {
       extents = cache.heap().RemoveCompleted(timeline.completed(), BlocksFor(effort));
       if (requester == nullptr) return;
       TrackAgesIfLarge(cache);
-      const Bytes unfenced = UnfencedBytes(cache, timeline, BlocksFor(effort));
-      if (!timeline.held()) {
-        unfinished += cache.heap().free_bytes();
-        lagging += cache.heap().free_bytes() - unfenced;
-      }
-      if (unfenced > (effort == Effort::kFull ? Bytes() : bound)) {
-        timeline.RequestFence(timeline.open());
-        if (!cache.gate().is_open()) cache.gate().Lengthen();
-      }
-      cache.gate().SetBound(bound);
-      cache.gate().Open();
+      const Bytes unfenced = AskToFence(cache, timeline, effort, bound);
+      if (timeline.held()) return;
+      unfinished += cache.heap().free_bytes();
+      lagging += cache.heap().free_bytes() - unfenced;
     });
     if (!extents.empty()) settled_.Adopt(tag_, extents, kSettled);
   }
