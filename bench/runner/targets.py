@@ -122,12 +122,12 @@ def growth_verdicts(results: Results) -> list[Verdict]:
     if {"1", "8"} <= rates.keys():
         gain = rates["8"] / rates["1"]
         target = f"8 threads: {EIGHT_THREADS:g} times one thread's throughput"
-        found.append(Verdict(target, f"{gain:.1f} times", gain >= EIGHT_THREADS))
+        found.append(Verdict(target, f"{gain:.2f} times", gain >= EIGHT_THREADS))
     times = results.figures("random", "tarn", "ns_per_event")
     if {"1000", "1000000"} <= times.keys():
         cost = times["1000000"] / times["1000"]
         target = f"A million live blocks: at most {MILLION_BLOCKS:g} times a thousand's time"
-        found.append(Verdict(target, f"{cost:.1f} times", cost <= MILLION_BLOCKS))
+        found.append(Verdict(target, f"{cost:.2f} times", cost <= MILLION_BLOCKS))
     return found
 
 

@@ -71,7 +71,7 @@ class TargetsTest(unittest.TestCase):
                 "zeroed/floor/1024": {"us_per_block": 100},
             }
         )
-        expected = [("5.9 times", False), ("3.0 times", True), ("+4.0%", False)]
+        expected = [("5.90 times", False), ("3.00 times", True), ("+4.0%", False)]
         self.assertEqual(judged(results), expected)
         self.assertIn("| 1,000 | 100 | - |\n| 1,000,000 | 300 | too slow |", report(results))
 
