@@ -10,8 +10,7 @@ import torchvision
 import transformers
 from torch.nn.functional import cross_entropy
 
-# Runs one step, drawing its shapes from the generator, and returns its result.
-Step = Callable[[random.Random], torch.Tensor]
+from bench.pytorch.plan import Step
 
 
 def train(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> torch.Tensor:
@@ -110,38 +109,5 @@ def gnn_minibatch() -> Step:
         edges = torch.randint(nodes, (2, nodes * shapes.randint(5, 15)), device="cuda")
         scores = model(torch.randn(nodes, 128, device="cuda"), edges)
         return train(optimizer, cross_entropy(scores, torch.randint(40, (nodes,), device="cuda")))
-
-    return step
-
-
-def serving_4_streams() -> Step:
-    model = torchvision.models.resnet50().half().eval()
-    streams = [torch.cuda.Stream() for _ in range(4)]
-
-    def request(stream: torch.cuda.Stream, batch: int) -> torch.Tensor:
-        with torch.inference_mode(), torch.cuda.stream(stream):
-            images = torch.randn(batch, 3, 224, 224, device="cuda", dtype=torch.half)
-            return model(images).argmax(1)
-
-    def step(shapes: random.Random) -> torch.Tensor:
-        """Serves 24 requests, with no wait between them."""
-        batches = shapes.sample([1, 4, 16, 64, 128, 256] * 4, 24)
-        torch.cuda.synchronize()
-        replies = [request(shapes.choice(streams), batch) for batch in batches]
-        torch.cuda.synchronize()
-        return torch.cat(replies)
-
-    return step
-
-
-def empty_tensors() -> Step:
-    """Nothing but the allocator and PyTorch's dispatch: 10,000 allocations and frees."""
-    empty = torch.empty(1000).new_empty
-
-    def step(shapes: random.Random) -> torch.Tensor:
-        size = shapes.randint(1, 1 << 20)
-        for _ in range(10_000):
-            empty(size)
-        return empty(size).zero_()
 
     return step

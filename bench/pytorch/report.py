@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 from statistics import fmean, geometric_mean, median
 
-from bench.pytorch.plan import ALLOCATORS, DISPATCH, PEERS, SERVING
+from bench.pytorch import report_calls, report_servers
+from bench.pytorch.plan import ALLOCATORS, PEERS, SERVING
 from bench.runner.report import table
 from bench.runner.targets import Verdict
 
@@ -45,18 +46,17 @@ class Run:
 class Results:
     runs: dict[str, Run] = field(default_factory=dict)
     batches: dict[str, dict[str, float]] = field(default_factory=dict)
-
-    def real(self) -> dict[str, Run]:
-        return {name: run for name, run in self.runs.items() if name != DISPATCH}
+    calls: dict[str, report_calls.Times] = field(default_factory=dict)
+    servers: dict[str, list[report_servers.Served]] = field(default_factory=dict)
 
     def mean_overhead(self, allocator: str) -> float | None:
-        ratios = [run.overhead(allocator) for name, run in self.real().items() if name != SERVING]
+        ratios = [run.overhead(allocator) for name, run in self.runs.items() if name != SERVING]
         return geometric_mean(ratios) if ratios else None
 
 
 def verdicts(results: Results) -> list[Verdict]:
-    found = []
-    if runs := results.real():
+    found = [*report_calls.verdicts(results.calls), *report_servers.verdicts(results.servers)]
+    if runs := results.runs:
         unlike = [name for name, run in runs.items() if len(set(run.digests.values())) > 1]
         slowest = max(runs, key=lambda name: runs[name].slowdown())
         slowdown = runs[slowest].slowdown()
@@ -98,7 +98,7 @@ def markdown(results: Results) -> str:
     ]
     first = [
         [name, *(f"{fmean(run.passes[a][0]) * 1e3:.2f}" for a in ALLOCATORS)]
-        for name, run in results.real().items()
+        for name, run in results.runs.items()
     ]
     memory = [
         [
@@ -106,7 +106,7 @@ def markdown(results: Results) -> str:
             f"{run.peaks['tarn']['allocated'] // MIB:,}",
             *(f"{run.overhead(a):.3f}" for a in ALLOCATORS),
         ]
-        for name, run in results.real().items()
+        for name, run in results.runs.items()
     ]
     if results.mean_overhead("tarn"):
         means = (f"{results.mean_overhead(a):.3f}" for a in ALLOCATORS)
@@ -117,6 +117,8 @@ def markdown(results: Results) -> str:
     ]
     targets = [[v.target, v.measured, "Met" if v.met else "Missed"] for v in verdicts(results)]
     tables = [
+        report_calls.markdown(results.calls),
+        report_servers.markdown(results.servers),
         table(
             "Milliseconds for a step",
             ["Program", *titles, "Over the fastest peer", "Paired"],

@@ -18,7 +18,8 @@ class WorkerError(Exception):
 class Team:
     """The workers end with `stack`."""
 
-    def __init__(self, stack: ExitStack) -> None:
+    def __init__(self, stack: ExitStack, names: Iterable[str]) -> None:
+        self.names = list(names)
         inherited = {key: value for key, value in os.environ.items() if "ALLOC_CONF" not in key}
         inherited["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"  # For deterministic results.
         inherited["PYTHONHASHSEED"] = "0"  # For the same speed of Python in each.
@@ -36,11 +37,12 @@ class Team:
                 )
             )
             for name, allocator in ALLOCATORS.items()
+            if name in self.names
         }
 
-    def call(self, *call: object, on: Iterable[str] = ALLOCATORS) -> dict[str, Any]:
-        """Makes the call on those workers at the same time, and returns their results."""
-        workers = {name: self._workers[name] for name in on}
+    def call(self, *call: object, on: Iterable[str] = ()) -> dict[str, Any]:
+        """Makes the call on those workers, or all, at the same time, and returns their results."""
+        workers = {name: self._workers[name] for name in on or self.names}
         for name, worker in workers.items():
             if worker.poll() is not None:
                 raise WorkerError(f"{name}: the worker has ended")
@@ -54,3 +56,7 @@ class Team:
             if "error" in reply:
                 raise WorkerError(f"{name}: {reply['error']}")
         return {name: reply["value"] for name, reply in replies.items()}
+
+    def ask(self, name: str, *call: object) -> Any:  # noqa: ANN401
+        """Makes the call on one worker."""
+        return self.call(*call, on=[name])[name]

@@ -1,26 +1,41 @@
 """Runs programs on this process's allocator. Each line of input is a call, and gets one reply."""
 
+import contextlib
 import dataclasses
 import functools
 import gc
 import hashlib
+import importlib
 import json
 import os
 import random
 import sys
 import time
 import traceback
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 
 import tarn
-from bench.pytorch import programs
-from bench.pytorch.plan import LENGTHS
+from bench.pytorch.plan import BATCHES, LENGTHS, SERVERS, Step
+
+
+@contextlib.contextmanager
+def one_core() -> Iterator[None]:
+    """A shared host's cores differ in speed, so every worker takes its turn on the same one."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 class Worker:
     def __init__(self) -> None:
-        self._step: programs.Step | None = None
+        self._step: Step | None = None
+        self._timer: Callable[[], float] | None = None
         # cuDNN's attention would build a plan for every new length.
         torch.backends.cuda.enable_cudnn_sdp(False)
 
@@ -32,17 +47,33 @@ class Worker:
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
 
-    def _unload(self) -> None:
-        self._step = None
+    def _build(self, module: str, function: str) -> Any:  # noqa: ANN401
+        """Drops what was built before. A module takes seconds to import, so that is put off."""
+        self._step = self._timer = None
+        torch.cuda.set_per_process_memory_fraction(1.0)
         torch._C._cuda_clearCublasWorkspaces()
+        build = getattr(importlib.import_module(f"bench.pytorch.{module}"), function)
         self._start_afresh()
+        gc.freeze()  # Or a collection inside a step would walk every module.
         torch.manual_seed(0)
+        with torch.device("cuda"):
+            return build()
+
+    def load_call(self, function: str, after_second_stream: bool) -> None:
+        self._timer = timer = self._build("calls", function)
+        if after_second_stream:
+            with torch.cuda.stream(torch.cuda.Stream()):
+                torch.ones(1 << 20, device="cuda")
+        timer()
+
+    def time_call(self) -> float:
+        assert self._timer is not None
+        with one_core():
+            return self._timer()
 
     def load(self, program: str) -> str:
         """Builds and warms up the program. Returns a digest of steps by deterministic kernels."""
-        self._unload()
-        with torch.device("cuda"):
-            self._step = step = getattr(programs, program)()
+        self._step = step = self._build("servers" if program in SERVERS else "programs", program)
         shapes = random.Random(-1)
         digest = hashlib.sha256()
         torch.use_deterministic_algorithms(True)
@@ -62,20 +93,29 @@ class Worker:
         """Returns the seconds that one step takes, from an idle device to an idle device."""
         assert self._step is not None
         shapes = random.Random(seed)
-        # A shared host's cores differ in speed, so every worker takes its turn on the same one.
-        cores = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, {max(cores)})
-        try:
+        with one_core():
             torch.cuda.synchronize()
             start = time.perf_counter()
             self._step(shapes)
             torch.cuda.synchronize()
             return time.perf_counter() - start
-        finally:
-            os.sched_setaffinity(0, cores)
+
+    def serve(self, seed: int, limit: float) -> dict[str, float] | None:
+        """Times two steps in `limit` bytes, after one from an empty cache. None if it ran out."""
+        torch.cuda.set_per_process_memory_fraction(min(1.0, limit / torch.cuda.mem_get_info()[1]))
+        self._start_afresh()
+        try:
+            self.run(3 * seed)
+            before = self.counters()
+            seconds = self.run(3 * seed + 1) + self.run(3 * seed + 2)
+        except torch.OutOfMemoryError:
+            return None
+        counts = {name: (count - before[name]) / 2 for name, count in self.counters().items()}
+        return {"rate": 2 * sum(BATCHES) / seconds, **self.peaks(), **counts}
 
     def counters(self) -> dict[str, int]:
-        return dataclasses.asdict(tarn.stats())
+        is_tarn = torch.cuda.get_allocator_backend() == "tarn"
+        return dataclasses.asdict(tarn.stats()) if is_tarn else {}
 
     def peaks(self) -> dict[str, int]:
         return {
@@ -84,9 +124,7 @@ class Worker:
         }
 
     def largest_batch(self, fraction: float) -> dict[str, float]:
-        self._unload()
-        with torch.device("cuda"):
-            step = programs.gpt2_trainer()
+        step = self._build("programs", "gpt2_trainer")
         step(1, LENGTHS[0])
         torch.cuda.set_per_process_memory_fraction(fraction)
         allowed = fraction * torch.cuda.mem_get_info()[1]
@@ -115,7 +153,6 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     worker = Worker()
-    gc.freeze()  # Or a collection inside a step would walk every module.
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         try:
