@@ -15,8 +15,18 @@ inline StreamHandle Unwrap(cudaStream_t stream, DefaultStream zero) {
   return zero == DefaultStream::kLegacy ? kLegacyStream : kPerThreadStream;
 }
 
+inline cudaStream_t Wrap(StreamHandle stream) { return reinterpret_cast<cudaStream_t>(stream); }
+
+// No stream's own id has this bit.
+inline constexpr uint64_t kPromised = uint64_t{1} << 63;
+
 inline KnownStream Unwrap(tarnKnownStream stream) {
-  return {StreamHandle{reinterpret_cast<uintptr_t>(stream.handle)}, StreamId{stream.id}};
+  return {Unwrap(stream.handle, DefaultStream::kLegacy), StreamId{stream.id & ~kPromised},
+          (stream.id & kPromised) != 0};
+}
+inline tarnKnownStream Wrap(KnownStream stream) {
+  return {Wrap(stream.handle),
+          static_cast<uint64_t>(stream.id) | (stream.is_promised ? kPromised : 0)};
 }
 
 inline Pool* Unwrap(tarnPool_t pool) { return reinterpret_cast<Pool*>(pool); }

@@ -36,3 +36,11 @@ cudaError_t tarnPoolReleaseExcess(tarnPool_t pool) {
   return Call(__func__,
               [&](Allocator& allocator) { return allocator.ReleaseExcess(*Unwrap(pool)); });
 }
+
+void tarnUnlessCapturing(void (*call)(void*), void* user_data) {
+  const auto attempt = [&](Allocator& allocator) {
+    if (const auto permit = allocator.graphs().TryPermitUnlessAnnounced()) call(user_data);
+    return tarn::Status();
+  };
+  tarn::api::Release(__func__, attempt, attempt);
+}

@@ -24,6 +24,9 @@ TARN_API cudaError_t tarnDisown(void* ptr);
 // device's pool of whole allocations may, and stops counting a block before the driver has it back.
 TARN_API cudaError_t tarnPoolReleaseCache(tarnPool_t pool);
 TARN_API cudaError_t tarnPoolReleaseExcess(tarnPool_t pool);
+
+// Calls `call` unless a capture is announced. tarnWillCapture waits for it to return.
+TARN_API void tarnUnlessCapturing(void (*call)(void*), void* user_data);
 }
 // NOLINTEND(readability-identifier-naming)
 

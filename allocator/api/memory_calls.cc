@@ -10,22 +10,11 @@ using tarn::Bytes;
 using tarn::Contents;
 using tarn::Status;
 using tarn::api::Call;
+using tarn::api::Malloc;
 using tarn::api::Release;
 using tarn::api::Unwrap;
 
 namespace {
-
-template <typename Allocate>
-[[gnu::always_inline]] inline cudaError_t Malloc(const char* function, void** ptr,
-                                                 Allocate allocate) {
-  if (ptr != nullptr) *ptr = nullptr;
-  return Call(function, [&](Allocator& allocator) -> Status {
-    if (ptr == nullptr) return tarn::api::NullArgument("ptr");
-    TARN_TRY(block, allocate(allocator));
-    *ptr = block->pointer();
-    return {};
-  });
-}
 
 template <typename Stream>
 [[gnu::flatten]] cudaError_t MallocAsync(const char* function, void** ptr, size_t size,

@@ -74,13 +74,26 @@ template <typename Body, typename Forget>
     return WithAllocator(body, [&]() -> Result<bool> {
       Allocator* const ending = EndingAllocator();
       if (ending == nullptr) return StartAllocator();
-      forget(*ending);
+      (void)forget(*ending);
       return false;
     });
   });
 }
 
 Status NullArgument(std::string_view name);
+
+// As Call, for `allocate(Allocator&)`, which gives the block for `ptr`.
+template <typename Allocate>
+[[gnu::always_inline]] inline cudaError_t Malloc(const char* function, void** ptr,
+                                                 Allocate allocate) {
+  if (ptr != nullptr) *ptr = nullptr;
+  return Call(function, [&](Allocator& allocator) -> Status {
+    if (ptr == nullptr) return NullArgument("ptr");
+    TARN_TRY(block, allocate(allocator));
+    *ptr = block->pointer();
+    return {};
+  });
+}
 
 }  // namespace tarn::api
 

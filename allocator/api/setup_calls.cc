@@ -61,6 +61,16 @@ tarn::Result<tarn::Pool*> CreatePool(Allocator& allocator, std::string_view name
   return allocator.CreatePool(DeviceId{device}, *parsed, name);
 }
 
+cudaError_t Know(const char* function, tarnKnownStream* known, cudaStream_t stream,
+                 tarn::Result<tarn::KnownStream> (Allocator::*find)(tarn::StreamHandle)) {
+  return Call(function, [&](Allocator& allocator) -> Status {
+    if (known == nullptr) return tarn::api::NullArgument("known");
+    TARN_TRY(found, (allocator.*find)(Unwrap(stream, tarn::api::DefaultStream::kLegacy)));
+    *known = tarn::api::Wrap(*found);
+    return {};
+  });
+}
+
 }  // namespace
 
 const char* tarnGetLastErrorMessage() { return tarn::api::LastErrorMessage(); }
@@ -157,12 +167,11 @@ cudaError_t tarnStreamCreate(cudaStream_t* stream, unsigned int flags, int prior
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnStreamFence, (cudaStream_t stream), Fence(Unwrap(stream, zero)));
 
 cudaError_t tarnStreamIdentify(tarnKnownStream* known, cudaStream_t stream) {
-  return Call(__func__, [&](Allocator& allocator) -> Status {
-    if (known == nullptr) return NullArgument("known");
-    TARN_TRY(found, allocator.Identify(Unwrap(stream, tarn::api::DefaultStream::kLegacy)));
-    *known = {stream, static_cast<uint64_t>(found->id)};
-    return {};
-  });
+  return Know(__func__, known, stream, &Allocator::Identify);
+}
+
+cudaError_t tarnStreamPromise(tarnKnownStream* known, cudaStream_t stream) {
+  return Know(__func__, known, stream, &Allocator::Promise);
 }
 
 cudaError_t tarnStreamDestroy(cudaStream_t stream) {

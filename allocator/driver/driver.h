@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -84,6 +85,8 @@ class Driver {
   // A primary context that has been reset becomes usable again, under a new id.
   virtual Code CurrentContext(Context& context) = 0;
   virtual bool HasCurrentContext() = 0;
+  // Runs `call` with `context` current, unless that fails.
+  virtual Code WithContext(const Context& context, const std::function<Code()>& call) = 0;
   // Those whose primary context exists. It creates none.
   virtual std::vector<DeviceId> ActiveDevices() = 0;
   virtual Code PrimaryContext(DeviceId device, Context& context) = 0;

@@ -23,6 +23,9 @@ enum class Epoch : uint64_t {};
 // The epoch of bytes that no queued work uses.
 inline constexpr Epoch kSettled{0};
 
+// What an adapter keeps with a block. Zero is none.
+enum class Word : uint64_t {};
+
 // Free bytes on their way from one heap to another.
 struct Extent {
   Range range;
@@ -57,14 +60,16 @@ struct Block {
   Bytes size;
   Block* below = nullptr;  // The neighbours in address order.
   Block* above = nullptr;
-  Block* next = nullptr;  // In its bucket, while free.
+  Block* next = nullptr;  // In its bucket while free, or in a queue while dropped.
   Block* previous = nullptr;
   Epoch epoch = kSettled;  // Of the latest use before the present owner's.
   RegionId region{};
   uint16_t bucket = 0;
   State state = State::kEdge;
 
-  Label label{};  // While live, if its entry in a BlockTable says that it has one.
+  // While live, if its entry in a BlockTable says that it has them.
+  Label label{};
+  Word word{};
 
   // While free: the last `cold` bytes were last used in `cold_epoch`. Without this, a stream that
   // keeps reusing the front of a large block would keep all of it from other streams.
@@ -83,9 +88,12 @@ class BlockSlab {
   }
   void Delete(Block* block) { block->next = std::exchange(spare_, block); }
 
+  // Every record, in use or not. Chunks are only ever added.
+  const std::vector<std::vector<Block>>& chunks() const { return chunks_; }
+
  private:
   [[gnu::noinline]] void Refill() {
-    const size_t count = size_t{16} << std::min<size_t>(chunks_.size(), 8);
+    const size_t count = size_t{16} << std::min<size_t>(chunks_.size(), 5);
     for (Block& block : chunks_.emplace_back(count)) Delete(&block);
   }
 

@@ -19,12 +19,13 @@ class BlockTable {
   struct alignas(32) Entry {
     Bytes requested() const { return Bytes(requested_count); }
     Label label() const { return labelled ? block->label : Label(); }
+    Word word() const { return labelled ? block->word : Word(); }
 
     Address start;  // Null in an empty slot.
     Block* block = nullptr;
     Epoch last_use = kSettled;  // Before the present owner's. It supersedes the block's epoch.
     uint64_t requested_count : 62 = 0;
-    bool labelled : 1 = false;
+    bool labelled : 1 = false;  // Whether the block has a label or a word.
     bool annotated : 1 = false;
   };
 
@@ -34,7 +35,9 @@ class BlockTable {
   void Refit();
 
   // Requires that the table is not full. Erase and Refit move other entries.
-  Entry& Insert(Address start, Block* block, Epoch last_use, Bytes requested, Label label) {
+  Entry& Insert(Address start, Block* block, Epoch last_use, Bytes requested, Label label,
+                Word word = {}) {
+    const bool labelled = label != Label() || word != Word();
     ++count_;
     // Field by field, since GCC would build a whole entry on the stack and stall on copying it.
     Entry& entry = Vacancy(start);
@@ -42,9 +45,12 @@ class BlockTable {
     entry.block = block;
     entry.last_use = last_use;
     entry.requested_count = requested.count();
-    entry.labelled = label != Label();
+    entry.labelled = labelled;
     entry.annotated = false;
-    if (label != Label()) block->label = label;
+    if (labelled) {
+      block->label = label;
+      block->word = word;
+    }
     return entry;
   }
 

@@ -88,6 +88,7 @@ class Heap {
     }
   }
 
+  const BlockSlab& records() const { return slab_; }
   Bytes free_bytes() const { return free_bytes_; }
   bool empty() const { return edges_.empty(); }
   void CheckInvariants() const;

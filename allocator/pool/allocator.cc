@@ -28,12 +28,13 @@ Allocator::~Allocator() {
 }
 
 [[gnu::flatten]] Result<Address> Allocator::AllocateWatched(Bytes size, StreamHandle stream,
-                                                            Contents contents, Pool* pool) {
+                                                            Contents contents, Pool* pool,
+                                                            Word word) {
   History* const history = profiler_.history_alone();
   const CallStart start = history != nullptr ? CallStart() : profiler_.StartAllocate();
-  const BlockInfo block = TryAllocate(size, stream, contents, pool, start.label);
+  const BlockInfo block = TryAllocate(size, stream, contents, pool, start.label, word);
   if (!block.start) [[unlikely]]
-    return AllocateSlowly({size, contents, pool, start}, stream);
+    return AllocateSlowly({size, contents, pool, start, word}, stream);
   if (history != nullptr) {
     history->Add(BlockEvent::Kind::kAllocate, block, block.owner, Ticks());
   } else {
@@ -48,8 +49,8 @@ Allocator::~Allocator() {
   return wish.size ? allocations_.Allocate(*caller, wish) : Address();
 }
 
-Result<Address> Allocator::Allocate(Bytes size, Pool* pool) {
-  Allocations::Wish wish{size, Contents::kAny, pool};
+Result<Address> Allocator::Allocate(Bytes size, Pool* pool, Word word) {
+  Allocations::Wish wish{size, Contents::kAny, pool, std::nullopt, word};
   if (profiler_.watching()) wish.start = profiler_.StartAllocate();
   TARN_TRY(context, CurrentContext());
   return size ? allocations_.Allocate({.context = *context}, wish) : Address();
@@ -94,17 +95,62 @@ Status Allocator::FreeNow(Address block, Code (Driver::*free_foreign)(Address),
   return {};
 }
 
-Status Allocator::FreeToOwner(Address block) {
+Status Allocator::FreeWithRule(Address block, Reuse reuse) {
   if (!block) return {};
   std::optional<CallStart> start;
   if (profiler_.watching()) start = profiler_.StartFree();
-  TARN_TRY(freed, frees_.ToOwner(block));
-  const std::optional<BlockInfo>& info = *freed;
+  std::optional<BlockInfo> info;
+  services_.shards.FindLive(block, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
+    if (!IsPlain(shard, cache, entry)) return;
+    const Timeline& timeline = shard.timeline();
+    info = cache.InfoOf(entry);
+    info->owner = timeline.stream();
+    if (reuse == Reuse::kAfterNextAllocation) return cache.Drop(&entry, timeline);
+    cache.Free(&entry, timeline);
+    cache.KeepThrough(timeline.open());  // Afterwards, so that it is no earlier than the stamp.
+  });
+  if (!info) {
+    TARN_TRY(freed, frees_.ToOwner(block, reuse));
+    info = *freed;
+  }
   if (!info) {
     return {Code::kInvalidValue, fmt::format("{:#x} was not allocated by Tarn", block.value())};
   }
   if (start) profiler_.OnFree(*start, *info, info->owner);
   return {};
+}
+
+std::optional<LiveBlock> Allocator::Drop(Address start) {
+  const std::optional<LiveBlock> block = BlockAt(start);
+  return block && FreeWithRule(start, Reuse::kAfterNextAllocation).ok() ? block : std::nullopt;
+}
+
+std::optional<LiveBlock> Allocator::BlockAt(Address start) {
+  LiveBlock block;
+  services_.shards.FindLive(services_.guards.SpanStart(start),
+                            [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
+                              block = DescribeLive(shard, cache, entry);
+                            });
+  return block.word != Word() && block.bytes.start == start ? std::optional(block) : std::nullopt;
+}
+
+std::optional<LiveBlock> Allocator::BlockAround(Address address) {
+  const std::optional<LiveBlock> block = tarn::BlockAround(services_, address);
+  return block && block->word != Word() && block->bytes.Contains(address) ? block : std::nullopt;
+}
+
+bool Allocator::SwapWord(Address start, Word from, Word to) {
+  bool swapped = false;
+  services_.shards.FindLive(services_.guards.SpanStart(start),
+                            [&](Shard&, Cache&, Cache::LiveEntry& entry) {
+                              swapped = entry.word() == from && from != Word() && to != Word();
+                              if (swapped) entry.block->word = to;
+                            });
+  return swapped;
+}
+
+std::vector<LiveBlock> Allocator::BlocksWithWords(const Pool* pool) {
+  return tarn::BlocksWithWords(services_, pool);
 }
 
 Status Allocator::Disown(Address block) {
@@ -304,6 +350,16 @@ Result<KnownStream> Allocator::Identify(StreamHandle stream) {
   TARN_RETURN_IF_ERROR(driver_.Check(driver_.Identify(stream, state), "identifying the stream"));
   if (state.capturing) return Status(Code::kCaptureUnsupported, "the stream is capturing");
   return KnownStream{stream, state.id};
+}
+
+Result<KnownStream> Allocator::Promise(StreamHandle stream) {
+  if (stream == kPerThreadStream) {
+    return Status(Code::kInvalidHandle,
+                  "the per-thread handle names another stream in each thread");
+  }
+  TARN_TRY(caller, Resolve(stream));
+  if (caller->capturing()) return Status(Code::kCaptureUnsupported, "the stream is capturing");
+  return KnownStream{stream, caller->id, true};
 }
 
 Result<std::optional<StreamInCall>> Allocator::Describe(StreamHandle stream) {

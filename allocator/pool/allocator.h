@@ -21,10 +21,11 @@
 
 namespace tarn {
 
-// A stream that the program created, with the id that it has for as long as it exists.
+// A stream with the id that it has for as long as it exists.
 struct KnownStream {
   StreamHandle handle{};
   StreamId id{};
+  bool is_promised = false;  // Whether all its captures are announced.
 };
 
 // The fast paths are here, and the rest is in calls/. tarn/tarn.h has the contracts. Thread-safe.
@@ -42,13 +43,25 @@ class Allocator {
   // `Stream` is StreamHandle or KnownStream.
   template <typename Stream>
   Result<Address> AllocateAsync(Bytes size, Stream stream, Contents contents = Contents::kAny,
-                                Pool* pool = nullptr) {
+                                Pool* pool = nullptr, Word word = {}) {
     if (profiler_.watching()) [[unlikely]]
-      return AllocateWatched(size, HandleOf(stream), contents, pool);
-    if (const Address block = TryAllocate(size, stream, contents, pool, {}).start) [[likely]] {
+      return AllocateWatched(size, HandleOf(stream), contents, pool, word);
+    if (const Address block = TryAllocate(size, stream, contents, pool, {}, word).start)
+        [[likely]] {
       return block;
     }
-    return AllocateSlowly({size, contents, pool}, HandleOf(stream));
+    return AllocateSlowly({size, contents, pool, std::nullopt, word}, HandleOf(stream));
+  }
+  // Null unless it is a cache hit that the profiler need not hear of.
+  template <typename Stream>
+  Address AllocateIfCached(Bytes size, Stream stream, Pool* pool, Word word) {
+    if (profiler_.watching()) [[unlikely]]
+      return {};
+    return TryAllocate(size, stream, Contents::kAny, pool, {}, word).start;
+  }
+  // Whether a cache hit would make no driver call.
+  bool Trusts(KnownStream stream) const {
+    return stream.is_promised && !services_.graphs.announced();
   }
   template <typename Stream>
   [[gnu::always_inline]] Status FreeAsync(Address block, Stream stream) {
@@ -62,11 +75,30 @@ class Allocator {
   Status FreeHostAsync(Address block, StreamHandle stream) {
     return profiler_.watching() ? FreeWatched(block, stream) : FreeSlowly(block, stream, nullptr);
   }
-  Status FreeToOwner(Address block);
+  Status FreeToOwner(Address block) { return FreeWithRule(block, Reuse::kAfterDeviceFence); }
+  // As tarnBlockDrop, for a block that needs no more than its cache. Otherwise nothing.
+  std::optional<LiveBlock> DropIfPlain(Address start) {
+    std::optional<LiveBlock> block;
+    if (profiler_.watching()) [[unlikely]]
+      return block;
+    services_.shards.FindLive(start, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
+      if (entry.word() == Word() || !IsPlain(shard, cache, entry)) [[unlikely]]
+        return;
+      block = DescribeLive(shard, cache, entry);
+      cache.Drop(&entry, shard.timeline());
+    });
+    return block;
+  }
+  // As the calls in tarn/adapter.h. All but the first make no driver call.
+  std::optional<LiveBlock> Drop(Address start);
+  std::optional<LiveBlock> BlockAt(Address start);
+  std::optional<LiveBlock> BlockAround(Address address);
+  bool SwapWord(Address start, Word from, Word to);
+  std::vector<LiveBlock> BlocksWithWords(const Pool* pool);
   Status RecordStream(Address address, StreamHandle stream);
 
   // As tarnMalloc, tarnFree and tarnFreeHost.
-  Result<Address> Allocate(Bytes size, Pool* pool = nullptr);
+  Result<Address> Allocate(Bytes size, Pool* pool = nullptr, Word word = {});
   Status Free(Address block) { return FreeNow(block, &Driver::FreePlain); }
   Status FreeHost(Address block) { return FreeNow(block, &Driver::FreeHost); }
   // As the calls in api/interposer_calls.h.
@@ -113,6 +145,7 @@ class Allocator {
   Status FenceDevice();
   void WillCapture() { services_.graphs.Announce(); }
   Status DidCapture();
+  Graphs& graphs() { return services_.graphs; }
 
   Result<SharedBlock> Export(Address address);
   Result<Address> Import(const SharedBlock& shared);
@@ -125,6 +158,7 @@ class Allocator {
   Status DestroyStream(StreamHandle stream);
   Status NameStream(StreamHandle stream, std::string_view name);
   Result<KnownStream> Identify(StreamHandle stream);
+  Result<KnownStream> Promise(StreamHandle stream);
   // Nothing while the stream is capturing.
   Result<std::optional<StreamInCall>> Describe(StreamHandle stream);
 
@@ -143,6 +177,11 @@ class Allocator {
   static StreamHandle HandleOf(StreamHandle stream) { return stream; }
   static StreamHandle HandleOf(KnownStream stream) { return stream.handle; }
 
+  // Whether a free to the block's owner involves nothing but its cache.
+  static bool IsPlain(const Shard& shard, const Cache& cache, const Cache::LiveEntry& entry) {
+    return !entry.annotated && shard.is_streams() && !cache.tag().is_guarded;
+  }
+
   // The probable shard of a stream that is not capturing, or null.
   Shard* Guess(StreamHandle stream, StreamState& state) {
     if (driver_.Identify(stream, state) != Code::kOk || state.capturing) [[unlikely]]
@@ -151,15 +190,21 @@ class Allocator {
   }
   Shard* Guess(KnownStream stream, StreamState& state) {
     state.id = stream.id;
-    return driver_.IsRunning(stream.handle) ? services_.shards.Guess(stream.id) : nullptr;
+    return Trusts(stream) || driver_.IsRunning(stream.handle) ? services_.shards.Guess(stream.id)
+                                                              : nullptr;
   }
   template <typename Stream>
-  BlockInfo TryAllocate(Bytes size, Stream stream, Contents contents, const Pool* pool,
-                        Label label) {
+  BlockInfo TryAllocate(Bytes size, Stream stream, Contents contents, const Pool* pool, Label label,
+                        Word word) {
     const bool is_fast = pool != nullptr ? pool->has_fast_path() : default_has_fast_path_;
     StreamState state;
     Shard* const shard = is_fast && contents == Contents::kAny ? Guess(stream, state) : nullptr;
-    return shard != nullptr ? shard->TryAllocate(state.id, pool, size, label) : BlockInfo();
+    if (shard == nullptr) [[unlikely]]
+      return {};
+    const BlockInfo block = shard->TryAllocate(state.id, pool, size, label, word);
+    if (block.start) [[likely]]
+      services_.shards.NoteOwner(block.start, *shard);
+    return block;
   }
   template <typename Stream>
   [[gnu::always_inline]] bool TryFree(Address block, Stream stream, BlockInfo& info) {
@@ -168,13 +213,15 @@ class Allocator {
     return shard != nullptr && shard->FreeInOrder(state.id, block, HandleOf(stream), info);
   }
 
-  Result<Address> AllocateWatched(Bytes size, StreamHandle stream, Contents contents, Pool* pool);
+  Result<Address> AllocateWatched(Bytes size, StreamHandle stream, Contents contents, Pool* pool,
+                                  Word word);
   Result<Address> AllocateSlowly(const Allocations::Wish& wish, StreamHandle stream);
   Status FreeWatched(Address block, StreamHandle stream);
   // `start` is null unless the profiler is watching.
   Status FreeSlowly(Address block, StreamHandle stream, const CallStart* start);
   Status FreeNow(Address block, Code (Driver::*free_foreign)(Address),
                  Frees::Users users = Frees::Users::kAny);
+  Status FreeWithRule(Address block, Reuse reuse);
   Status ForeignResult(Code code, Address block);
   Result<Caller> Resolve(StreamHandle stream);
   Result<Context> CurrentContext();

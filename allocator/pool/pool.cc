@@ -24,6 +24,7 @@ Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identit
            .is_default = identity.is_default,
            .keeps_large_blocks_whole = options.backing == Backing::kPlain,
            .never_splits = options.backing == Backing::kWhole,
+           .is_guarded = options.debug == DebugMode::kOn,
            .shelves_from = has_fast_path_ ? options.crowd : SIZE_MAX,
            .counts_live = options.peak == PeakPolicy::kExact},
       pending_(tag_),

@@ -110,7 +110,6 @@ class Pool {
   // Moves other streams' free blocks to the pending queue, so that they cannot go on reusing them
   // while `requester` waits.
   void Confiscate(Shard& requester, Contexts& contexts);
-  void Inherit(Shard& heir, Shard& ended) { exchange_.Inherit(heir, ended, pending_); }
 
   // Called when `context` has ended, and with it perhaps every context of the pool's device. If
   // that ends the pool's blocks, it starts again empty and returns true.

@@ -52,6 +52,7 @@ void Actor::FreeEverything() {
     while (!blocks_.empty()) FreeAny();
     Receive();
   } while (!blocks_.empty());
+  for (const StreamHandle stream : streams_) AwaitDropped(stream);
 }
 
 void Actor::Allocate() {
@@ -61,6 +62,8 @@ void Actor::Allocate() {
   if (stage_.host_pool != nullptr && dice_.OneIn(5)) block.pool = stage_.host_pool;
   const Bytes size = AnySize();
   const Contents contents = dice_.OneIn(8) ? Contents::kZero : Contents::kAny;
+
+  if (block.origin) AwaitDropped(*block.origin);
 
   // Zeroing without a stream waits for its memset, which has no time-out.
   stubborn = stage_.mapped_only && block.origin && dice_.OneIn(4);
@@ -103,6 +106,8 @@ void Actor::FreeAny() {
   MaybeStream stream = dice_.OneIn(4) ? AnyStream() : block.origin.value_or(favourite_);
   if (dice_.OneIn(25)) stream = kHost;
   if (!block.passed && dice_.OneIn(16)) return FreeToOwner(block);
+  // Other actors allocate on the legacy stream too, and would not wait first.
+  if (!block.passed && block.origin != kLegacyStream && dice_.OneIn(6)) return Drop(block);
   Free(block, stream);
 }
 
@@ -186,7 +191,23 @@ void Actor::FreeToOwner(const Block& block) {
   world_.FreeToOwner(block.range);
 }
 
+void Actor::Drop(const Block& block) {
+  for (const StreamHandle user : block.users) {
+    if (block.origin && !block.declared.contains(user))
+      users_of_dropped_[*block.origin].insert(user);
+  }
+  world_.Drop(block.range);
+}
+
+void Actor::AwaitDropped(StreamHandle owner) {
+  for (const StreamHandle user : std::exchange(users_of_dropped_[owner], {}))
+    world_.Order(user, owner);
+}
+
 void Actor::Vacate(StreamHandle stream) {
+  for (const auto& [owner, users] : users_of_dropped_) {
+    if (owner == stream || users.contains(stream)) AwaitDropped(owner);
+  }
   StreamHandle heir = AnyStream();
   if (heir == stream) heir = kLegacyStream;
   bool bequeathed = false;
@@ -231,7 +252,10 @@ Bytes Actor::AnySize() {
 }
 
 StreamHandle Actor::NewStream() {
-  return world_.NewStream(dice_.OneIn(3) ? StreamKind::kBlocking : StreamKind::kNonBlocking);
+  const StreamHandle stream =
+      world_.NewStream(dice_.OneIn(3) ? StreamKind::kBlocking : StreamKind::kNonBlocking);
+  if (dice_.OneIn(3)) world_.Promise(stream);
+  return stream;
 }
 
 Actor::Block Actor::Take(size_t index) {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <set>
 #include <vector>
 
@@ -52,6 +53,9 @@ class Actor {
 
   void Free(const Block& block, MaybeStream stream);
   void FreeToOwner(const Block& block);
+  void Drop(const Block& block);
+  // Has `owner` wait for the streams that still used its blocks when they were dropped.
+  void AwaitDropped(StreamHandle owner);
   // Ends every block's need for the stream.
   void Vacate(StreamHandle stream);
   bool MustFit(Bytes size) const;
@@ -67,6 +71,7 @@ class Actor {
   std::vector<StreamHandle> streams_;  // The two default ones first.
   StreamHandle favourite_;             // Real programs make runs of calls on one stream.
   std::vector<Block> blocks_;
+  std::map<StreamHandle, std::set<StreamHandle>> users_of_dropped_;
   size_t wanted_blocks_ = 8;
 };
 

@@ -7,6 +7,7 @@ cc_test(
     srcs = joined(
         name = "scenarios_test",
         srcs = [
+            "adapters_test.cc",
             "backings_test.cc",
             "calls_test.cc",
             "crowds_test.cc",

@@ -247,8 +247,8 @@ TEST_P(ToOwner, AStreamForEachRequestDoesNotGrowThePool) {
     const Range a = w.Allocate(MiB(64), s);
     w.Use(a, s);
     w.FreeToOwner(a);
-    TARN_EXPECT_OK(w.allocator().FenceStream(s));
-    w.Synchronize(s);
+    TARN_EXPECT_OK(w.allocator().FenceDevice());
+    w.sim().FinishAll();
     w.DestroyStream(s);
   }
   EXPECT_EQ(w.sim().PeakUsed(), MiB(64));
@@ -265,7 +265,7 @@ TEST_P(ToOwner, NorDoesOneWhoseBlocksAreStillPendingWhenTheNextStarts) {
     w.Hold(reader);
     UseElsewhere(a, s, reader, Declare::kBefore);
     w.FreeToOwner(a);
-    TARN_EXPECT_OK(w.allocator().FenceStream(s));
+    TARN_EXPECT_OK(w.allocator().FenceDevice());
     w.DestroyStream(s);
   }
   EXPECT_LE(w.sim().PeakUsed(), MiB(64) * 5);
@@ -281,7 +281,7 @@ TEST_P(ToOwner, NorDoesItWhenTheDeviceIsARequestBehind) {
     w.Hold(s);
     w.Use(a, s);
     w.FreeToOwner(a);
-    TARN_EXPECT_OK(w.allocator().FenceStream(s));
+    TARN_EXPECT_OK(w.allocator().FenceDevice());
     w.DestroyStream(s);
   }
   EXPECT_LE(w.sim().PeakUsed(), MiB(320));

@@ -16,6 +16,12 @@ Code CudaDriver::PrimaryContext(DeviceId device, Context& context) {
 
 bool CudaDriver::HasCurrentContext() { return Load() == Code::kOk && HasContext(*cuda_); }
 
+Code CudaDriver::WithContext(const Context& context, const std::function<Code()>& call) {
+  TARN_PASS_ON(Load());
+  return static_cast<Code>(
+      InContext(*cuda_, Raw(context.handle), [&] { return static_cast<CUresult>(call()); }));
+}
+
 std::vector<DeviceId> CudaDriver::ActiveDevices() {
   std::vector<DeviceId> devices;
   if (Load() != Code::kOk) return devices;

@@ -39,6 +39,7 @@ class CudaDriver final : public Driver {
   bool HasCurrentContext() override;
   std::vector<DeviceId> ActiveDevices() override;
   bool IsAlive(const Context& context) override;
+  Code WithContext(const Context& context, const std::function<Code()>& call) override;
   Code Identify(StreamHandle stream, StreamState& state) override;
   bool IsRunning(StreamHandle stream) override;
   Code StreamContext(StreamHandle stream, Context& context) override;

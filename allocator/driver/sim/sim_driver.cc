@@ -57,6 +57,14 @@ std::vector<DeviceId> SimDriver::ActiveDevices() {
   return devices;
 }
 
+Code SimDriver::WithContext(const Context& context, const std::function<Code()>& call) {
+  const Context before = ContextOf(kLegacyStream);
+  SetContext(context);
+  const Code code = call();
+  SetContext(before);
+  return code;
+}
+
 bool SimDriver::IsAlive(const Context& context) {
   const Guard guard(mutex_);
   return streams_.IsAlive(context);

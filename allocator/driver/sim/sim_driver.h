@@ -67,6 +67,7 @@ class SimDriver : public Driver {
   bool HasCurrentContext() override { return true; }  // Threads start on device 0.
   std::vector<DeviceId> ActiveDevices() override;     // All of them.
   bool IsAlive(const Context& context) override;
+  Code WithContext(const Context& context, const std::function<Code()>& call) override;
   Code Identify(StreamHandle stream, StreamState& state) override;
   Code StreamContext(StreamHandle stream, Context& context) override;
   Code CreateStream(StreamKind kind, int priority, StreamHandle& stream) override;

@@ -28,14 +28,17 @@ Result<Address> Allocations::Allocate(const Caller& caller, const Wish& wish) {
   Pool& pool = **chosen;
   const Bytes guards = pool.is_guarded() ? Guards::kBoth : Bytes();
   const Order order{wish.size, pool.SpanFor(std::min(wish.size, kLargestRequest) + guards),
-                    wish.start ? wish.start->label : Label()};
+                    wish.start ? wish.start->label : Label(), wish.word};
   // So that damage is reported soon after the free.
   if (guards) (void)pool.pending().Drain();
   // Its free in stream order would leave it as it is.
   if (IsOrdered(caller, pool)) pool.NoteUnzeroedFree();
   TARN_TRY(start, ServeOrExplain(caller, pool, order));
+  services_.shards.NoteOwner(*start, !IsOrdered(caller, pool) ? pool.settled()
+                                     : caller.capture ? caller.capture->ArenaOf(pool)->shard()
+                                                      : *caller.shard);
   if (Status separated = SeparateFromAliases(caller, pool, *start); !separated.ok()) {
-    frees_.Discard(pool, *start);
+    frees_.Discard(*start);
     return separated;
   }
 
@@ -44,12 +47,13 @@ Result<Address> Allocations::Allocate(const Caller& caller, const Wish& wish) {
   if (caller.capture && !IsOrdered(caller, pool)) {
     const Ticket graph = caller.capture->life()->ticket();
     const Use use{kGraphs, std::nullopt, caller.context, graph.timeline, graph.epoch};
-    pool.settled().WithCache(pool.tag(), [&](Cache& cache) { cache.AddUse(*start, use); });
+    pool.settled().WithCache(pool.tag(),
+                             [&](Cache& cache) { cache.AddUse(*cache.Live(*start), use); });
   }
   if (guards) {
     block.start = *start + Guards::kFront;
     if (Status armed = services_.guards.Arm(block, caller.context); !armed.ok()) {
-      frees_.Discard(pool, *start);
+      frees_.Discard(*start);
       return armed;
     }
   }
@@ -57,7 +61,7 @@ Result<Address> Allocations::Allocate(const Caller& caller, const Wish& wish) {
   if (wish.contents == Contents::kZero || pool.ZeroesAtAllocation()) {
     if (Status zeroed = Zero(caller, pool, block); !zeroed.ok()) {
       if (wish.start) services_.observer.OnFree(services_.observer.StartFree(), block, caller.id);
-      frees_.Discard(pool, block.start);
+      frees_.Discard(block.start);
       return zeroed;
     }
   }
@@ -101,6 +105,10 @@ Result<Address> Allocations::Serve(const Caller& caller, Pool& pool, const Order
   const bool ordered = IsOrdered(caller, pool);
   if (ordered && caller.capture) return ServeInCapture(caller, pool, order, failure);
   Shard& shard = ordered ? *caller.shard : pool.settled();
+  if (ordered) {
+    shard.handle().store(caller.handle, std::memory_order_relaxed);
+    shard.IfCache(pool.tag(), [&](Cache& cache) { cache.FreeDropped(shard.timeline()); });
+  }
   if (caller.shard && caller.shard->timeline().fence_due()) {
     caller.shard->Fence(pool.tag(), caller.handle);
   }
@@ -146,9 +154,8 @@ Status Allocations::SeparateFromAliases(const Caller& caller, Pool& pool, Addres
     if (!last_use && !caller.capture->has_parked_bare_view()) return {};
     return services_.driver.Check(services_.driver.QueueBarrier(caller.handle), "moving pages");
   }
-  if (!last_use) return {};
   Timeline& timeline = shard.timeline();
-  timeline.RequestBarrier(timeline.TicketFor(*last_use).epoch);
+  if (last_use) timeline.RequestBarrier(timeline.TicketFor(*last_use).epoch);
   if (timeline.fence_due()) shard.Fence(pool.tag(), caller.handle);
   return {};
 }

@@ -22,6 +22,7 @@ class Allocations {
     Contents contents = Contents::kAny;
     Pool* pool = nullptr;            // Null for the caller's default.
     std::optional<CallStart> start;  // If the observer is watching.
+    Word word{};
   };
 
   Allocations(Services& services, Recovery& recovery, Frees& frees, Profiler& profiler)

@@ -46,28 +46,8 @@ Result<Caller> Callers::OnStream(StreamHandle stream) {
     caller.frontier = std::move(capture.frontier);
   } else {
     caller.shard = services_.shards.PinOrAdd(state.id, caller.context);
-    if (stream > kPerThreadStream) Succeed(*caller.shard, stream);
   }
   return caller;
-}
-
-// A handle that is issued again shows that its former stream is gone. The pools of PyTorch and CuPy
-// know a stream by its handle, and would reuse that stream's blocks on the new one. Every later
-// heir looks again, since blocks may still be on their way to a stream that is gone.
-void Callers::Succeed(Shard& heir, StreamHandle handle) {
-  heir.last_handle().store(handle);
-  if (!services_.has_freed_to_owner.load()) return;
-  for (Shard& shard : services_.shards.all()) {
-    const auto keeps_blocks = [&](const Cache& cache) {
-      return cache.cached() && cache.IsKept(shard.timeline());
-    };
-    if (&shard == &heir || shard.last_handle().load() != handle || !shard.AnyCache(keeps_blocks)) {
-      continue;
-    }
-    const PinnedShard ended = services_.shards.Pin(shard.timeline().stream());
-    if (ended.get() != &shard || shard.context() != heir.context()) continue;
-    for (const auto& pool : services_.pools.Snapshot()) pool->Inherit(heir, shard);
-  }
 }
 
 Result<Context> Callers::Current() {

@@ -40,7 +40,6 @@ class Callers {
 
  private:
   Result<Context> Admit(Code found, const Context& context);
-  void Succeed(Shard& heir, StreamHandle handle);
   void Lose(const Context& context) TARN_REQUIRES(losses_);
 
   Services& services_;

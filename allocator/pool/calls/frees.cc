@@ -20,7 +20,7 @@ Frees::Freed Frees::OnStream(const Caller& caller, Address address) {
   Shard& first = caller.shard     ? *caller.shard
                  : caller.capture ? caller.capture->life()->shard()
                                   : services_.shards.Settled(caller.context.device);
-  std::optional<Taken> taken = Take(first, address, caller.shard.get());
+  std::optional<Taken> taken = Take(address, caller.shard.get());
   if (!taken) return Missing(address);
   info = taken->block.info;
   Pool& pool = *taken->block.pool;
@@ -37,14 +37,12 @@ Frees::Freed Frees::OnStream(const Caller& caller, Address address) {
 // The block's previous use was ordered only on the stream that allocated it, and a user who never
 // touched the block has no reason to order the free after that. So it gets a ticket, unless it is
 // freed on that stream, whose shard is `in_order`.
-std::optional<Frees::Taken> Frees::Take(Shard& first, Address address, const Shard* in_order) {
+std::optional<Frees::Taken> Frees::Take(Address address, const Shard* in_order) {
   const Address start = services_.guards.SpanStart(address);
   std::optional<Taken> taken;
   std::optional<Context> kept_in;  // Where an earlier owner's streams may still use the bytes.
-  services_.shards.Search(first, [&](Shard& owner, Cache& cache) {
-    std::optional<Detached> block = cache.Detach(start);
-    if (!block) return false;
-    taken = {.block = *std::move(block), .owner = &owner.timeline()};
+  services_.shards.FindLive(start, [&](Shard& owner, Cache& cache, Cache::LiveEntry& entry) {
+    taken = {.block = cache.Detach(entry), .owner = &owner.timeline()};
     taken->block.info.start = address;
     taken->block.info.owner = owner.timeline().stream();
     if (&owner != in_order && taken->block.last_use > owner.timeline().completed()) {
@@ -54,7 +52,6 @@ std::optional<Frees::Taken> Frees::Take(Shard& first, Address address, const Sha
         taken->block.last_use > owner.timeline().completed_everywhere()) {
       kept_in = owner.context();
     }
-    return true;
   });
   if (kept_in) taken->tickets.push_back(services_.contexts.UnfencedTicket(*kept_in));
   return taken;
@@ -109,63 +106,56 @@ void Frees::FinishOnStream(const Caller& caller, Taken taken) {
 // then and as what it is now: either may be a capture.
 void Frees::AddUseTickets(Taken& taken, const Use& use) {
   if (services_.contexts.IsForgotten(use.context)) return;
-  const DeviceSet users = taken.block.pool->users();
-  std::vector<Ticket>& tickets = taken.tickets;
-  if (use.graph != nullptr) tickets.push_back({use.graph, use.graph_epoch});
+  if (use.graph != nullptr) taken.tickets.push_back({use.graph, use.graph_epoch});
   if (!use.handle) return;
+  const auto fence = [&] { return FenceUse(taken, use); };
+  const bool is_default = *use.handle <= kPerThreadStream;
+  if ((is_default ? services_.driver.WithContext(use.context, fence) : fence()) == Code::kOk)
+    return;
+  if (use.id == kGraphs) {
+    return Append(taken.tickets, services_.contexts.UnfencedTickets(taken.block.pool->users()));
+  }
+  // The block waits for that stream's next call.
+  const PinnedShard shard = services_.shards.PinOrAdd(use.id, use.context);
+  taken.tickets.push_back(shard->timeline().TicketFor(shard->timeline().open()));
+}
+
+// It fails if the stream may be capturing, or is another thread's per-thread stream.
+Code Frees::FenceUse(Taken& taken, const Use& use) {
   const StreamHandle handle = *use.handle;
   // Touching a stream on which another thread is about to begin a capture could invalidate that.
   const std::optional<Graphs::Permit> permit = services_.graphs.TryHoldOffCaptures(use.declarer);
+  // Under PyTorch's rule, a program keeps alive whatever its graphs use.
+  if (taken.reuse == Reuse::kAfterNextAllocation &&
+      !(permit && services_.driver.IsRunning(handle))) {
+    return Code::kNotPermitted;
+  }
   const Result<Caller> now = permit ? callers_.OnStream(handle) : Result(Caller());
-  if (now.ok() && now->capture) tickets.push_back(now->capture->life()->ticket());
+  if (now.ok() && now->capture) taken.tickets.push_back(now->capture->life()->ticket());
   if (!permit && (handle <= kPerThreadStream || !services_.driver.IsRunning(handle))) {
-    AppendCaptures(tickets, services_.graphs, users);
+    AppendCaptures(taken.tickets, services_.graphs, taken.block.pool->users());
   }
-  if (now.ok() && now->shard && (now->id == use.id || handle > kPerThreadStream)) {
-    tickets.push_back(now->shard->Fence(taken.block.pool->tag(), handle));
-  } else if (use.id != kGraphs) {
-    // It cannot be fenced now: it may be capturing, or it is a default stream whose handle means
-    // another stream in this thread. The block waits for that stream's next call.
-    const PinnedShard shard = services_.shards.PinOrAdd(use.id, use.context);
-    tickets.push_back(shard->timeline().TicketFor(shard->timeline().open()));
-  } else {
-    Append(tickets, services_.contexts.UnfencedTickets(users));
+  if (!now.ok() || !now->shard || (now->id != use.id && handle <= kPerThreadStream)) {
+    return Code::kNotPermitted;
   }
+  taken.tickets.push_back(now->shard->Fence(taken.block.pool->tag(), handle));
+  return Code::kOk;
 }
 
-Frees::Freed Frees::ToOwner(Address address) {
-  const Address start = services_.guards.SpanStart(address);
-  Shard* const guess = last_owner_.load(std::memory_order_relaxed);
-  Shard& first = guess != nullptr ? *guess : services_.shards.Settled(DeviceId{0});
-  BlockInfo info;
-  Pool* pool = nullptr;
-  Shard* owner = nullptr;
-  bool is_streams = false;
-  bool is_freed = false;
-  services_.shards.Search(first, [&](Shard& shard, Cache& cache) {
-    if (cache.Live(start) == nullptr) return false;
-    pool = cache.tag().pool;
-    owner = &shard;
-    const Timeline& timeline = shard.timeline();
-    is_streams = timeline.stream() != kNoStream && timeline.stream() != kGraphs;
-    if (!is_streams || pool->is_guarded()) return true;
-    is_freed = cache.TryFree(start, timeline, info) != tarn::Freed::kNo;
-    // Afterwards, so that it is no earlier than the block's stamp.
-    cache.KeepThrough(timeline.open());
-    info.owner = timeline.stream();
-    return true;
-  });
-  if (owner == nullptr) return Missing(address);
-  if (owner != guess) last_owner_.store(owner, std::memory_order_relaxed);
-  if (guess == nullptr) services_.has_freed_to_owner.store(true);
-  if (is_freed) return std::optional(info);
-
+Frees::Freed Frees::ToOwner(Address address, Reuse reuse) {
   callers_.Refresh();
+  Shard* owner = nullptr;
+  services_.shards.FindLive(services_.guards.SpanStart(address),
+                            [&](Shard& shard, Cache&, Cache::LiveEntry&) { owner = &shard; });
+  if (owner == nullptr) return Missing(address);
   // The live block has kept the shard with its stream so far.
-  const PinnedShard pin = is_streams ? services_.shards.Pin(owner->timeline().stream()) : nullptr;
-  std::optional<Taken> taken = Take(*owner, address, pin.get());
+  const bool is_streams = owner->is_streams();
+  PinnedShard pin = is_streams ? services_.shards.Pin(owner->timeline().stream()) : nullptr;
+  std::optional<Taken> taken = Take(address, pin.get());
   if (!taken) return NotLive(address);
-  info = taken->block.info;
+  const BlockInfo info = taken->block.info;
+  Pool* const pool = taken->block.pool;
+  if (is_streams) taken->reuse = reuse;
   CountFree(is_streams ? *owner : pool->settled(), *pool);
   if (!is_streams && TryParkForOwner(*taken)) return std::optional(info);
   AimAtSharedArena(*taken);
@@ -178,6 +168,15 @@ Frees::Freed Frees::ToOwner(Address address) {
     return std::optional(info);
   }
   const Epoch epoch = owner->timeline().Close().epoch;
+  if (reuse == Reuse::kAfterNextAllocation) {
+    const auto drop = [=, view = taken->block.view](std::vector<Extent>& extents) {
+      owner->WithCache(pool->tag(),
+                       [&](Cache& cache) { cache.Drop(std::exchange(extents, {}), view, epoch); });
+    };
+    pool->pending().Push({std::move(taken->block.extents), std::move(taken->tickets), owner,
+                          kSettled, std::move(pin), drop});
+    return std::optional(info);
+  }
   // As Allocations::SeparateFromAliases. The stream's next allocation queues it.
   if (taken->block.view != nullptr) owner->timeline().RequestBarrier(epoch);
   taken->keeper = owner->KeepThrough(pool->tag(), epoch);
@@ -198,17 +197,16 @@ void Frees::FinishAnywhere(Taken taken) {
 }
 
 // Tarn's own half-done writes may be on any stream.
-void Frees::Discard(Pool& pool, Address address) {
-  std::optional<Taken> taken = Take(pool.settled(), address, nullptr);
+void Frees::Discard(Address address) {
+  std::optional<Taken> taken = Take(address, nullptr);
   if (!taken) return;
+  Pool& pool = *taken->block.pool;
   Append(taken->tickets, services_.contexts.UnfencedTickets(pool.users()));
   CountFree(pool.settled(), pool);
   Deliver(*std::move(taken), pool.settled(), kSettled);
 }
 
-void Frees::Forget(Address address) {
-  (void)Take(services_.shards.Settled(DeviceId{0}), address, nullptr);
-}
+void Frees::Forget(Address address) { (void)Take(address, nullptr); }
 
 // Sends the block to `home`, where it has the closed `epoch`, once its tickets are done.
 void Frees::Deliver(Taken taken, Shard& home, Epoch epoch) {
@@ -216,7 +214,7 @@ void Frees::Deliver(Taken taken, Shard& home, Epoch epoch) {
   if (!taken.zeroed) pool.NoteUnzeroedFree();
   PendingQueue::Entry entry{std::move(taken.block.extents), std::move(taken.tickets), &home, epoch,
                             std::move(taken.keeper)};
-  View* const view = taken.block.view;
+  ViewUse* const view = taken.block.view;
   Guards* const guards = pool.is_guarded() ? &services_.guards : nullptr;
   if (view != nullptr || guards != nullptr || taken.arena) {
     bool is_kept = false;
@@ -242,12 +240,10 @@ Status Frees::DeclareUse(const Caller& caller, Address address) {
     use.graph = graph.timeline;
     use.graph_epoch = graph.epoch;
   }
-  Shard& first = caller.shard ? *caller.shard : services_.shards.Settled(caller.context.device);
   const auto add_use = [&](Address start) {
-    return services_.shards.Search(first, [&](Shard&, Cache& cache) {
-      if (!cache.AddUse(start, use)) return false;
+    return services_.shards.FindLive(start, [&](Shard&, Cache& cache, Cache::LiveEntry& entry) {
+      cache.AddUse(entry, use);
       if (!caller.invalidated()) cache.tag().pool->AddUser(caller.context.device);
-      return true;
     });
   };
   if (add_use(services_.guards.SpanStart(address))) return {};
@@ -255,7 +251,7 @@ Status Frees::DeclareUse(const Caller& caller, Address address) {
   if (pool == nullptr) {
     return {Code::kInvalidValue, fmt::format("{:#x} was not allocated by Tarn", address.value())};
   }
-  const std::optional<LiveBlock> block = BlockAround(services_, *pool, address);
+  const std::optional<LiveBlock> block = BlockAround(services_, address);
   return block && add_use(block->span.start) ? Status() : NotLive(address);
 }
 
@@ -263,7 +259,7 @@ Status Frees::DeclareUse(const Caller& caller, Address address) {
 Frees::Freed Frees::Missing(Address address) {
   const std::shared_ptr<Pool> pool = services_.pools.Containing(address);
   if (pool == nullptr) return std::optional<BlockInfo>();
-  const std::optional<LiveBlock> block = BlockAround(services_, *pool, address);
+  const std::optional<LiveBlock> block = BlockAround(services_, address);
   if (!block || block->bytes.start >= address) return NotLive(address);
   const Address start = block->bytes.start;
   return Status(

@@ -2,7 +2,6 @@
 #ifndef TARN_ALLOCATOR_POOL_CALLS_FREES_H_
 #define TARN_ALLOCATOR_POOL_CALLS_FREES_H_
 
-#include <atomic>
 #include <optional>
 #include <vector>
 
@@ -11,6 +10,12 @@
 #include "allocator/pool/calls/services.h"
 
 namespace tarn {
+
+// When other streams may have a block that is freed with no word of its uses.
+enum class Reuse : uint8_t {
+  kAfterDeviceFence,
+  kAfterNextAllocation,  // On its own stream, or after such a fence.
+};
 
 // Each gathers a ticket for everything that may still use the block, and leaves it to the pool's
 // pending queue. A block that is not Tarn's gives no BlockInfo, and is left alone. Thread-safe.
@@ -28,10 +33,10 @@ class Frees {
   Freed AfterDevice(const Context& context, Address address, Users users);
   // The block and its memory leave the pool, whose blocks are whole allocations.
   Result<BlockInfo> Disown(Address address);
-  // As tarnFreeToOwner.
-  Freed ToOwner(Address address);
+  // As tarnFreeToOwner and tarnBlockDrop, for a block that its cache cannot take back by itself.
+  Freed ToOwner(Address address, Reuse reuse);
   // For a block that could not be prepared, and that the user never sees. It cannot fail.
-  void Discard(Pool& pool, Address address);
+  void Discard(Address address);
   // For the end of the process: the block stops being live, and its memory is never used again.
   void Forget(Address address);
 
@@ -46,6 +51,7 @@ class Frees {
     PinnedShard keeper;            // The owner, if the block goes back to be kept there.
     bool zeroed = false;           // Once the tickets are done.
     std::shared_ptr<Arena> arena;  // The shared one that it goes back to, if any.
+    std::optional<Reuse> reuse;    // If it is freed to its stream.
     Guards::Poisoned poisoned = Guards::Poisoned::kNo;
   };
 
@@ -56,7 +62,7 @@ class Frees {
     bool zeroed = false;  // Once the tickets are done.
   };
 
-  std::optional<Taken> Take(Shard& first, Address address, const Shard* in_order);
+  std::optional<Taken> Take(Address address, const Shard* in_order);
   void AimAtSharedArena(Taken& taken);
   void FinishOnStream(const Caller& caller, Taken taken);
   void FinishInCapture(const Caller& caller, Taken taken);
@@ -65,6 +71,7 @@ class Frees {
   bool TryParkAfter(Capture& capture, std::vector<NodeHandle> frontier,
                     std::optional<CapturingStream> keeper, Taken& taken);
   void AddUseTickets(Taken& taken, const Use& use);
+  Code FenceUse(Taken& taken, const Use& use);
   void FinishAnywhere(Taken taken);
   Result<Finish> WaitOrFence(Pool& pool, const Context& context, std::optional<Range> to_zero,
                              bool must_fence);
@@ -75,7 +82,6 @@ class Frees {
   Services& services_;
   Callers& callers_;
   Recovery& recovery_;
-  std::atomic<Shard*> last_owner_{nullptr};  // Where ToOwner looks first.
 };
 
 }  // namespace tarn

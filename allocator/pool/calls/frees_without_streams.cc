@@ -12,16 +12,11 @@ Frees::Freed Frees::AfterDevice(const Context& context, Address address, Users u
   Pool* pool = nullptr;
   Shard* owner = nullptr;
   std::optional<Range> to_zero;
-  services_.shards.Search(services_.shards.Settled(context.device),
-                          [&](Shard& shard, Cache& cache) {
-                            const Cache::LiveEntry* const live = cache.Live(start);
-                            if (live == nullptr) return false;
-                            pool = cache.tag().pool;
-                            owner = &shard;
-                            if (pool->ZeroesAtFree() && !cache.IsUsedByGraph(start))
-                              to_zero = live->block->range();
-                            return true;
-                          });
+  services_.shards.FindLive(start, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
+    pool = cache.tag().pool;
+    owner = &shard;
+    if (pool->ZeroesAtFree() && !cache.IsUsedByGraph(start)) to_zero = entry.block->range();
+  });
   if (pool == nullptr) return Missing(address);
 
   // This comes first, so that if it fails the block is still live.
@@ -30,7 +25,7 @@ Frees::Freed Frees::AfterDevice(const Context& context, Address address, Users u
                        : WaitOrFence(*pool, context, to_zero, users == Users::kAnyFenced));
   std::vector<Ticket>& tickets = finish->tickets;
   // A caller that vouches for the block's uses cannot know of its bytes' earlier ones.
-  std::optional<Taken> taken = Take(*owner, address, users == Users::kNone ? nullptr : owner);
+  std::optional<Taken> taken = Take(address, users == Users::kNone ? nullptr : owner);
   if (!taken) return NotLive(address);
   // That covers every stream, but no launch that is yet to come.
   if (taken->owner->held()) taken->tickets.push_back({taken->owner, taken->block.last_use});
@@ -98,7 +93,7 @@ Result<BlockInfo> Frees::Disown(Address address) {
   if ((backing != Backing::kWhole && backing != Backing::kSeparate) || pool->is_guarded()) {
     return Status(Code::kInvalidValue, "the block is not a whole allocation of the driver's");
   }
-  const std::optional<Taken> taken = Take(pool->settled(), address, nullptr);
+  const std::optional<Taken> taken = Take(address, nullptr);
   if (!taken) return NotLive(address);
   CountFree(pool->settled(), *pool);
   pool->Disown(address);

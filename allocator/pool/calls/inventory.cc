@@ -40,6 +40,8 @@ PoolMap MapPool(Services& services, Pool& pool) {
     if (timeline.held()) continue;
     (void)timeline.Poll();
     shard.IfCache(pool.tag(), [&](Cache& cache) {
+      cache.FreeFinishedDrops(timeline);
+      if (cache.dropped()) pending[timeline.stream()] += cache.dropped();
       cache.heap().ForEachFree(kAlignment, [&](const Block& block) {
         const Bytes idle = block.TailUpTo(cache.Passable(timeline));
         map.idle += idle;
@@ -55,30 +57,42 @@ PoolMap MapPool(Services& services, Pool& pool) {
 
 }  // namespace
 
-std::optional<LiveBlock> BlockAround(Services& services, Pool& pool, Address address) {
+std::optional<LiveBlock> BlockAround(Services& services, Address address) {
   std::optional<LiveBlock> found;
-  const auto consider = [&](const Cache::LiveEntry& live) {
-    const Range span = live.block->range();
-    if (span.Contains(address))
-      found = {&pool, span, {live.start + FrontGuard(pool), live.requested()}};
-  };
-  const auto search = [&](auto look) {
-    for (Shard& shard : services.shards.all()) {
-      if (found) return;
-      shard.IfCache(pool.tag(), look);
-    }
-  };
-  search([&](Cache& cache) {
-    if (const Cache::LiveEntry* const live = cache.Live(address)) consider(*live);
+  services.shards.FindLive(address, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
+    found = DescribeLive(shard, cache, entry);
   });
-  search([&](Cache& cache) { cache.ForEachLive(consider); });
+  for (Shard& shard : services.shards.all()) {
+    for (bool ask_again = true; ask_again && !found;) {
+      ask_again = shard.AnyCache([&](Cache& cache) {
+        const std::optional<const Cache::LiveEntry*> entry = cache.LiveAround(address);
+        if (entry && *entry != nullptr) found = DescribeLive(shard, cache, **entry);
+        return !entry || found;
+      });
+    }
+    if (found) break;
+  }
   return found;
 }
 
 LiveBlock FindBlock(Services& services, Address address) {
   const std::shared_ptr<Pool> pool = services.pools.Containing(address);
   if (pool == nullptr) return {};
-  return BlockAround(services, *pool, address).value_or(LiveBlock{pool.get()});
+  return BlockAround(services, address).value_or(LiveBlock{pool.get()});
+}
+
+std::vector<LiveBlock> BlocksWithWords(Services& services, const Pool* pool) {
+  std::vector<LiveBlock> blocks;
+  for (Shard& shard : services.shards.all()) {
+    shard.AnyCache([&](Cache& cache) {
+      if (pool != nullptr && cache.tag().pool != pool) return false;
+      cache.ForEachLive([&](const Cache::LiveEntry& entry) {
+        if (entry.word() != Word()) blocks.push_back(DescribeLive(shard, cache, entry));
+      });
+      return false;
+    });
+  }
+  return blocks;
 }
 
 std::vector<BlockInfo> LiveBlocks(Services& services, Pool& pool) {

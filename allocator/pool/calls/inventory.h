@@ -1,4 +1,4 @@
-// Questions about all live blocks or all streams. They take time linear in their number.
+// Questions about all live blocks or all streams.
 #ifndef TARN_ALLOCATOR_POOL_CALLS_INVENTORY_H_
 #define TARN_ALLOCATOR_POOL_CALLS_INVENTORY_H_
 
@@ -17,15 +17,32 @@ struct LiveBlock {
   Pool* pool = nullptr;
   Range span;   // With its guard bytes and padding.
   Range bytes;  // As its owner knows it.
+  Word word{};
+  StreamHandle stream{};
+  DeviceId device{};
 };
 
-// The live block whose span has `address`. A block's start is found without visiting the others.
-std::optional<LiveBlock> BlockAround(Services& services, Pool& pool, Address address);
-// The same in any pool. With no such block, only the pool is set, if one has the address.
+// Under the lock of `shard`, which has `cache`.
+inline LiveBlock DescribeLive(Shard& shard, const Cache& cache, const Cache::LiveEntry& entry) {
+  const Bytes front = cache.tag().is_guarded ? Guards::kFront : Bytes();
+  return {cache.tag().pool,
+          entry.block->range(),
+          {entry.start + front, entry.requested()},
+          entry.word(),
+          shard.handle().load(std::memory_order_relaxed),
+          cache.tag().device};
+}
+
+// The live block whose span has `address`.
+std::optional<LiveBlock> BlockAround(Services& services, Address address);
+// The same. With no such block, only the pool is set, if one has the address.
 LiveBlock FindBlock(Services& services, Address address);
 
 // As they were reported when they were allocated.
 std::vector<BlockInfo> LiveBlocks(Services& services, Pool& pool);
+
+// Those of `pool`, or of every pool if it is null, that have a word.
+std::vector<LiveBlock> BlocksWithWords(Services& services, const Pool* pool);
 
 // `first` leads, and gives the device. `context` is on it, unless that is the host.
 MemoryMap MapMemory(Services& services, Pool& first, const Context& context);

@@ -244,7 +244,9 @@ bool Recovery::AnyStreamKeepsBlocks() {
   bool keeps = false;
   for (const auto& pool : services_.pools.Snapshot()) {
     for (Shard& shard : services_.shards.all()) {
-      shard.IfCache(pool->tag(), [&](Cache& cache) { keeps |= cache.IsKept(shard.timeline()); });
+      shard.IfCache(pool->tag(), [&](Cache& cache) {
+        keeps |= cache.dropped() || cache.IsKept(shard.timeline());
+      });
     }
   }
   return keeps;

@@ -2,8 +2,6 @@
 #ifndef TARN_ALLOCATOR_POOL_CALLS_SERVICES_H_
 #define TARN_ALLOCATOR_POOL_CALLS_SERVICES_H_
 
-#include <atomic>
-
 #include "allocator/driver/driver.h"
 #include "allocator/pool/calls/guards.h"
 #include "allocator/pool/calls/handlers.h"
@@ -34,7 +32,6 @@ struct Services {
   PoolSet pools;
   Graphs graphs;
   Handlers handlers;
-  std::atomic<bool> has_freed_to_owner{false};
 };
 
 }  // namespace tarn

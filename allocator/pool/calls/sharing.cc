@@ -17,7 +17,7 @@ Result<SharedBlock> Sharing::Export(Address address) {
     if (pool->device() == kHost) {
       return Status(Code::kInvalidValue, "pinned host memory cannot be shared");
     }
-    const std::optional<LiveBlock> block = BlockAround(services_, *pool, address);
+    const std::optional<LiveBlock> block = BlockAround(services_, address);
     if (!block) {
       return Status(Code::kInvalidValue,
                     fmt::format("{:#x} is not in a live block", address.value()));

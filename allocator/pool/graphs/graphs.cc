@@ -37,6 +37,7 @@ Result<std::shared_ptr<Capture>> Graphs::Enter(StreamHandle stream, const Captur
     TARN_TRY(entry, Start(stream, state, context));
     found = entries_.emplace(state.id, std::move(*entry)).first;
     in_progress_.insert(&found->second);
+    may_be_in_progress_ = true;
   }
   found->second.devices |= Only(context.device);
   return found->second.capture;
@@ -63,8 +64,10 @@ std::shared_ptr<Arena> Graphs::SharedArena(Pool& pool) {
 }
 
 std::vector<std::shared_ptr<Capture>> Graphs::InProgress(DeviceSet devices) {
+  if (!may_be_in_progress_) return {};
   const Guard guard(mutex_);
   NoticeEnds();
+  may_be_in_progress_ = !in_progress_.empty();
   std::vector<std::shared_ptr<Capture>> captures;
   for (const Entry* const entry : in_progress_) {
     if ((entry->devices & devices).any()) captures.push_back(entry->capture);
@@ -73,41 +76,76 @@ std::vector<std::shared_ptr<Capture>> Graphs::InProgress(DeviceSet devices) {
 }
 
 std::optional<Graphs::Permit> Graphs::TryPermit(DeviceSet devices) {
-  if (announced()) return std::nullopt;
-  Permit permit(permits_);
-  if (announced() || !InProgress(devices).empty()) return std::nullopt;
-  return LegacyStreamIsBlocked() ? std::nullopt : std::optional(std::move(permit));
+  std::optional<Permit> permit = TryPermitUnlessAnnounced();
+  if (permit && (!InProgress(devices).empty() || LegacyStreamIsBlocked())) permit.reset();
+  return permit;
 }
 
-void Graphs::Announce() {
+std::optional<Graphs::Permit> Graphs::TryPermitUnlessAnnounced() {
+  if (AnyAnnounced()) return std::nullopt;
+  Permit permit(permits_);
+  return announced_ != 0 ? std::nullopt : std::optional(std::move(permit));
+}
+
+uint64_t Graphs::Add(std::optional<StreamHandle> stream) {
+  uint64_t token = 0;
   {
     const Guard guard(mutex_);
-    announcers_.insert(std::this_thread::get_id());
-    ++announcements_;
-    ++announced_;
+    token = ++announcements_;
+    announcers_.push_back({std::this_thread::get_id(), token, stream});
+    announced_ = announcers_.size();
   }
   const std::unique_lock all_permits_are_back(permits_);
+  return token;
 }
 
 bool Graphs::Retract() {
   const Guard guard(mutex_);
-  if (announcers_.empty()) return false;
-  const auto own = announcers_.find(std::this_thread::get_id());
-  announcers_.erase(own != announcers_.end() ? own : announcers_.begin());
-  --announced_;
+  const auto is_any = [](const Announcement& each) { return !each.stream; };
+  auto found = std::ranges::find_if(announcers_, [&](const Announcement& each) {
+    return is_any(each) && each.thread == std::this_thread::get_id();
+  });
+  if (found == announcers_.end()) found = std::ranges::find_if(announcers_, is_any);
+  if (found == announcers_.end()) return false;
+  announcers_.erase(found);
+  announced_ = announcers_.size();
   return true;
+}
+
+void Graphs::ForgetExpected(uint64_t token) {
+  const Guard guard(mutex_);
+  std::erase_if(announcers_, [&](const auto& each) { return each.stream && each.token == token; });
+  announced_ = announcers_.size();
+}
+
+bool Graphs::AnyAnnounced() {
+  if (announced_ == 0) return false;
+  const Guard guard(mutex_);
+  for (auto each = announcers_.begin(); each != announcers_.end();) {
+    const bool is_running = each->stream && driver_.IsRunning(*each->stream);
+    const bool has_lapsed =
+        is_running && (each->has_begun || each->thread == std::this_thread::get_id());
+    each->has_begun |= !is_running;
+    each = has_lapsed ? announcers_.erase(each) : each + 1;
+  }
+  announced_ = announcers_.size();
+  return !announcers_.empty();
+}
+
+bool Graphs::AnyAnnouncedOrInProgress() {
+  return AnyAnnounced() || !InProgress(DeviceSet().set()).empty();
 }
 
 std::optional<Graphs::Permit> Graphs::TryHoldOffCaptures(const Bystander& declarer) {
   Permit permit(permits_);
-  if (announced() && AnnouncedByCaller() < announced_.load() && declarer != CallingThread()) {
+  if (AnyAnnounced() && AnnouncedByCaller() < announced_.load() && declarer != CallingThread()) {
     return std::nullopt;
   }
   return permit;
 }
 
 bool Graphs::CallerMayBeCapturing() {
-  return announced() ? AnnouncedByCaller() != 0 : LegacyStreamIsBlocked();
+  return AnyAnnounced() ? AnnouncedByCaller() != 0 : LegacyStreamIsBlocked();
 }
 
 // It is, during a capture on any blocking stream of the current context.
@@ -119,7 +157,7 @@ bool Graphs::LegacyStreamIsBlocked() {
 
 size_t Graphs::AnnouncedByCaller() {
   const Guard guard(mutex_);
-  return announcers_.count(std::this_thread::get_id());
+  return std::ranges::count(announcers_, std::this_thread::get_id(), &Announcement::thread);
 }
 
 void Graphs::Reap() {

@@ -42,10 +42,18 @@ class Graphs {
 
   // Nothing while a capture on `devices` is known, or any is announced.
   std::optional<Permit> TryPermit(DeviceSet devices);
+  // The same, with no heed of captures that are not announced.
+  std::optional<Permit> TryPermitUnlessAnnounced();
   // Covers the time between the start of a capture and Tarn's first call in it. Announce waits for
   // the permits that are out.
-  void Announce();
+  void Announce() { Add(std::nullopt); }
   [[nodiscard]] bool Retract();
+  // As tarnExpectCapture and tarnForgetCapture.
+  uint64_t Expect(StreamHandle stream) { return Add(stream); }
+  void ForgetExpected(uint64_t token);
+  // It may include announcements that have lapsed.
+  bool announced() const { return announced_.load(std::memory_order_relaxed) != 0; }
+  bool AnyAnnouncedOrInProgress();
   // Leave to touch a stream that `declarer` has used, on which another thread might begin a
   // capture. Nothing if one has announced a capture, unless the calling thread has used the stream
   // since then. No further capture can be announced until the permit is gone.
@@ -69,11 +77,20 @@ class Graphs {
     std::optional<StreamHandle> witness;  // While the capture is in progress.
   };
 
+  struct Announcement {
+    std::thread::id thread;
+    uint64_t token = 0;
+    std::optional<StreamHandle> stream;  // If it can lapse.
+    bool has_begun = false;
+  };
+
+  uint64_t Add(std::optional<StreamHandle> stream);
   Result<Entry> Start(StreamHandle stream, const CaptureState& state, const Context& context)
       TARN_REQUIRES(mutex_);
   std::shared_ptr<GraphLife> NewLife(const Context& context) TARN_REQUIRES(mutex_);
   bool LegacyStreamIsBlocked();
-  bool announced() const { return announced_.load() != 0; }
+  // Drops the announcements that have lapsed.
+  bool AnyAnnounced();
   size_t AnnouncedByCaller();
   void NoticeEnds() TARN_REQUIRES(mutex_);
   void End(Entry& entry) TARN_REQUIRES(mutex_);
@@ -84,13 +101,14 @@ class Graphs {
   std::atomic<size_t> announced_{0};  // The size of announcers_.
   std::atomic<uint64_t> announcements_{0};
   std::atomic<uint64_t> departures_seen_{0};
+  std::atomic<bool> may_be_in_progress_{false};
 
   Mutex mutex_;
   std::map<CaptureId, Entry> entries_ TARN_GUARDED_BY(mutex_);
   std::set<Entry*> in_progress_ TARN_GUARDED_BY(mutex_);  // Those that have a witness.
   std::map<PoolId, std::weak_ptr<Arena>> shared_arenas_ TARN_GUARDED_BY(mutex_);
   std::multimap<uint64_t, StreamHandle> idle_witnesses_ TARN_GUARDED_BY(mutex_);  // By context.
-  std::multiset<std::thread::id> announcers_ TARN_GUARDED_BY(mutex_);
+  std::vector<Announcement> announcers_ TARN_GUARDED_BY(mutex_);
   uint64_t lives_ TARN_GUARDED_BY(mutex_) = 0;
 };
 

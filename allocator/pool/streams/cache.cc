@@ -18,7 +18,7 @@ Address Cache::AllocateRegion(const Order& order, const Extent& extent) {
   return Enlist(heap_.AddLive(extent), extent.range, extent.epoch, order).start;
 }
 
-Address Cache::AllocateInView(const Order& order, Address start, View& view,
+Address Cache::AllocateInView(const Order& order, Address start, ViewUse& view,
                               std::vector<Extent> pieces) {
   MakeRoom();
   const Epoch last_use = std::ranges::max(pieces, {}, &Extent::epoch).epoch;
@@ -28,17 +28,15 @@ Address Cache::AllocateInView(const Order& order, Address start, View& view,
   return start;
 }
 
-std::optional<Detached> Cache::Detach(Address start) {
-  LiveEntry* const entry = live_.Find(start);
-  if (entry == nullptr) return std::nullopt;
-  Block* const block = entry->block;
+Detached Cache::Detach(LiveEntry& entry) {
+  Block* const block = entry.block;
   Annotation annotation;
-  if (entry->annotated) annotation = std::move(annotations_.extract(start).mapped());
+  if (entry.annotated) annotation = std::move(annotations_.extract(entry.start).mapped());
   Detached detached{
-      tag_.pool,       InfoOf(*entry), std::move(annotation.pieces), std::move(annotation.uses),
-      annotation.view, entry->last_use};
-  block->epoch = entry->last_use;
-  Delist(entry, block->size);
+      tag_.pool,       InfoOf(entry), std::move(annotation.pieces), std::move(annotation.uses),
+      annotation.view, entry.last_use};
+  block->epoch = entry.last_use;
+  Delist(&entry, block->size);
   if (detached.view != nullptr) {
     heap_.DeleteOutsider(block);
   } else {
@@ -47,14 +45,60 @@ std::optional<Detached> Cache::Detach(Address start) {
   return detached;
 }
 
-bool Cache::AddUse(Address start, const Use& use) {
-  LiveEntry* const entry = live_.Find(start);
-  if (entry == nullptr) return false;
-  std::vector<Use>& uses = annotations_[start].uses;
-  entry->annotated = true;
+void Cache::Drop(std::span<const Extent> extents, ViewUse* view, Epoch epoch) {
+  if (view != nullptr) dropped_views_.emplace_back(epoch, view);
+  for (const Extent& extent : extents) {
+    dropped_.Push(heap_.AddLive({extent.range, extent.region, epoch}));
+  }
+}
+
+void Cache::FenceDropped(Timeline& timeline, Epoch epoch) {
+  const Ticket ticket = timeline.TicketFor(epoch);
+  // A barrier separates the uses of a page's two addresses.
+  if (!dropped_views_.empty()) timeline.RequestBarrier(epoch);
+  for (const auto& [dropped_in, view] : dropped_views_) view->Vacate(ticket);
+  dropped_views_.clear();
+}
+
+void Cache::FreeFinishedDrops(Timeline& timeline) {
+  const Epoch finished = timeline.completed_everywhere();
+  std::erase_if(dropped_views_, [&](const auto& each) {
+    if (each.first <= finished) each.second->Vacate({&timeline, each.first});
+    return each.first <= finished;
+  });
+  while (dropped_.front() != nullptr && dropped_.front()->epoch <= finished) {
+    Block* const block = dropped_.Pop();
+    heap_.Free(block, block->epoch);
+  }
+}
+
+std::optional<const Cache::LiveEntry*> Cache::LiveAround(Address address) {
+  if (live_.size() == 0) return nullptr;
+  if (!index_) index_.emplace();
+  has_extra_books_ = true;
+  if (index_->Extend(heap_.records(), live_)) return std::nullopt;
+  const Address start = index_->Before(address);
+  const LiveEntry* const entry = start ? live_.Find(start) : nullptr;
+  return entry != nullptr && entry->block->range().Contains(address) ? entry : nullptr;
+}
+
+void Cache::EnlistInExtraBooks(const LiveEntry& entry) {
+  if (tag_.counts_live) RaiseTo(tag_.peak_live, tag_.live += entry.requested().count());
+  if (index_ && index_->is_stale()) index_.reset();
+  if (index_) index_->Insert(entry.start);
+  has_extra_books_ = tag_.counts_live || index_;
+}
+
+void Cache::DelistFromExtraBooks(const LiveEntry& entry) {
+  if (tag_.counts_live) tag_.live -= entry.requested().count();
+  if (index_) index_->Erase(entry.start);
+}
+
+void Cache::AddUse(LiveEntry& entry, const Use& use) {
+  std::vector<Use>& uses = annotations_[entry.start].uses;
+  entry.annotated = true;
   std::erase(uses, use);
   uses.push_back(use);
-  return true;
 }
 
 bool Cache::SetLastUse(Address start, Epoch epoch) {

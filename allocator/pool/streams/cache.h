@@ -5,10 +5,13 @@
 #include <atomic>
 #include <map>
 #include <optional>
+#include <span>
 #include <thread>
 #include <vector>
 
 #include "allocator/base/atomic_max.h"
+#include "allocator/heap/address_index.h"
+#include "allocator/heap/block_queue.h"
 #include "allocator/heap/block_table.h"
 #include "allocator/heap/heap.h"
 #include "allocator/heap/shelf.h"
@@ -16,13 +19,13 @@
 #include "allocator/pool/streams/fence_gate.h"
 #include "allocator/pool/streams/ration.h"
 #include "allocator/pool/streams/timeline.h"
+#include "allocator/pool/streams/view_use.h"
 #include "allocator/profile/observer.h"
 #include "allocator/profile/stats.h"
 
 namespace tarn {
 
 class Pool;
-struct View;
 
 // What a pool's caches know of it.
 struct PoolTag {
@@ -33,6 +36,7 @@ struct PoolTag {
   // Plain allocations are released only whole, so a small block must not pin a large one.
   bool keeps_large_blocks_whole = false;
   bool never_splits = false;
+  bool is_guarded = false;
   // A cache with this many live blocks shelves the small ones that are freed. That requires that
   // no block is larger than its rounded request.
   size_t shelves_from = SIZE_MAX;
@@ -59,6 +63,7 @@ struct Order {
   Bytes size;  // As requested.
   Bytes span;  // With any guard bytes, and rounded up to kAlignment.
   Label label{};
+  Word word{};
   Fit fit = Fit::kSnug;
 };
 
@@ -92,7 +97,7 @@ struct Detached {
   BlockInfo info;  // Without its owner.
   std::vector<Extent> extents;
   std::vector<Use> uses;
-  View* view = nullptr;
+  ViewUse* view = nullptr;
   Epoch last_use = kSettled;  // The latest that the user has not promised to order before the free.
 };
 
@@ -106,7 +111,7 @@ class Cache {
 
   explicit Cache(PoolTag& tag)
       : tag_(tag),
-        counts_live_(tag.counts_live),
+        has_extra_books_(tag.counts_live),
         any_split_up_to_(tag.never_splits               ? Bytes()
                          : tag.keeps_large_blocks_whole ? MiB(32)
                                                         : Bytes::Max()),
@@ -121,7 +126,8 @@ class Cache {
   FenceGate& gate() { return gate_; }
   StreamCounters& counters() { return counters_; }
   Bytes allocated() const { return allocated_; }
-  Bytes cached() const { return heap_.free_bytes() + shelf_.bytes(); }
+  Bytes cached() const { return heap_.free_bytes() + shelf_.bytes() + dropped(); }
+  Bytes dropped() const { return dropped_.bytes(); }
   Bytes held() const { return allocated_ + cached(); }
   bool empty() const { return live_.size() == 0 && heap_.empty(); }
 
@@ -147,15 +153,21 @@ class Cache {
   // A block that is the whole of `extent`, which is a region.
   Address AllocateRegion(const Order& order, const Extent& extent);
   // A block at `start` in `view`, made of `pieces`, which were removed from heap().
-  Address AllocateInView(const Order& order, Address start, View& view, std::vector<Extent> pieces);
+  Address AllocateInView(const Order& order, Address start, ViewUse& view,
+                         std::vector<Extent> pieces);
 
   // Frees a block of this cache that needs nothing but its stream's order.
   [[gnu::always_inline]] Freed TryFree(Address start, const Timeline& timeline, BlockInfo& info) {
     LiveEntry* const entry = live_.Find(start);
     if (entry == nullptr || entry->annotated) [[unlikely]]
       return Freed::kNo;
-    ++counters_.frees;
     info = InfoOf(*entry);
+    return Free(entry, timeline);
+  }
+  // `entry` is not annotated.
+  [[gnu::always_inline]] Freed Free(LiveEntry* entry, const Timeline& timeline) {
+    ++counters_.frees;
+    const Address start = entry->start;
     Block* const block = entry->block;
     const Bytes span = RoundUp(entry->requested(), kAlignment);
     if (shelf_.size() > live_.size() / kLivePerShelved) [[unlikely]]
@@ -177,6 +189,32 @@ class Cache {
            gate_.WantsFence(merged.size - merged.TailUpTo(timeline.fenced()), allocated_);
   }
 
+  // A dropped block may still be in use on any stream, until its own stream next allocates. It is
+  // not free until then, or until a context-wide fence has covered its drop. `entry` is not
+  // annotated.
+  void Drop(LiveEntry* entry, const Timeline& timeline) {
+    ++counters_.frees;
+    Block* const block = entry->block;
+    Delist(entry, block->size);
+    block->epoch = timeline.open();
+    dropped_.Push(block);
+  }
+  // The same for a block that was detached in `epoch`. `view` may be null.
+  void Drop(std::span<const Extent> extents, ViewUse* view, Epoch epoch);
+  // For an allocation on the stream. Afterwards a fence may be due.
+  void FreeDropped(Timeline& timeline) {
+    if (dropped_.front() == nullptr) return;
+    const Epoch epoch = timeline.open();
+    bool wants_fence = false;
+    do {
+      wants_fence |= GateWantsFence(heap_.Free(dropped_.Pop(), epoch), timeline);
+    } while (dropped_.front() != nullptr);
+    if (wants_fence || !dropped_views_.empty()) [[unlikely]]
+      FenceDropped(timeline, epoch);
+  }
+  // Frees those that a context-wide fence has covered.
+  void FreeFinishedDrops(Timeline& timeline);
+
   // Other streams may still use the bytes that are freed here up to `epoch`, undeclared. So no free
   // byte leaves until that epoch is complete on the whole context.
   void KeepThrough(Epoch epoch) { kept_through_ = std::max(kept_through_, epoch); }
@@ -191,13 +229,20 @@ class Cache {
     return IsKept(timeline) ? timeline.completed_everywhere() : timeline.fenced();
   }
 
+  BlockInfo InfoOf(const LiveEntry& entry) const {
+    return {entry.start, entry.requested(), entry.label(), tag_.id, tag_.device};
+  }
+  Detached Detach(LiveEntry& entry);
+  void AddUse(LiveEntry& entry, const Use& use);
+
   // These fail if no live block of this cache starts at `start`.
-  const LiveEntry* Live(Address start) { return live_.Find(start); }
-  std::optional<Detached> Detach(Address start);
-  bool AddUse(Address start, const Use& use);
+  LiveEntry* Live(Address start) { return live_.Find(start); }
   bool SetLastUse(Address start, Epoch epoch);
   std::optional<Epoch> LastUseIfInView(Address start);
   bool IsUsedByGraph(Address start) const;
+
+  // The live block that holds `address`, or null. Nothing if it has to be asked again.
+  std::optional<const LiveEntry*> LiveAround(Address address);
 
   // Calls `visit(const LiveEntry&)`.
   template <typename Visit>
@@ -225,7 +270,7 @@ class Cache {
   // What few blocks have.
   struct Annotation {
     std::vector<Use> uses;
-    View* view = nullptr;
+    ViewUse* view = nullptr;
     std::vector<Extent> pieces;
   };
   static constexpr uint64_t kAllocationsPerCollection = 32;
@@ -250,44 +295,46 @@ class Cache {
       Refit();
   }
 
-  BlockInfo InfoOf(const LiveEntry& entry) const {
-    return {entry.start, entry.requested(), entry.label(), tag_.id, tag_.device};
-  }
-
   // These are told what the block's record says, since a shelved one's may be slow to read.
   LiveEntry& Enlist(Block* block, Range range, Epoch last_use, const Order& order) {
     const Bytes size = order.size;
-    LiveEntry& entry = live_.Insert(range.start, block, last_use, size, order.label);
+    LiveEntry& entry = live_.Insert(range.start, block, last_use, size, order.label, order.word);
     allocated_ += range.size;
     ++counters_.allocations;
     counters_.live += size;
     counters_.peak_live = std::max(counters_.peak_live, counters_.live);
-    if (counts_live_) [[unlikely]]
-      RaiseTo(tag_.peak_live, tag_.live += size.count());
+    if (has_extra_books_) [[unlikely]]
+      EnlistInExtraBooks(entry);
     return entry;
   }
   void Delist(LiveEntry* entry, Bytes span) {
     allocated_ -= span;
     counters_.live -= entry->requested();
-    if (counts_live_) [[unlikely]]
-      tag_.live -= entry->requested().count();
+    if (has_extra_books_) [[unlikely]]
+      DelistFromExtraBooks(*entry);
     live_.Erase(entry);
   }
 
   [[gnu::noinline]] void ClearShelf();
+  [[gnu::noinline]] void EnlistInExtraBooks(const LiveEntry& entry);
+  [[gnu::noinline]] void DelistFromExtraBooks(const LiveEntry& entry);
+  [[gnu::noinline]] void FenceDropped(Timeline& timeline, Epoch epoch);
 
   PoolTag& tag_;
-  const bool counts_live_;
+  bool has_extra_books_;  // The exact peak, or the index.
   const Bytes any_split_up_to_;
   const size_t shelves_from_;
   FenceGate gate_;
   Bytes allocated_;
   Epoch kept_through_ = kSettled;
   StreamCounters counters_;
+  BlockQueue dropped_;
+  std::vector<std::pair<Epoch, ViewUse*>> dropped_views_;
   BlockTable live_;
   Shelf shelf_;
   Heap heap_;
   std::map<Address, Annotation> annotations_;
+  std::optional<AddressIndex> index_;
   Ration collections_{32 * kAllocationsPerCollection};
   Allowance allowance_;
 };

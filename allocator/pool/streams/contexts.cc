@@ -181,8 +181,10 @@ std::vector<Ticket> Contexts::CloseStreams(DeviceSet devices) {
   std::vector<Ticket> tickets;
   for (Shard& shard : shards_.all()) {
     if (!IsIn(shard.timeline(), devices)) continue;
+    // An empty shard has nothing in its open epoch, and has to be idle to go to another stream.
+    const bool is_empty = !shard.AnyCache([](const Cache& cache) { return !cache.empty(); });
     // In this order, a graph that takes the shard meanwhile stamps only later epochs.
-    const Ticket ticket = shard.timeline().Close();
+    const Ticket ticket = is_empty ? shard.timeline().LastClosed() : shard.timeline().Close();
     if (!shard.timeline().held()) tickets.push_back(ticket);
   }
   return tickets;

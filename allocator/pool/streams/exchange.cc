@@ -15,10 +15,9 @@ constexpr unsigned kContendedFor = 16;
 constexpr Bytes kLeastToGather = MiB(16);
 
 // A cache that holds only a few granules is not worth the map's 32 KiB.
-void TrackAgesIfLarge(Cache& cache, Bytes coming = {}) {
+void TrackAgesIfLarge(Cache& cache) {
   constexpr Bytes kGranule = MiB(8);
-  if (cache.held() + coming >= kGranule * 8 && !cache.heap().tracks_ages())
-    cache.heap().TrackAges(kGranule);
+  if (cache.held() >= kGranule * 8 && !cache.heap().tracks_ages()) cache.heap().TrackAges(kGranule);
 }
 
 Bytes UnfencedBytes(Cache& cache, const Timeline& timeline, size_t most_blocks) {
@@ -67,6 +66,7 @@ Address Exchange::Take(const Request& request, Bytes reserved) {
   const Bytes size = request.order.span;
   const bool may_take = &request.shard != &settled_ && !SparesSettled(request);
   return request.shard.WithCache(tag_, [&](Cache& own) {
+    own.FreeDropped(request.shard.timeline());
     // A stream that joins others fences before it is asked to: it may be gone by then.
     if (own.counters().allocations == 0 && shards_.size() > 1) own.gate().Open();
     own.gate().SetBound(UnfencedBound(reserved));
@@ -115,8 +115,9 @@ Code Exchange::CollectFrom(Shard& shard, bool for_request, Effort effort, Bytes 
   Timeline& timeline = shard.timeline();
   bool has_spare_blocks = false;
   shard.IfCache(tag_, [&](Cache& cache) {
+    cache.FreeFinishedDrops(timeline);
     const bool keeps = effort == Effort::kBounded && cache.KeepsFreeBlocks();
-    has_spare_blocks = cache.cached() && !keeps;
+    has_spare_blocks = cache.cached() > cache.dropped() && !keeps;
     if (!for_request) cache.Refit();
     if (for_request) cache.gate().NoteRest(cache.allocated());
     if (for_request && !has_spare_blocks) AskToFence(cache, timeline, effort, bound);
@@ -169,27 +170,6 @@ void Exchange::Confiscate(const Shard& requester, Contexts& contexts, PendingQue
   }
 }
 
-// What has finished goes apart from the rest, and the heir fences it before its own work. If the
-// device is always a stream behind, nothing would otherwise ever be usable.
-void Exchange::Inherit(Shard& heir, Shard& ended, PendingQueue& pending) {
-  Timeline& timeline = ended.timeline();
-  PendingQueue::Entry finished{.home = &heir};
-  PendingQueue::Entry rest{.home = &heir};
-  (void)timeline.Poll();  // The heir's next call reports a sticky error.
-  ended.IfCache(tag_, [&](Cache& cache) {
-    if (!cache.IsKept(timeline)) return;
-    finished.extents = cache.heap().RemoveCompleted(timeline.completed(), BlocksFor(Effort::kFull));
-    TakeFreeBlocks(cache, timeline, rest);
-  });
-  for (PendingQueue::Entry* const entry : {&finished, &rest}) {
-    if (entry->extents.empty()) continue;
-    heir.WithCache(tag_, [&](Cache& cache) { TrackAgesIfLarge(cache, TotalSize(entry->extents)); });
-    entry->epoch = heir.timeline().TicketFor(heir.timeline().open()).epoch;
-    entry->keeper = heir.KeepThrough(tag_, entry->epoch);
-    pending.Push(std::move(*entry));
-  }
-}
-
 Census Exchange::Count() const {
   Census census;
   for (Shard& shard : shards_.all()) {
@@ -207,8 +187,9 @@ Backlog Exchange::FreeOutside(const Shard& excepted) const {
   for (Shard& shard : shards_.all()) {
     if (&shard == &excepted) continue;
     shard.IfCache(tag_, [&](Cache& cache) {
-      const Bytes free = cache.heap().free_bytes();
-      const Bytes unfenced = UnfencedBytes(cache, shard.timeline(), BlocksFor(Effort::kFull));
+      const Bytes free = cache.cached();
+      const Bytes unfenced =
+          cache.dropped() + UnfencedBytes(cache, shard.timeline(), BlocksFor(Effort::kFull));
       backlog += shard.timeline().held() ? Backlog{.graphs = free}
                                          : Backlog{.fenced = free - unfenced, .unfenced = unfenced};
     });

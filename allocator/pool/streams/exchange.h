@@ -72,10 +72,6 @@ class Exchange {
   // Moves the free blocks of every stream but the requester's to `pending`. Graphs keep theirs.
   void Confiscate(const Shard& requester, Contexts& contexts, PendingQueue& pending);
 
-  // Gives `heir`, which is pinned, the blocks that the destroyed stream of `ended` was keeping,
-  // once that stream's work on them has finished. It keeps them in turn.
-  void Inherit(Shard& heir, Shard& ended, PendingQueue& pending);
-
   Census Count() const;
   // The free bytes in every cache but `excepted`'s.
   Backlog FreeOutside(const Shard& excepted) const;

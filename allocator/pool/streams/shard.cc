@@ -71,7 +71,7 @@ std::optional<StreamId> Shard::TryReassign(StreamId id, Shard& settled) {
   settled.of_destroyed_pools_ += std::exchange(of_destroyed_pools_, {});
   default_cache_ = nullptr;
   caches_.clear();
-  last_handle_.store({});
+  handle_.store({});
   timeline_.set_stream(ShownAs(id));
   return std::exchange(id_, id);
 }

@@ -41,17 +41,25 @@ class alignas(64) Shard {
   Timeline& timeline() { return timeline_; }
   const Context& context() const { return timeline_.context(); }
 
+  // Neither the settled shard nor a graph's.
+  bool is_streams() const {
+    return timeline_.stream() != kNoStream && timeline_.stream() != kGraphs;
+  }
+
   // The fast path. A null `pool` is the default one. The start is null if the slow path has to
   // decide.
-  BlockInfo TryAllocate(StreamId id, const Pool* pool, Bytes size, Label label) {
+  BlockInfo TryAllocate(StreamId id, const Pool* pool, Bytes size, Label label, Word word) {
     if (size - Bytes(1) >= kLargestRequest) [[unlikely]]
       return {};
     const Guard guard(lock_);
     Cache* const cache = pool == nullptr ? default_cache_ : Find(pool);
-    if (id != id_ || cache == nullptr || timeline_.fence_due()) [[unlikely]]
+    if (id != id_ || cache == nullptr) [[unlikely]]
+      return {};
+    cache->FreeDropped(timeline_);
+    if (timeline_.fence_due()) [[unlikely]]
       return {};
     const Address start =
-        cache->Allocate({size, RoundUp(size, kAlignment), label}, Heap::Search::kQuick);
+        cache->Allocate({size, RoundUp(size, kAlignment), label, word}, Heap::Search::kQuick);
     return {start, size, label, cache->tag().id, cache->tag().device, id};
   }
 
@@ -100,11 +108,8 @@ class alignas(64) Shard {
   // Fences `stream`, which is this pinned shard's, on behalf of a pool.
   Ticket Fence(PoolTag& tag, StreamHandle stream);
 
-  // The shard whose block this stream last freed or used, and so the first place to look.
-  std::atomic<Shard*>& partner() { return partner_; }
-
-  // The stream's handle, to recognise it when it is issued again. Tarn never uses it.
-  std::atomic<StreamHandle>& last_handle() { return last_handle_; }
+  // The handle that the stream's allocations have named. Tarn only reports it.
+  std::atomic<StreamHandle>& handle() { return handle_; }
 
   StreamStats Stats();
   // Its live blocks, if any, are forgotten.
@@ -153,8 +158,7 @@ class alignas(64) Shard {
   Cache* default_cache_ TARN_GUARDED_BY(lock_) = nullptr;
   std::vector<std::unique_ptr<Cache>> caches_ TARN_GUARDED_BY(lock_);
   Timeline timeline_;
-  std::atomic<Shard*> partner_{nullptr};
-  std::atomic<StreamHandle> last_handle_{};
+  std::atomic<StreamHandle> handle_{};
   StreamCounters of_destroyed_pools_ TARN_GUARDED_BY(lock_);
 };
 

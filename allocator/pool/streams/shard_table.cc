@@ -21,6 +21,7 @@ PinnedShard ShardTable::PinOrAdd(StreamId id, const Context& context) {
 }
 
 Shard& ShardTable::Settled(DeviceId device) {
+  if (Shard* const shard = settled_.at(static_cast<size_t>(device)).load()) return *shard;
   const Guard guard(mutex_);
   return SettledLocked(device);
 }
@@ -57,7 +58,7 @@ Shard& ShardTable::Add(StreamId id, const Context& context) {
 }
 
 Shard& ShardTable::SettledLocked(DeviceId device) {
-  Shard*& shard = settled_[device];
+  std::atomic<Shard*>& shard = settled_.at(static_cast<size_t>(device));
   if (shard == nullptr) shard = &shards_.Append(driver_, kNoStream, Context{.device = device});
   return *shard;
 }

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <atomic>
-#include <map>
 #include <unordered_map>
 
 #include "allocator/base/locks.h"
@@ -53,19 +52,29 @@ class ShardTable {
     }
   }
 
-  // Calls `action(Shard&, Cache&)` on the caches of `first`, its partner and then the rest, each
-  // under its shard's lock, until it is true.
+  // For a new block, so that FindLive looks there first.
+  void NoteOwner(Address start, Shard& shard) {
+    std::atomic<Shard*>& owner = OwnerNear(start);
+    if (owner.load(std::memory_order_relaxed) != &shard) [[unlikely]]
+      owner.store(&shard, std::memory_order_release);
+  }
+
+  // Calls `action(Shard&, Cache&, LiveEntry&)`, under the shard's lock, on the live block that
+  // starts at `start`. False if there is none.
   template <typename Action>
-  bool Search(Shard& first, Action action) {
+  [[gnu::always_inline]] bool FindLive(Address start, Action action) {
     const auto search = [&](Shard& shard) {
-      return shard.AnyCache([&](Cache& cache) { return action(shard, cache); });
+      return shard.AnyCache([&](Cache& cache) {
+        Cache::LiveEntry* const entry = cache.Live(start);
+        if (entry != nullptr) action(shard, cache, *entry);
+        return entry != nullptr;
+      });
     };
-    Shard* const partner = first.partner().load(std::memory_order_acquire);
-    if (search(first) || (partner != nullptr && search(*partner))) return true;
-    for (Shard& shard : shards_) {
-      if (&shard == &first || &shard == partner || !search(shard)) continue;
-      first.partner().store(&shard, std::memory_order_release);
+    Shard* const likely = OwnerNear(start).load(std::memory_order_acquire);
+    if (likely != nullptr && search(*likely)) [[likely]]
       return true;
+    for (Shard& shard : shards_) {
+      if (&shard != likely && search(shard)) return true;
     }
     return false;
   }
@@ -75,20 +84,27 @@ class ShardTable {
 
  private:
   static constexpr size_t kSlots = 1024;
+  static constexpr int kOwnerBits = 14;
 
   static size_t Slot(StreamId id) { return static_cast<uint64_t>(id) % kSlots; }
+  // Blocks that start within 64 KiB of each other mostly belong to one stream.
+  std::atomic<Shard*>& OwnerNear(Address start) {
+    return owners_[(start.value() >> 16) * 0x9E3779B97F4A7C15U >> (64 - kOwnerBits)];
+  }
   PinnedShard PinListed(StreamId id) TARN_REQUIRES(mutex_);
   Shard& Add(StreamId id, const Context& context) TARN_REQUIRES(mutex_);
   Shard& SettledLocked(DeviceId device) TARN_REQUIRES(mutex_);
 
   std::array<std::atomic<Shard*>, kSlots> recent_{};
+  std::array<std::atomic<Shard*>, size_t{1} << kOwnerBits> owners_{};
+  std::array<std::atomic<Shard*>, static_cast<size_t>(kHost) + 1>
+      settled_{};  // Set under the lock.
   Driver& driver_;
   Mutex mutex_;
   StableList<Shard> shards_;
   std::atomic<size_t> size_{0};
   Cursor next_to_reassign_ TARN_GUARDED_BY(mutex_){nullptr};
   std::unordered_map<StreamId, Shard*> by_id_ TARN_GUARDED_BY(mutex_);
-  std::map<DeviceId, Shard*> settled_ TARN_GUARDED_BY(mutex_);
 };
 
 }  // namespace tarn

@@ -53,6 +53,7 @@ class Timeline {
 
   // The ticket is done only after a later fence or Complete.
   Ticket Close() { return {this, Epoch{open_.fetch_add(1)}}; }
+  Ticket LastClosed() { return {this, Epoch{open_.load() - 1}}; }
 
   // For bytes of `epoch` that leave the stream's cache: closes the epoch, and asks for its fence.
   Ticket TicketFor(Epoch epoch) {

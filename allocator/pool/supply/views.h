@@ -2,14 +2,13 @@
 #ifndef TARN_ALLOCATOR_POOL_SUPPLY_VIEWS_H_
 #define TARN_ALLOCATOR_POOL_SUPPLY_VIEWS_H_
 
-#include <atomic>
 #include <list>
 #include <optional>
 #include <vector>
 
 #include "allocator/heap/large_blocks.h"
 #include "allocator/heap/placement.h"
-#include "allocator/pool/streams/timeline.h"
+#include "allocator/pool/streams/view_use.h"
 #include "allocator/pool/supply/mapped_store.h"
 
 namespace tarn {
@@ -20,22 +19,14 @@ namespace tarn {
 // driver call.
 //
 // Every block starts at start(), so a view has at most one, and each use follows the last.
-struct View {
+struct View : ViewUse {
   Address start() const { return mapped.start + lead; }
-
-  // The block's free calls this before it gives the pieces back.
-  void Vacate(Ticket last) {
-    last_use = last;
-    occupied.store(false, std::memory_order_release);
-  }
 
   Range addresses;
   Range mapped;  // A prefix of `addresses`.
   Bytes lead;    // The part of the first page that is before the first piece.
   std::vector<Range> pieces;
   uint64_t last_match = 0;
-  std::atomic<bool> occupied{false};
-  std::optional<Ticket> last_use;  // While vacant: once it is done, the view may be unmapped.
 };
 
 // Not thread-safe, apart from View::Vacate.

@@ -98,8 +98,11 @@ StreamCounters World::CountersOf(StreamId stream) {
 Result<Range> World::TryAllocate(Bytes size, MaybeStream stream, Pool* pool, Contents contents) {
   Log("allocate", {Address(), size}, stream);
   Result<Address> start = Guarded([&] {
-    return stream ? allocator_->AllocateAsync(size, *stream, contents, pool)
-                  : allocator_->Allocate(size, pool);
+    const Word word{size.count()};
+    const std::optional<KnownStream> known = PromiseOf(stream);
+    return known    ? allocator_->AllocateAsync(size, *known, contents, pool, word)
+           : stream ? allocator_->AllocateAsync(size, *stream, contents, pool, word)
+                    : allocator_->Allocate(size, pool, word);
   });
   if (start.ok()) {
     Log("  got", {*start, size}, stream);
@@ -158,11 +161,25 @@ void World::FreeToOwner(Range block) {
   EndStep();
 }
 
+void World::Drop(Range block) {
+  if (!block.start) return;
+  Log("drop", block, kHost);
+  TakeBack(block);
+  const LiveBlock dropped = Guarded([&] {
+    const std::optional<LiveBlock> plain = allocator_->DropIfPlain(block.start);
+    return plain ? *plain : allocator_->Drop(block.start).value_or(LiveBlock());
+  });
+  EXPECT_EQ(dropped.bytes, block);
+  EXPECT_EQ(dropped.word, Word{block.size.count()});
+  EndStep();
+}
+
 void World::Free(Range block, MaybeStream stream) {
   if (!block.start) return;
   Log("free", block, stream);
   TakeBack(block);
   Insist([&] {
+    if (const auto known = PromiseOf(stream)) return allocator_->FreeAsync(block.start, *known);
     return stream ? allocator_->FreeAsync(block.start, *stream) : allocator_->Free(block.start);
   });
   EndStep();
@@ -273,6 +290,7 @@ void World::ResetDevice() {
   for (const auto& [start, block] : std::exchange(blocks_, {})) sim_.TakeBack(start);
   for (auto& [pool, account] : accounts_) account.live = account.allocated = Bytes();
   streams_.clear();
+  promises_.clear();
   graphs_.clear();
   sim_.ResetDevice();
 }
@@ -292,10 +310,23 @@ StreamHandle World::NewStream(StreamKind kind) {
   return stream;
 }
 
+void World::Promise(StreamHandle stream) {
+  const Result<KnownStream> known = allocator_->Promise(stream);
+  TARN_ASSERT_OK(known);
+  const Guard guard(mutex_);
+  promises_[stream] = *known;
+}
+
+std::optional<KnownStream> World::PromiseOf(MaybeStream stream) {
+  const Guard guard(mutex_);
+  return stream && promises_.contains(*stream) ? std::optional(promises_[*stream]) : std::nullopt;
+}
+
 void World::DestroyStream(StreamHandle stream) {
   Log("destroy", {}, stream);
   const Guard guard(mutex_);
   streams_.erase(stream);
+  promises_.erase(stream);
   TARN_EXPECT_OK(sim_.DestroyStream(stream));
 }
 

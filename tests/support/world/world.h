@@ -49,6 +49,7 @@ class World {
                  Contents contents = Contents::kAny);
   void Free(Range block, MaybeStream stream);
   void FreeToOwner(Range block);
+  void Drop(Range block);
   // Allocates, uses and frees on one stream. Returns where the block was.
   Range Cycle(Bytes size, StreamHandle stream, Pool* pool = nullptr);
   // Names the block by its byte at `offset`.
@@ -78,6 +79,8 @@ class World {
   bool CancelFailure() { return calls_to_failure_.exchange(0) > 0; }
 
   StreamHandle NewStream(StreamKind kind);
+  // Allocations and frees then name it as a promised stream. It is not a default one.
+  void Promise(StreamHandle stream);
   void DestroyStream(StreamHandle stream);
   void Use(Range block, StreamHandle stream);
   void Order(StreamHandle earlier, StreamHandle later);
@@ -119,6 +122,7 @@ class World {
   template <typename Call>
   void Insist(Call call);
   void TakeBack(Range block);
+  std::optional<KnownStream> PromiseOf(MaybeStream stream);
   void EndStep();
   Pool* DefaultPoolOf(MaybeStream stream);
   void CheckAccount(const Account& account, const PoolStats& stats) const;
@@ -142,6 +146,7 @@ class World {
   std::map<Pool*, Account> accounts_ TARN_GUARDED_BY(mutex_);
   std::map<Address, Block> blocks_ TARN_GUARDED_BY(mutex_);
   std::set<StreamHandle> streams_ TARN_GUARDED_BY(mutex_);
+  std::map<StreamHandle, KnownStream> promises_ TARN_GUARDED_BY(mutex_);
   std::set<GraphHandle> graphs_ TARN_GUARDED_BY(mutex_);
   std::map<StreamHandle, Pool*> capture_pools_ TARN_GUARDED_BY(mutex_);
 };

@@ -36,12 +36,21 @@ class StreamRef {
   // default one. A free that fails is not reported, except by tarnGetLastErrorMessage.
   [[nodiscard]] void* allocate(std::size_t size, tarnPool_t pool = nullptr) const {
     void* block = nullptr;
-    check(owner_ ? tarnMallocKnownAsync(&block, size, pool, {handle_, id_})
-                 : detail::malloc_async(&block, size, pool, handle_));
+    check(id_ != 0 ? tarnMallocKnownAsync(&block, size, pool, {handle_, id_})
+                   : detail::malloc_async(&block, size, pool, handle_));
     return block;
   }
   void deallocate(void* block) const noexcept {
-    owner_ ? tarnFreeKnownAsync(block, {handle_, id_}) : detail::free_async(block, handle_);
+    id_ != 0 ? tarnFreeKnownAsync(block, {handle_, id_}) : detail::free_async(block, handle_);
+  }
+
+  // The same stream, on which a cache hit makes no driver call. As tarnStreamPromise.
+  [[nodiscard]] StreamRef promised() const {
+    tarnKnownStream known{};
+    check(tarnStreamPromise(&known, handle_));
+    StreamRef copy = *this;
+    copy.id_ = known.id;
+    return copy;
   }
 
   // Names the stream in statistics.
@@ -54,8 +63,8 @@ class StreamRef {
   StreamRef() = default;
 
   cudaStream_t handle_ = cudaStreamLegacy;
-  std::uint64_t id_ = 0;
-  std::shared_ptr<CUstream_st> owner_;  // Null, with no id, if the handle is borrowed.
+  std::uint64_t id_ = 0;                // Unless it is known.
+  std::shared_ptr<CUstream_st> owner_;  // Null if the handle is borrowed.
 };
 
 // A new stream on the current device. Copies share it, and it is destroyed once the last copy, and

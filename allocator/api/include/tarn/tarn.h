@@ -45,10 +45,9 @@ TARN_API cudaError_t tarnCallocAsync(void** ptr, size_t size, cudaStream_t strea
 TARN_API cudaError_t tarnFreeAsync(void* ptr, cudaStream_t stream);
 
 /* As dropping an array into CuPy's or PyTorch's own pool: the stream that allocated the block may
- * reuse it at once, and no other until a trim, a tarnFree or a shortage has fenced the whole
- * context. It needs no current context and never waits, and that stream may be destroyed, capturing
- * or another thread's. A new stream that gets a destroyed one's handle also gets its blocks, once a
- * tarnStreamFence made after their frees has completed.
+ * reuse it at once, and no other until a trim, tarnFree, tarnDeviceFence or a shortage has fenced
+ * the whole context. It needs no current context and never waits, and that stream may be destroyed,
+ * capturing or another thread's.
  *
  * A block from a capture in progress is reused in that capture, by its own stream alone, if that
  * stream has been given to tarnRecordStream. Otherwise it stays unused until the graph is gone. */
@@ -109,8 +108,7 @@ typedef struct tarnPointerInfo {
 TARN_API cudaError_t tarnPointerGetInfoSized(const void* ptr, tarnPointerInfo* info,
                                              size_t struct_size);
 
-/* Describes the live block that holds `ptr`, which may be any address. Inside a block, rather than
- * at its start, this takes time linear in the number of live blocks. */
+/* Describes the live block that holds `ptr`, which may be any address. */
 static inline cudaError_t tarnPointerGetInfo(const void* ptr, tarnPointerInfo* info) {
   return tarnPointerGetInfoSized(ptr, info, sizeof(tarnPointerInfo));
 }
@@ -202,7 +200,7 @@ TARN_API cudaError_t tarnIpcCloseMemHandle(void* ptr);
  * serves programs that link no CUDA runtime. */
 TARN_API cudaError_t tarnStreamCreate(cudaStream_t* stream, unsigned int flags, int priority);
 
-/* A stream and its id. Only tarnStreamIdentify fills one in, and it is valid until the stream is
+/* A stream and its id. Only the next two calls fill one in, and it is valid until the stream is
  * destroyed, as it also is by a device reset. */
 typedef struct tarnKnownStream {
   cudaStream_t handle;
@@ -211,6 +209,11 @@ typedef struct tarnKnownStream {
 
 /* Fails for a default stream, and for one that is capturing. */
 TARN_API cudaError_t tarnStreamIdentify(tarnKnownStream* known, cudaStream_t stream);
+
+/* The same, with a promise that every capture of the stream will lie between tarnWillCapture and
+ * tarnDidCapture. A cache hit then makes no driver call. Stream 0 is the legacy stream of the
+ * current context, which has to be current in the calls below too. A per-thread stream fails. */
+TARN_API cudaError_t tarnStreamPromise(tarnKnownStream* known, cudaStream_t stream);
 
 /* As tarnMallocFromPoolAsync and tarnFreeAsync, with which they may be mixed, but without asking
  * the driver for the stream's id, which is a third of those calls' time. */

@@ -1,0 +1,157 @@
+// The C functions of tarn/adapter.h.
+#include <optional>
+
+#include "allocator/api/handles.h"
+#include "allocator/api/process.h"
+#include "tarn/adapter.h"
+
+namespace tarn::api {
+namespace {
+
+tarnBlock Translate(const LiveBlock& block) {
+  return {block.bytes.start.pointer(),
+          block.bytes.size.count(),
+          static_cast<uint64_t>(block.word),
+          block.stream == kLegacyStream ? nullptr : Wrap(block.stream),
+          Wrap(block.pool),
+          block.device == kHost ? -1 : static_cast<int>(block.device)};
+}
+
+int Answer(const std::optional<LiveBlock>& found, tarnBlock* block) {
+  if (found && block != nullptr) *block = Translate(*found);
+  return found ? 1 : 0;
+}
+
+// For a question that makes no driver call, and so can be asked after `main`.
+template <typename Question>
+int Ask(const char* function, Question question) {
+  Allocator* const running = the_allocator.load(std::memory_order_acquire);
+  Allocator* const allocator = running != nullptr ? running : EndingAllocator();
+  int answer = 0;
+  Run(function, [&] {
+    if (allocator != nullptr) answer = question(*allocator);
+    return Status();
+  });
+  return answer;
+}
+
+template <typename Allocate>
+cudaError_t MallocWithWord(const char* function, void** ptr, uint64_t word, Allocate allocate) {
+  return Malloc(function, ptr, [&](Allocator& allocator) -> Result<Address> {
+    if (word == 0) return Status(Code::kInvalidValue, "'word' is 0");
+    return allocate(allocator);
+  });
+}
+
+[[gnu::noinline]] int DropSlowly(Address start, tarnBlock* block) {
+  std::optional<LiveBlock> found;
+  const auto drop = [&](Allocator& allocator) {
+    found = allocator.Drop(start);
+    return Status();
+  };
+  Release("tarnBlockDrop", drop, [&](Allocator& allocator) {
+    found = allocator.BlockAt(start);
+    if (found) allocator.Forget(start);
+  });
+  return Answer(found, block);
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t tarnBlockMallocAsync(void** ptr, size_t size, tarnPool_t pool, cudaStream_t stream,
+                                 uint64_t word) {
+  return MallocWithWord(__func__, ptr, word, [&](Allocator& allocator) {
+    return allocator.AllocateAsync(Bytes(size), Unwrap(stream, DefaultStream::kLegacy),
+                                   Contents::kAny, Unwrap(pool), Word{word});
+  });
+}
+
+cudaError_t tarnBlockMalloc(void** ptr, size_t size, tarnPool_t pool, uint64_t word) {
+  return MallocWithWord(__func__, ptr, word, [&](Allocator& allocator) {
+    return allocator.Allocate(Bytes(size), Unwrap(pool), Word{word});
+  });
+}
+
+[[gnu::flatten]] void* tarnBlockTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream stream,
+                                          uint64_t word) try {
+  const KnownStream known = Unwrap(stream);
+  const auto allocate = [&](Allocator* allocator, auto named) {
+    return allocator->AllocateIfCached(Bytes(size), named, Unwrap(pool), Word{word}).pointer();
+  };
+  Allocator* allocator = the_allocator.load(std::memory_order_acquire);
+  if (allocator != nullptr && allocator->Trusts(known)) return allocate(allocator, known);
+  const CallInFlight in_flight;
+  allocator = the_allocator.load(std::memory_order_acquire);
+  if (allocator == nullptr) return nullptr;
+  return stream.id != 0 ? allocate(allocator, known) : allocate(allocator, known.handle);
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+[[gnu::flatten]] int tarnBlockDrop(void* ptr, tarnBlock* block) {
+  Allocator* const allocator = the_allocator.load(std::memory_order_acquire);
+  if (allocator != nullptr && Answer(allocator->DropIfPlain(Address::Of(ptr)), block) != 0) {
+    return 1;
+  }
+  return DropSlowly(Address::Of(ptr), block);
+}
+
+int tarnBlockAt(const void* ptr, tarnBlock* block) {
+  return Ask(__func__, [&](Allocator& allocator) {
+    return Answer(allocator.BlockAt(Address::Of(ptr)), block);
+  });
+}
+
+int tarnBlockAround(const void* ptr, tarnBlock* block) {
+  return Ask(__func__, [&](Allocator& allocator) {
+    return Answer(allocator.BlockAround(Address::Of(ptr)), block);
+  });
+}
+
+int tarnBlockSwapWord(const void* ptr, uint64_t from, uint64_t to) {
+  return Ask(__func__, [&](Allocator& allocator) {
+    return allocator.SwapWord(Address::Of(ptr), Word{from}, Word{to});
+  });
+}
+
+cudaError_t tarnBlockForEach(tarnPool_t pool, void (*visit)(const tarnBlock*, void*),
+                             void* user_data) {
+  const auto list = [&](Allocator& allocator) {
+    if (visit == nullptr) return NullArgument("visit");
+    for (const LiveBlock& live : allocator.BlocksWithWords(Unwrap(pool))) {
+      const tarnBlock block = Translate(live);
+      visit(&block, user_data);
+    }
+    return Status();
+  };
+  return Release(__func__, list, list);
+}
+
+cudaError_t tarnExpectCapture(cudaStream_t stream, uint64_t* token) {
+  return Call(__func__, [&](Allocator& allocator) {
+    if (token == nullptr) return NullArgument("token");
+    *token = allocator.graphs().Expect(Unwrap(stream, DefaultStream::kLegacy));
+    return Status();
+  });
+}
+
+cudaError_t tarnForgetCapture(uint64_t token) {
+  const auto forget = [&](Allocator& allocator) {
+    allocator.graphs().ForgetExpected(token);
+    return Status();
+  };
+  return Release(__func__, forget, forget);
+}
+
+cudaError_t tarnAnyCapture(int* any) {
+  return Call(__func__, [&](Allocator& allocator) {
+    if (any == nullptr) return NullArgument("any");
+    *any = allocator.graphs().AnyAnnouncedOrInProgress() ? 1 : 0;
+    return Status();
+  });
+}
+
+}  // extern "C"
+}  // namespace tarn::api

@@ -1,0 +1,75 @@
+/* Tarn's C API for adapters: libraries that serve another allocator's interface from Tarn. It lets
+ * them find what they need of a block here, rather than in a table of their own. */
+#ifndef TARN_ADAPTER_H_
+#define TARN_ADAPTER_H_
+
+/* NOLINTBEGIN: the names and idioms here are C's and CUDA's. */
+
+#include "tarn/tarn.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Blocks with a word -------------------------------------------------------------------- */
+
+/* A block that one of the next three calls made. The other calls here see no other block. */
+typedef struct tarnBlock {
+  void* ptr;
+  size_t size;         /* As requested. */
+  uint64_t word;       /* The adapter's own, and never 0. */
+  cudaStream_t stream; /* That allocated it. Null for the legacy stream, a capture or none. */
+  tarnPool_t pool;
+  int device; /* -1 for pinned host memory. */
+} tarnBlock;
+
+/* As tarnMallocFromPoolAsync and tarnMallocFromPool. A null `pool` is the default one, and stream 0
+ * is the legacy stream. Any of Tarn's calls can free the block. */
+TARN_API cudaError_t tarnBlockMallocAsync(void** ptr, size_t size, tarnPool_t pool,
+                                          cudaStream_t stream, uint64_t word);
+TARN_API cudaError_t tarnBlockMalloc(void** ptr, size_t size, tarnPool_t pool, uint64_t word);
+
+/* The first of those if the stream's cache can serve it at once, and otherwise null. It never
+ * waits or calls back, and succeeds only on a stream that is not capturing. An id of 0 has Tarn ask
+ * the driver for it. With any other id the call needs no current context. A `word` of 0 makes a
+ * block without one. */
+TARN_API void* tarnBlockTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream stream,
+                                  uint64_t word);
+
+/* These four return whether there was such a block, and leave no message if not. They never wait
+ * for the device, need no current context, and still work after `main`. */
+
+/* As dropping a tensor into PyTorch's own pool. It is tarnFreeToOwner, except that other streams
+ * may also have the block once its stream has allocated again and finished the work before that. */
+TARN_API int tarnBlockDrop(void* ptr, tarnBlock* block);
+/* The live block that starts at `ptr`. */
+TARN_API int tarnBlockAt(const void* ptr, tarnBlock* block);
+/* The live block that holds `ptr`. */
+TARN_API int tarnBlockAround(const void* ptr, tarnBlock* block);
+/* Replaces the word of the live block at `ptr`, if it is still `from`. */
+TARN_API int tarnBlockSwapWord(const void* ptr, uint64_t from, uint64_t to);
+
+/* Calls `visit`, with no lock held, on a copy of each such block that was live in `pool`, or in
+ * any pool if that is null. */
+TARN_API cudaError_t tarnBlockForEach(tarnPool_t pool, void (*visit)(const tarnBlock*, void*),
+                                      void* user_data);
+
+/* ---- Captures ------------------------------------------------------------------------------ */
+
+/* As tarnWillCapture, for a capture on `stream` that may never begin, or may end with no word. It
+ * lapses once Tarn finds that the stream is not capturing, either after having seen it capture or
+ * in a later call from this thread. The stream outlives the announcement. */
+TARN_API cudaError_t tarnExpectCapture(cudaStream_t stream, uint64_t* token);
+/* Ends that announcement, unless it has lapsed. */
+TARN_API cudaError_t tarnForgetCapture(uint64_t token);
+
+/* Sets `any` to 1 if a capture is announced or known to be in progress, and otherwise to 0. */
+TARN_API cudaError_t tarnAnyCapture(int* any);
+
+#ifdef __cplusplus
+} /* extern "C" */
+#endif
+
+/* NOLINTEND */
+
+#endif /* TARN_ADAPTER_H_ */
