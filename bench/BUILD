@@ -1,8 +1,8 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 
 cc_library(
-    name = "register",
-    hdrs = ["register.h"],
+    name = "worker",
+    hdrs = ["worker.h"],
     deps = ["@deps//:benchmark"],
 )
 
@@ -10,7 +10,7 @@ cc_binary(
     name = "compare",
     srcs = ["compare.cc"],
     deps = [
-        ":register",
+        ":worker",
         "//bench/gpu",
         "//bench/gpu:peers",
         "//bench/harness",
@@ -43,7 +43,7 @@ cc_binary(
     name = "scaling",
     srcs = ["scaling.cc"],
     deps = [
-        ":register",
+        ":worker",
         "//bench/harness:workload",
         "@deps//:benchmark",
         "@deps//:fmt",

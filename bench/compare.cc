@@ -1,5 +1,5 @@
-// Measures allocators on a GPU. The benchmarks are named MEASURE/PEER/CASE, where a case is a trace
-// or a number.
+// Measures allocators on a GPU. The benchmarks are named MEASURE/PEER/CASE, where a case is a
+// trace, a number, or a stage in a server's life.
 #include <benchmark/benchmark.h>
 
 #include <cstdio>
@@ -9,14 +9,14 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
-#include <vector>
 
 #include "bench/gpu/gpu.h"
 #include "bench/gpu/peers.h"
 #include "bench/harness/call_measures.h"
 #include "bench/harness/kernel_measures.h"
 #include "bench/harness/measures.h"
-#include "bench/register.h"
+#include "bench/harness/server.h"
+#include "bench/worker.h"
 
 namespace tarn::bench {
 namespace {
@@ -27,6 +27,9 @@ constexpr size_t kUncachedEvents = 3000;
 // Ten times a launch, so that the host gets far ahead even of four streams.
 constexpr Duration kKernelTime = std::chrono::microseconds(50);
 
+// The runner counts on this length.
+constexpr Duration kServerSlice = std::chrono::milliseconds(250);
+
 PeerFactory FactoryOf(const std::string& peer) {
   const std::map<std::string, PeerFactory> built_in = {
       {"floor", [] { return MakeFloor(GiB(4)); }},
@@ -34,6 +37,7 @@ PeerFactory FactoryOf(const std::string& peer) {
       {"identity", [] { return MakeQueries(Queries::kCaptureAndId); }},
       {"tarn", MakeTarn},
       {"stream", MakeTarnOnItsStream},
+      {"promised", MakeTarnOnPromisedStreams},
       {"async", MakeCudaMallocAsync},
       {"cub", MakeCub},
       {"malloc", MakeCudaMalloc},
@@ -86,17 +90,15 @@ Figures Measure(Gpu& gpu, const std::filesystem::path& traces, const std::string
   throw std::runtime_error("there is no measure named " + measure);
 }
 
-void Run(const std::filesystem::path& traces, const std::vector<std::string>& names) {
+void Run(const std::filesystem::path& traces) {
   Gpu gpu;
   benchmark::AddCustomContext("gpu", gpu.name());
-  for (const std::string& name : names) {
-    const std::filesystem::path path = name;
-    const std::vector<std::string> parts(path.begin(), path.end());
-    if (parts.size() != 3) throw std::runtime_error(name + " is not MEASURE/PEER/CASE");
-    Register(name, [&, parts] { return Measure(gpu, traces, parts[0], parts[1], parts[2]); });
-  }
-  benchmark::RunSpecifiedBenchmarks();
-  benchmark::Shutdown();
+  // A server lasts from one benchmark to the next. Every other measure starts a cold allocator.
+  std::map<std::string, Server> servers;
+  MeasureOnRequest([&](const std::string& measure, const std::string& peer, const std::string& of) {
+    if (measure != "server") return Measure(gpu, traces, measure, peer, of);
+    return servers.try_emplace(peer, gpu, FactoryOf(peer)).first->second.Serve(kServerSlice);
+  });
 }
 
 }  // namespace
@@ -104,12 +106,12 @@ void Run(const std::filesystem::path& traces, const std::vector<std::string>& na
 
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
-  if (argc < 3) {
-    std::fputs("usage: compare [--benchmark_...] TRACE_FOLDER MEASURE/PEER/CASE...\n", stderr);
+  if (argc != 2) {
+    std::fputs("usage: compare TRACE_FOLDER < BENCHMARK_NAMES\n", stderr);
     return 2;
   }
   try {
-    tarn::bench::Run(argv[1], {argv + 2, argv + argc});
+    tarn::bench::Run(argv[1]);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "compare: %s\n", error.what());
     return 1;

@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "bench/harness/workload.h"
-#include "bench/register.h"
+#include "bench/worker.h"
 
 namespace tarn::bench {
 namespace {
@@ -96,14 +96,12 @@ std::map<std::string, double> MeasureReplay(const std::string& tarn, const std::
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   if (argc != 3) {
-    std::fputs("usage: scaling [--benchmark_...] TARN_COMMAND TRACE\n", stderr);
+    std::fputs("usage: scaling TARN_COMMAND TRACE < BENCHMARK_NAMES\n", stderr);
     return 2;
   }
-  for (const int repeats : {1, 10}) {
-    tarn::bench::Register(fmt::format("scaling/tarn/{}", repeats),
-                          [=] { return tarn::bench::MeasureReplay(argv[1], argv[2], repeats); });
-  }
-  benchmark::RunSpecifiedBenchmarks();
-  benchmark::Shutdown();
+  tarn::bench::MeasureOnRequest(
+      [&](const std::string& /*measure*/, const std::string& /*peer*/, const std::string& repeats) {
+        return tarn::bench::MeasureReplay(argv[1], argv[2], std::stoi(repeats));
+      });
   return 0;
 }

@@ -58,9 +58,6 @@ void Gpu::Release(void* held) { cudaFree(held); }
 cudaStream_t Gpu::CreateStream() {
   cudaStream_t stream = nullptr;
   Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
-  // The first launch loads the kernel, which takes device memory.
-  Touch(nullptr, Bytes(), Duration(), stream);
-  Synchronize();
   return stream;
 }
 

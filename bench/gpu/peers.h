@@ -16,6 +16,9 @@ std::unique_ptr<Peer> MakeTarn();
 // The same through a tarn::Stream, which takes the place of whatever stream a call names.
 std::unique_ptr<Peer> MakeTarnOnItsStream();
 
+// The same through the C API, on streams that it promises. For one thread, and streams that last.
+std::unique_ptr<Peer> MakeTarnOnPromisedStreams();
+
 // Pinned host memory.
 enum class PinnedFree : uint8_t { kWaits, kInStreamOrder };
 std::unique_ptr<Peer> MakeTarnPinned(PinnedFree free);

@@ -1,4 +1,5 @@
 #include <tarn/tarn.hpp>
+#include <vector>
 
 #include "bench/gpu/peers.h"
 
@@ -61,6 +62,34 @@ class OwnStreamPeer final : public TarnPeer {
   Stream stream_;
 };
 
+class PromisedPeer final : public TarnPeer {
+ public:
+  PromisedPeer() : TarnPeer(Pool(0)) {}
+
+  cudaError_t Allocate(void** block, size_t size, cudaStream_t stream) override {
+    return tarnMallocKnownAsync(block, size, pool(), Promised(stream));
+  }
+  cudaError_t Free(void* block, size_t /*size*/, cudaStream_t stream) override {
+    return tarnFreeKnownAsync(block, Promised(stream));
+  }
+
+ private:
+  // A program would keep what the promise returns. Here the search counts against Tarn.
+  tarnKnownStream Promised(cudaStream_t stream) {
+    for (const tarnKnownStream& known : streams_) {
+      if (known.handle == stream) return known;
+    }
+    return Promise(stream);
+  }
+  [[gnu::noinline]] tarnKnownStream Promise(cudaStream_t stream) {
+    tarnKnownStream known{};
+    check(tarnStreamPromise(&known, stream));
+    return streams_.emplace_back(known);
+  }
+
+  std::vector<tarnKnownStream> streams_;
+};
+
 class PinnedPeer final : public TarnPeer {
  public:
   explicit PinnedPeer(PinnedFree free) : TarnPeer(host_pool()), free_(free) {}
@@ -82,6 +111,7 @@ class PinnedPeer final : public TarnPeer {
 
 std::unique_ptr<Peer> MakeTarn() { return std::make_unique<PlainHandlePeer>(); }
 std::unique_ptr<Peer> MakeTarnOnItsStream() { return std::make_unique<OwnStreamPeer>(); }
+std::unique_ptr<Peer> MakeTarnOnPromisedStreams() { return std::make_unique<PromisedPeer>(); }
 std::unique_ptr<Peer> MakeTarnPinned(PinnedFree free) { return std::make_unique<PinnedPeer>(free); }
 
 }  // namespace tarn::bench

@@ -27,6 +27,7 @@ cc_library(
             "kernel_measures.cc",
             "measures.cc",
             "memory_watch.h",
+            "server.cc",
             "trial.cc",
         ],
     ),
@@ -36,6 +37,7 @@ cc_library(
         "kernel_measures.h",
         "measures.h",
         "peer.h",
+        "server.h",
         "trial.h",
     ],
     deps = [

@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 using trace::Action;
 
-constexpr Duration kRound = 8ms;
+constexpr Duration kBatchTime = 4ms;
 constexpr Duration kLongestFill = 4s;
 
 // The requests of one stream, whose slots are `live` from `first_slot` on.
@@ -63,21 +63,21 @@ class Churn {
   std::vector<trace::Event> events_;
 };
 
-// Plays `make(count)`, doubling the count until that takes a round, which also warms the allocator
-// up. Returns that count.
+// Plays `make(count)`, doubling the count until that takes kBatchTime, which also warms the
+// allocator up. Returns that count.
 template <typename Make>
 size_t WarmUp(Device& device, Trial& trial, Make make) {
-  // The first calls go to the driver, and would pass for a whole round.
+  // The first calls go to the driver, and would pass for a whole batch.
   for (int i = 0; i < 4; ++i) trial.Play(make(4));
   for (size_t count = 4;; count *= 2) {
     const std::span<const trace::Event> events = make(count);
     const Duration start = device.Now();
     trial.PlayScattered(events);
-    if (device.Now() - start >= kRound) return count;
+    if (device.Now() - start >= kBatchTime) return count;
   }
 }
 
-// The median over five rounds.
+// The median over five batches.
 template <typename Make>
 double NanosecondsPerEvent(Device& device, Trial& trial, Make make) {
   const size_t count = WarmUp(device, trial, make);
@@ -127,7 +127,7 @@ Figures MeasureRandom(Device& device, const PeerFactory& factory, size_t live) {
 Figures MeasureThreads(Device& device, const PeerFactory& factory, size_t threads) {
   constexpr size_t kLive = 64;
   constexpr size_t kSlots = 2 * kLive;  // So that no two threads write to one cache line.
-  constexpr Duration kLength = 5 * kRound;
+  constexpr Duration kLength = 40ms;
   const Workload shape{.slots = threads * kSlots, .streams = threads};
   Trial trial(device, factory, shape);
   std::latch ready(static_cast<ptrdiff_t>(threads));

@@ -22,7 +22,7 @@ class Device {
   virtual void* Hold(Bytes size) = 0;
   virtual void Release(void* held) = 0;
 
-  // Non-blocking, and ready to launch kernels without taking more memory.
+  // Non-blocking.
   virtual cudaStream_t CreateStream() = 0;
   virtual void DestroyStream(cudaStream_t stream) = 0;
   // Queues a kernel that writes across the block and lasts at least `duration`.

@@ -12,7 +12,10 @@ Trial::Trial(Device& device, const PeerFactory& factory, const Workload& workloa
     streams_.emplace_back(device.CreateStream(),
                           [&device](cudaStream_t stream) { device.DestroyStream(stream); });
     stream_handles_.push_back(streams_.back().get());
+    // The first launch loads the kernel, which takes device memory.
+    device.Touch(nullptr, Bytes(), Duration(), stream_handles_.back());
   }
+  device.Synchronize();
   if (const Bytes rest = Excess(device.FreeMemory(), room)) {
     held_ = {device.Hold(rest), [&device](void* held) { device.Release(held); }};
   }
@@ -37,6 +40,12 @@ Trial::~Trial() {
 
 void Trial::Require(cudaError_t error, const char* doing) {
   if (error != cudaSuccess) throw std::runtime_error(doing + (": " + peer_->Explain(error)));
+}
+
+void Trial::ReplaceStream(size_t index) {
+  streams_.at(index).reset();
+  streams_[index].reset(device_.CreateStream());
+  stream_handles_[index] = streams_[index].get();
 }
 
 void Trial::EndPass() {

@@ -66,6 +66,9 @@ class Trial {
   // For a call of the peer's that the trial did not make.
   void Require(cudaError_t error, const char* doing);
 
+  // Destroys a stream without waiting for it, and then creates the one that takes its place.
+  void ReplaceStream(size_t index);
+
   // Frees what a whole pass leaves live, and waits for the device.
   void EndPass();
 

@@ -7,7 +7,7 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bench.runner.plan import QUERIES
+from bench.runner.plan import QUERIES, TARN_FORMS
 from bench.runner.results import PEER_TITLES, Results, case_title
 
 COLOURS = {peer: f"C{index}" for index, peer in enumerate(PEER_TITLES)}
@@ -27,7 +27,7 @@ def bars(axes: Axes, results: Results, measure: str, figure: str, form: str) -> 
         if peer not in ("floor", "malloc")
     }
     peers = sorted(means, key=lambda peer: -means[peer])
-    colours = [COLOURS[peer] if peer == "tarn" else "0.7" for peer in peers]
+    colours = [COLOURS["tarn"] if peer in TARN_FORMS else "0.7" for peer in peers]
     drawn = axes.barh([PEER_TITLES[p] for p in peers], [means[p] for p in peers], color=colours)
     axes.bar_label(drawn, fmt=form, padding=3)
     axes.margins(x=0.15)
@@ -45,7 +45,7 @@ def lines(axes: Axes, results: Results, measure: str, figure: str) -> None:
             marker="o",
             color=COLOURS[peer],
             label=PEER_TITLES[peer],
-            linewidth=2.5 if peer == "tarn" else 1,
+            linewidth=2.5 if peer in TARN_FORMS else 1,
         )
     axes.set_xticks(range(len(cases)), [case_title(measure, case) for case in cases])
     axes.set_yscale("log")

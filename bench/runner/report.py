@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterable
 from statistics import geometric_mean
 
+from bench.runner.plan import TARN_FORMS
+from bench.runner.ratios import lead, server_ratio
 from bench.runner.results import PEER_TITLES, Results, case_title
 from bench.runner.targets import verdicts
 
@@ -81,6 +83,39 @@ def by_number(results: Results, title: str, measure: str, heading: str, figure: 
     peers = results.peers(measure)
     rows = [[case_title(measure, c), *(cell(p, c) for p in peers)] for c in results.cases(measure)]
     return table(title, [heading, *(PEER_TITLES[peer] for peer in peers)], rows)
+
+
+def leads(results: Results, title: str, measure: str, heading: str) -> str:
+    forms = [form for form in results.peers(measure) if form in TARN_FORMS]
+    cases = results.cases(measure)
+    groups = {case_title(measure, case): [case] for case in cases}
+    rows = []
+    for name, group in (groups | ({"Geometric mean": cases} if measure == "time" else {})).items():
+        found = [lead(results, measure, form, group) for form in forms]
+        if first := next(filter(None, found), None):
+            cells = [str(each.ratio) if each else "failed" for each in found]
+            rows.append([name, PEER_TITLES[first.peer], *cells])
+    return table(title, [heading, "Fastest peer", *(PEER_TITLES[form] for form in forms)], rows)
+
+
+def server(results: Results) -> str:
+    def cell(peer: str, stage: str) -> str:
+        if stage not in results.runs("server", peer):
+            return "failed"
+        rate = results.runs("server", peer)[stage]["requests_per_s"]
+        taken = results.rounds("server", peer)[stage][-1]["taken_bytes"]
+        return f"{rate:,.0f} / {mib_taken(peer, taken)}"
+
+    peers = results.peers("server")
+    if not peers:
+        return ""
+    stages = {"start": "At the start", "end": f"After {results.context['server_seconds']:g} s"}
+    rows = [
+        [name, *(cell(peer, stage) for peer in peers), str(server_ratio(results, stage) or "-")]
+        for stage, name in stages.items()
+    ]
+    header = ["When", *(PEER_TITLES[peer] for peer in peers), "Ratio of the rates"]
+    return table("A stream for each request: requests a second / MiB taken", header, rows)
 
 
 def latency(results: Results, trace: str) -> str:
@@ -165,6 +200,7 @@ def circumstances(results: Results) -> str:
 
 
 def report(results: Results) -> str:
+    """The tables of docs/benchmarks.md in its order, then what a developer looks at."""
     taken = [("taken_1", ".3f"), ("taken_5", ".3f")]
     times = [("ns_per_event", ",.0f"), ("cold_ms", ",.1f")]
     pair = ("ns_per_pair", ",.0f")
@@ -173,16 +209,19 @@ def report(results: Results) -> str:
         by_trace(results, "Memory taken over peak live: one pass / five", "memory", taken),
         by_trace(results, "Room needed over peak live", "room", [("room", ".2f")]),
         by_trace(results, "Warm ns per event / cold pass in ms", "time", times),
-        tarn_counts(results),
-        *(queued(results, trace) for trace in results.cases("queued")),
+        leads(results, "Warm replay: times as fast as the fastest peer", "time", "Trace"),
         *(latency(results, trace) for trace in results.cases("latency")),
         by_number(results, "A warm pair, ns", "pair", "Size", pair),
+        leads(results, "A warm pair: times as fast as the fastest peer", "pair", "Size"),
         by_number(results, "Random victims, ns a call", "random", "Live blocks", times[0]),
         by_number(results, "Calls a microsecond", "threads", "Threads", ("events_per_us", ".2f")),
         *(pipeline(results, size) for size in results.cases("pipeline")),
         by_number(results, "A zeroed block, µs", "zeroed", "Size", ("us_per_block", ".1f")),
+        *(queued(results, trace) for trace in results.cases("queued")),
+        server(results),
         by_number(results, "A warm pair of pinned memory, ns", "pinned", "Size", pair),
         scaling(results),
+        tarn_counts(results),
         targets(results),
         failures(results),
     ]

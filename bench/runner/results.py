@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Any
 
 # In the order of the tables' columns.
 PEER_TITLES = {
     "tarn": "Tarn",
     "stream": "tarn::Stream",
+    "promised": "Tarn promised",
     "async": "cudaMallocAsync",
     "torch": "PyTorch",
     "expandable": "PyTorch expandable",
@@ -26,21 +28,15 @@ PEER_TITLES = {
 
 @dataclass
 class Results:
-    """Each benchmark is named MEASURE/PEER/CASE, where a case is a trace or a number."""
+    """Each benchmark is named MEASURE/PEER/CASE, and has an entry for each of its rounds."""
 
     context: dict[str, Any] = field(default_factory=dict)
     benchmarks: list[dict[str, Any]] = field(default_factory=list)
 
     def add_json(self, text: str) -> None:
-        """Takes what one process wrote, which is unclosed if the process was cut short."""
-        for ending in ("", "]}"):
-            try:
-                document = json.loads(text + ending)
-            except json.JSONDecodeError:
-                continue
-            self.context = document["context"] | self.context
-            self.benchmarks += document["benchmarks"]
-            return
+        document = json.loads(text)
+        self.context = document["context"] | self.context
+        self.benchmarks += document["benchmarks"]
 
     def add_error(self, name: str, message: str) -> None:
         self.benchmarks.append({"name": name, "error_occurred": True, "error_message": message})
@@ -53,10 +49,10 @@ class Results:
 
     def errors(self) -> dict[str, list[str]]:
         """Returns the names of the failed benchmarks, by message."""
+        failed = [run for run in self.benchmarks if run.get("error_occurred")]
         errors: dict[str, list[str]] = {}
-        for run in self.benchmarks:
-            if run.get("error_occurred"):
-                errors.setdefault(run["error_message"], []).append("/".join(key(run)))
+        for message, name in dict.fromkeys((run["error_message"], key(run)) for run in failed):
+            errors.setdefault(message, []).append("/".join(name))
         return errors
 
     def peers(self, measure: str) -> list[str]:
@@ -68,12 +64,27 @@ class Results:
         found = {case for of, _, case in map(key, self.benchmarks) if of == measure}
         return sorted(found, key=lambda case: (int(case) if case.isdigit() else 0, case))
 
-    def runs(self, measure: str, peer: str) -> dict[str, dict[str, Any]]:
-        """Returns the runs that succeeded, by case."""
+    def rounds(self, measure: str, peer: str) -> dict[str, list[dict[str, Any]]]:
+        """Returns the rounds of each case in which none failed."""
+        by_case: dict[str, list[dict[str, Any]]] = {}
+        for run in self.benchmarks:
+            if run["name"].startswith(f"{measure}/{peer}/"):
+                by_case.setdefault(key(run)[2], []).append(run)
         return {
-            key(run)[2]: run
-            for run in self.benchmarks
-            if key(run)[:2] == (measure, peer) and not run.get("error_occurred")
+            case: runs
+            for case, runs in by_case.items()
+            if not any(run.get("error_occurred") for run in runs)
+        }
+
+    def runs(self, measure: str, peer: str) -> dict[str, dict[str, float]]:
+        """Returns the median of each figure over those rounds."""
+        return {
+            case: {
+                figure: median(run[figure] for run in runs)
+                for figure, value in runs[0].items()
+                if isinstance(value, int | float)
+            }
+            for case, runs in self.rounds(measure, peer).items()
         }
 
     def figures(self, measure: str, peer: str, figure: str) -> dict[str, float]:

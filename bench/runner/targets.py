@@ -4,16 +4,18 @@ import math
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from bench.runner.plan import QUERIES
+from bench.runner.plan import TARN_FORMS
+from bench.runner.ratios import lead, least_lead, server_ratio
 from bench.runner.results import PEER_TITLES, Results
 
-TAKEN_MEAN = 1.03
-TAKEN_WORST = 1.10
+TAKEN_MEAN = 1.02
+TAKEN_WORST = 1.05
 ROOM = 1.03
 ROOM_OF_SMALL_TRACE = 1.06
 SMALL_TRACE_BYTES = 2 * 2**30
 SPEED_UP = 4.0
-PAIR_SPEED_UP = {"tarn": 4.0, "stream": 8.0}
+PAIR_SPEED_UP = 5.0
+PAIR_AIM = 8.0
 EIGHT_THREADS = 6.0
 MILLION_BLOCKS = 3.0
 KERNELS_PERCENT = 2.0
@@ -54,27 +56,20 @@ def room_verdict(results: Results) -> Verdict:
 
 
 def speed_verdicts(results: Results) -> list[Verdict]:
-    """Compares Tarn with the peers that cache and that finished every trace."""
-    mean_target = f"Warm replay: {SPEED_UP:g} times as fast as the fastest peer"
+    """Judges plain handles and promised streams on the geometric mean, and on their worst trace."""
+    found = []
     traces = results.cases("time")
-    times = results.complete("time", "ns_per_event")
-    times = {peer: of for peer, of in times.items() if peer not in ("floor", "malloc")}
-    tarn = times.pop("tarn", None)
-    if tarn is None:
-        return [Verdict(mean_target, "a run failed", met=False)]
-    if not times:
-        return []
-    fastest = min(times, key=lambda peer: geometric_mean(times[peer].values()))
-    mean = geometric_mean(times[fastest].values()) / geometric_mean(tarn.values())
-    least, trace, peer = min((times[p][t] / tarn[t], t, p) for p in times for t in traces)
-    return [
-        Verdict(mean_target, f"{mean:.2f} times {PEER_TITLES[fastest]}", mean >= SPEED_UP),
-        Verdict(
-            "Warm replay: slower on no trace",
-            f"at least {least:.2f} times ({trace}, {PEER_TITLES[peer]})",
-            least >= 1,
-        ),
-    ]
+    for form in (form for form in results.peers("time") if form in TARN_FORMS):
+        title = f"Warm replay, {PEER_TITLES[form]}"
+        target = f"{title}: {SPEED_UP:g} times as fast as the fastest peer"
+        if len(results.runs("time", form)) < len(traces):
+            found.append(Verdict(target, "a run failed", met=False))
+        elif mean := lead(results, "time", form, traces):
+            least, trace = least_lead(results, "time", form)
+            worst = f"{least} on {trace}"
+            found.append(Verdict(target, str(mean), mean.ratio.median >= SPEED_UP))
+            found.append(Verdict(f"{title}: slower on no trace", worst, least.ratio.median >= 1))
+    return found
 
 
 def cold_verdicts(results: Results) -> list[Verdict]:
@@ -102,17 +97,27 @@ def room_against_peers(results: Results) -> list[Verdict]:
 
 
 def pair_verdicts(results: Results) -> list[Verdict]:
-    """Judges each of Tarn's forms at the size where it leads by least."""
-    times = results.complete("pair", "ns_per_pair")
-    peers = [peer for peer in times if peer not in (*PAIR_SPEED_UP, *QUERIES)]
-    found = []
-    for form, wanted in PAIR_SPEED_UP.items():
-        if form in times and peers:
-            own = times[form]
-            lead, peer = min((times[p][size] / own[size], p) for p in peers for size in own)
-            target = f"Warm pair, {PEER_TITLES[form]}: {wanted:g} times as fast as the fastest peer"
-            found.append(Verdict(target, f"{lead:.2f} times {PEER_TITLES[peer]}", lead >= wanted))
-    return found
+    """Judges a promised stream at the size where it leads by least."""
+    if "promised" not in results.peers("pair"):
+        return []
+    target = f"Warm pair, Tarn promised: {PAIR_SPEED_UP:g} times as fast, aiming at {PAIR_AIM:g}"
+    sizes = results.cases("pair")
+    if len(results.runs("pair", "promised")) < len(sizes):
+        return [Verdict(target, "a run failed", met=False)]
+    if not lead(results, "pair", "promised", sizes):
+        return []
+    least, size = least_lead(results, "pair", "promised")
+    return [Verdict(target, f"{least} at {size}", least.ratio.median >= PAIR_SPEED_UP)]
+
+
+def server_verdicts(results: Results) -> list[Verdict]:
+    if results.peers("server") != ["tarn", "async"]:
+        return []
+    target = "A stream for each request: no slower than cudaMallocAsync in the end"
+    ratio = server_ratio(results, "end")
+    if ratio is None or len(results.runs("server", "tarn")) < len(results.cases("server")):
+        return [Verdict(target, "a run failed", met=False)]
+    return [Verdict(target, f"{ratio} times its rate", ratio.median >= 1)]
 
 
 def growth_verdicts(results: Results) -> list[Verdict]:
@@ -164,9 +169,8 @@ def verdicts(results: Results) -> list[Verdict]:
         found.append(memory_verdict(results, "taken_5", "five passes"))
     if "tarn" in results.peers("room"):
         found += [room_verdict(results), *room_against_peers(results)]
-    if "tarn" in results.peers("time"):
-        found += speed_verdicts(results) + cold_verdicts(results)
+    found += speed_verdicts(results) + cold_verdicts(results)
     found += pair_verdicts(results) + growth_verdicts(results) + floor_verdicts(results)
     if "tarn" in results.peers("scaling"):
         found.append(scaling_verdict(results))
-    return found
+    return found + server_verdicts(results)

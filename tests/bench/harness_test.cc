@@ -14,6 +14,7 @@
 #include "bench/harness/call_measures.h"
 #include "bench/harness/kernel_measures.h"
 #include "bench/harness/measures.h"
+#include "bench/harness/server.h"
 
 namespace tarn::bench {
 namespace {
@@ -41,7 +42,8 @@ class FakeDevice : public Device {
   }
   void Release(void* /*held*/) override { free += held_; }
   cudaStream_t CreateStream() override {
-    return reinterpret_cast<cudaStream_t>(static_cast<uintptr_t>(++streams));
+    ++streams;
+    return newest_stream = reinterpret_cast<cudaStream_t>(++streams_created);
   }
   void DestroyStream(cudaStream_t /*stream*/) override { --streams; }
   void Touch(void* /*block*/, Bytes /*size*/, Duration duration, cudaStream_t /*stream*/) override {
@@ -59,6 +61,8 @@ class FakeDevice : public Device {
   Bytes free = kCapacity;
   Duration now{};
   int streams = 0;
+  uintptr_t streams_created = 0;
+  cudaStream_t newest_stream = nullptr;
   int samples = 0;
 
  private:
@@ -211,6 +215,55 @@ TEST_F(MeasuresTest, QueuedTimeIncludesTheKernels) {
       UnorderedElementsAre(Pair("cold_ms", DoubleEq(3.0606)), Pair("warm_ms", DoubleEq(3.0006)),
                            Pair("host_ms", DoubleEq(0.0005)), Pair("taken", DoubleEq(1.175)),
                            Pair("growths", 3)));
+}
+
+// Takes a microsecond a call, and exactly what is live.
+class ServerPeer : public Peer {
+ public:
+  explicit ServerPeer(FakeDevice& device) : device_(device) {}
+
+  cudaError_t Allocate(void** block, size_t size, cudaStream_t stream) override {
+    *block = this;
+    device_.free -= Bytes(size);
+    return Count("allocations", stream);
+  }
+  cudaError_t Free(void* block, size_t size, cudaStream_t stream) override {
+    EXPECT_EQ(block, this);
+    device_.free += Bytes(size);
+    return Count("frees", stream);
+  }
+  std::string Explain(cudaError_t /*error*/) override { return {}; }
+  Figures Counts() override { return counts_; }
+
+ private:
+  cudaError_t Count(const std::string& call, cudaStream_t stream) {
+    device_.now += microseconds(1);
+    ++counts_[stream == device_.newest_stream ? call : "on_older_streams"];
+    return cudaSuccess;
+  }
+
+  FakeDevice& device_;
+  Figures counts_;
+};
+
+TEST_F(MeasuresTest, AServerMakesAStreamForEachRequestAndKeepsItsLastResults) {
+  device_.free = start_ = GiB(9);
+  Server server(device_, [&] { return std::make_unique<ServerPeer>(device_); });
+  // Seven calls a request, until there is an oldest result to free.
+  EXPECT_EQ(server.Serve(microseconds(16 * 7)).at("frees"), 16 * 3);
+
+  // What another server takes between two slices is not this one's.
+  void* const held = device_.Hold(MiB(1));
+  const Figures figures = server.Serve(microseconds(100 * 8));
+  device_.Release(held);
+
+  // A request has eight calls, and four kernels of 5 µs. Only the model is on a lasting stream.
+  EXPECT_THAT(figures,
+              UnorderedElementsAre(Pair("requests_per_s", DoubleEq(1e6 / 28)),
+                                   Pair("taken_bytes", 16 * 4096), Pair("allocations", 116 * 4),
+                                   Pair("frees", 116 * 4 - 16), Pair("on_older_streams", 1)));
+  EXPECT_EQ(device_.streams_created, 2U + 116U);
+  EXPECT_EQ(device_.streams, 2);
 }
 
 }  // namespace
