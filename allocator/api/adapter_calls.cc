@@ -60,22 +60,22 @@ cudaError_t MallocWithWord(const char* function, void** ptr, uint64_t word, Allo
 
 extern "C" {
 
-cudaError_t tarnBlockMallocAsync(void** ptr, size_t size, tarnPool_t pool, cudaStream_t stream,
-                                 uint64_t word) {
+TARN_API cudaError_t tarnBlockMallocAsync(void** ptr, size_t size, tarnPool_t pool,
+                                          cudaStream_t stream, uint64_t word) {
   return MallocWithWord(__func__, ptr, word, [&](Allocator& allocator) {
     return allocator.AllocateAsync(Bytes(size), Unwrap(stream, DefaultStream::kLegacy),
                                    Contents::kAny, Unwrap(pool), Word{word});
   });
 }
 
-cudaError_t tarnBlockMalloc(void** ptr, size_t size, tarnPool_t pool, uint64_t word) {
+TARN_API cudaError_t tarnBlockMalloc(void** ptr, size_t size, tarnPool_t pool, uint64_t word) {
   return MallocWithWord(__func__, ptr, word, [&](Allocator& allocator) {
     return allocator.Allocate(Bytes(size), Unwrap(pool), Word{word});
   });
 }
 
-[[gnu::flatten]] void* tarnBlockTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream stream,
-                                          uint64_t word) try {
+[[gnu::flatten]] TARN_API void* tarnBlockTryMalloc(size_t size, tarnPool_t pool,
+                                                   tarnKnownStream stream, uint64_t word) try {
   const KnownStream known = Unwrap(stream);
   const auto allocate = [&](Allocator* allocator, auto named) {
     return allocator->AllocateIfCached(Bytes(size), named, Unwrap(pool), Word{word}).pointer();
@@ -90,7 +90,7 @@ cudaError_t tarnBlockMalloc(void** ptr, size_t size, tarnPool_t pool, uint64_t w
   return nullptr;
 }
 
-[[gnu::flatten]] int tarnBlockDrop(void* ptr, tarnBlock* block) {
+[[gnu::flatten]] TARN_API int tarnBlockDrop(void* ptr, tarnBlock* block) {
   Allocator* const allocator = the_allocator.load(std::memory_order_acquire);
   if (allocator != nullptr && Answer(allocator->DropIfPlain(Address::Of(ptr)), block) != 0) {
     return 1;
@@ -98,26 +98,26 @@ cudaError_t tarnBlockMalloc(void** ptr, size_t size, tarnPool_t pool, uint64_t w
   return DropSlowly(Address::Of(ptr), block);
 }
 
-int tarnBlockAt(const void* ptr, tarnBlock* block) {
+TARN_API int tarnBlockAt(const void* ptr, tarnBlock* block) {
   return Ask(__func__, [&](Allocator& allocator) {
     return Answer(allocator.BlockAt(Address::Of(ptr)), block);
   });
 }
 
-int tarnBlockAround(const void* ptr, tarnBlock* block) {
+TARN_API int tarnBlockAround(const void* ptr, tarnBlock* block) {
   return Ask(__func__, [&](Allocator& allocator) {
     return Answer(allocator.BlockAround(Address::Of(ptr)), block);
   });
 }
 
-int tarnBlockSwapWord(const void* ptr, uint64_t from, uint64_t to) {
+TARN_API int tarnBlockSwapWord(const void* ptr, uint64_t from, uint64_t to) {
   return Ask(__func__, [&](Allocator& allocator) {
     return allocator.SwapWord(Address::Of(ptr), Word{from}, Word{to});
   });
 }
 
-cudaError_t tarnBlockForEach(tarnPool_t pool, void (*visit)(const tarnBlock*, void*),
-                             void* user_data) {
+TARN_API cudaError_t tarnBlockForEach(tarnPool_t pool, void (*visit)(const tarnBlock*, void*),
+                                      void* user_data) {
   const auto list = [&](Allocator& allocator) {
     if (visit == nullptr) return NullArgument("visit");
     for (const LiveBlock& live : allocator.BlocksWithWords(Unwrap(pool))) {
@@ -129,7 +129,7 @@ cudaError_t tarnBlockForEach(tarnPool_t pool, void (*visit)(const tarnBlock*, vo
   return Release(__func__, list, list);
 }
 
-cudaError_t tarnExpectCapture(cudaStream_t stream, uint64_t* token) {
+TARN_API cudaError_t tarnExpectCapture(cudaStream_t stream, uint64_t* token) {
   return Call(__func__, [&](Allocator& allocator) {
     if (token == nullptr) return NullArgument("token");
     *token = allocator.graphs().Expect(Unwrap(stream, DefaultStream::kLegacy));
@@ -137,7 +137,7 @@ cudaError_t tarnExpectCapture(cudaStream_t stream, uint64_t* token) {
   });
 }
 
-cudaError_t tarnForgetCapture(uint64_t token) {
+TARN_API cudaError_t tarnForgetCapture(uint64_t token) {
   const auto forget = [&](Allocator& allocator) {
     allocator.graphs().ForgetExpected(token);
     return Status();
@@ -145,7 +145,7 @@ cudaError_t tarnForgetCapture(uint64_t token) {
   return Release(__func__, forget, forget);
 }
 
-cudaError_t tarnAnyCapture(int* any) {
+TARN_API cudaError_t tarnAnyCapture(int* any) {
   return Call(__func__, [&](Allocator& allocator) {
     if (any == nullptr) return NullArgument("any");
     *any = allocator.graphs().AnyAnnouncedOrInProgress() ? 1 : 0;

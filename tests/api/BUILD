@@ -49,8 +49,12 @@ sh_test(
     args = [
         "$(NM)",
         "$(rootpath //allocator:libtarn.so)",
+        "$(rootpaths //allocator/api:c_headers)",
     ],
-    data = ["//allocator:libtarn.so"],
+    data = [
+        "//allocator:libtarn.so",
+        "//allocator/api:c_headers",
+    ],
     tags = ["nosan"],
     toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"],
 )

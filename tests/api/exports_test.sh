@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: exports_test.sh NM LIBTARN
-# libtarn.so exports only its API, and loads on a machine that has no CUDA library.
+# Usage: exports_test.sh NM LIBTARN HEADER...
+# libtarn.so exports its API and nothing else, and loads on a machine that has no CUDA library.
 set -euo pipefail
 
 exported=$("$1" --dynamic --defined-only "$2" | awk '$2 != "A" { print $3 }')
@@ -12,7 +12,11 @@ fail() {
   exit 1
 }
 
-grep -q '^tarnMallocAsync' <<<"$exported" || fail "tarnMallocAsync is not exported."
+for name in $(cat "${@:3}" | grep -oP '^TARN_API [^(]*\K\btarn\w+(?=\()'); do
+  grep -qx "$name" <<<"$exported" || fail "$name is not exported."
+  declared=1
+done
+[[ -v declared ]] || fail "The headers declare no function."
 grep -q '^libc\.so' <<<"$needed" || fail "Could not read the libraries that $2 needs."
 if grep -v '^tarn[A-Z]' <<<"$exported"; then
   fail "These symbols are exported, and are not part of the API."
