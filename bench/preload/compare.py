@@ -1,4 +1,4 @@
-"""Times an ordinary CUDA program alone, under `tarn run`, and with --defer-free.
+"""Times an ordinary CUDA program alone, under `tarn run`, with --defer-free, and with no clearing.
 
 It exits with 1 if an output differs or a target is missed.
 """
@@ -18,6 +18,7 @@ WAYS: dict[str, list[str | Path]] = {
     "alone": [],
     "tarn run": [TARN, "run", "--"],
     "tarn run --defer-free": [TARN, "run", "--defer-free", "--"],
+    "and zero=request": ["env", "TARN_OPTIONS=zero=request", TARN, "run", "--defer-free", "--"],
 }
 TARGET_SPEED_UP = 4
 

@@ -1,10 +1,6 @@
 #include "preload/driver/driver.h"
 
-#include <dlfcn.h>
-
 namespace tarn::preload {
-
-constexpr const char* kDriverFile = "libcuda.so.1";
 
 Dlsym RealDlsym() {
   static constinit std::atomic<void*> real{nullptr};
@@ -15,23 +11,18 @@ Dlsym RealDlsym() {
   return reinterpret_cast<Dlsym>(real.load(std::memory_order_relaxed));
 }
 
-void* DriverSymbol::Find() {
+void* DriverSymbol::Find(int dlopen_flags) {
+  if (void* const known = address_.load(std::memory_order_relaxed)) return known;
   // This finds it under whatever path it was loaded. It is never closed, so addresses stay good.
-  void* const library = dlopen(kDriverFile, RTLD_LAZY | RTLD_NOLOAD);
+  void* const library = dlopen("libcuda.so.1", RTLD_LAZY | dlopen_flags);
   void* const found = library != nullptr ? RealDlsym()(library, name_) : nullptr;
   dlerror();  // A failure here is not the program's.
   address_.store(found, std::memory_order_relaxed);
   return found;
 }
 
-// A library may export stubs that load the driver when first called. Its calls come here instead.
-void* DriverSymbol::LoadAndFind() {
-  dlopen(kDriverFile, RTLD_LAZY);
-  return Find();
-}
-
 void FindAllDriverSymbols() {
-#define TARN_FIND(symbol, name, version, Type) driver::symbol.address();
+#define TARN_FIND(symbol, ...) driver::symbol.address();
   TARN_HOOKED_CALLS(TARN_FIND)
   TARN_UNHOOKED_CALLS(TARN_FIND)
 #undef TARN_FIND
@@ -41,6 +32,12 @@ std::optional<uint64_t> IdOf(CUcontext context) {
   unsigned long long id = 0;
   if (context == nullptr || driver::CtxGetId(context, &id) != CUDA_SUCCESS) return std::nullopt;
   return id;
+}
+
+int DeviceCount() {
+  int count = 0;
+  driver::DeviceGetCount(&count);
+  return count;
 }
 
 bool PrimaryIsActive(CUdevice device) {

@@ -2,6 +2,8 @@
 #ifndef TARN_PRELOAD_DRIVER_DRIVER_H_
 #define TARN_PRELOAD_DRIVER_DRIVER_H_
 
+#include <dlfcn.h>
+
 #include <atomic>
 #include <cstdint>
 #include <optional>
@@ -21,22 +23,12 @@ class DriverSymbol {
 
   const char* name() const { return name_; }
   // Null while the driver is not loaded, or if it is too old to have the symbol.
-  void* address() {
-    void* const known = address_.load(std::memory_order_relaxed);
-    return known != nullptr ? known : Find();
-  }
+  void* address() { return Find(RTLD_NOLOAD); }
 
  protected:
-  // Loads the driver first if need be.
-  void* AddressToCall() {
-    void* const known = address();
-    return known != nullptr ? known : LoadAndFind();
-  }
+  void* Find(int dlopen_flags);
 
  private:
-  void* Find();
-  void* LoadAndFind();
-
   const char* name_;
   std::atomic<void*> address_{nullptr};
 };
@@ -50,7 +42,8 @@ class DriverFunction<CUresult (*)(Parameters...)> : public DriverSymbol {
   using DriverSymbol::DriverSymbol;
 
   CUresult operator()(Parameters... arguments) {
-    const auto function = reinterpret_cast<CUresult (*)(Parameters...)>(AddressToCall());
+    // This loads the driver if need be, since a library may export stubs that would have.
+    const auto function = reinterpret_cast<CUresult (*)(Parameters...)>(Find(0));
     return function != nullptr ? function(arguments...) : CUDA_ERROR_NOT_FOUND;
   }
 };
@@ -89,6 +82,7 @@ CUresult WithContext(CUcontext context, Call call) {
   return result;
 }
 
+int DeviceCount();
 bool PrimaryIsActive(CUdevice device);
 // Null unless it is active.
 CUcontext PrimaryOf(CUdevice device);
@@ -106,11 +100,6 @@ class RelaxedMode {
  private:
   CUstreamCaptureMode earlier_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
-
-// What a _ptsz function means by `stream`.
-inline CUstream PerThread(CUstream stream) {
-  return stream != nullptr ? stream : CU_STREAM_PER_THREAD;
-}
 
 }  // namespace tarn::preload
 

@@ -9,6 +9,7 @@
 
 // Each row has an exported symbol, the name and the CUDA version by which cuGetProcAddress knows
 // it, and its type. Names lack their "cu". A symbol that ends in _ptsz is the per-thread form.
+#define TARN_BOTH(X, symbol, ...) X(symbol, __VA_ARGS__) X(symbol##_ptsz, __VA_ARGS__)
 #define TARN_HOOKED_CALLS(X)                                                                      \
   X(CtxCreate_v2, CtxCreate, 3020, PFN_cuCtxCreate_v3020)                                         \
   X(CtxCreate_v3, CtxCreate, 11040, PFN_cuCtxCreate_v11040)                                       \
@@ -30,13 +31,11 @@
   X(Init, Init, 2000, PFN_cuInit_v2000)                                                           \
   X(IpcGetMemHandle, IpcGetMemHandle, 4010, PFN_cuIpcGetMemHandle_v4010)                          \
   X(MemAlloc_v2, MemAlloc, 3020, PFN_cuMemAlloc_v3020)                                            \
-  X(MemAllocAsync, MemAllocAsync, 11020, PFN_cuMemAllocAsync_v11020)                              \
-  X(MemAllocAsync_ptsz, MemAllocAsync, 11020, PFN_cuMemAllocAsync_v11020_ptsz)                    \
+  TARN_BOTH(X, MemAllocAsync, MemAllocAsync, 11020, PFN_cuMemAllocAsync_v11020)                   \
   X(MemAllocHost_v2, MemAllocHost, 3020, PFN_cuMemAllocHost_v3020)                                \
   X(MemAllocPitch_v2, MemAllocPitch, 3020, PFN_cuMemAllocPitch_v3020)                             \
   X(MemFree_v2, MemFree, 3020, PFN_cuMemFree_v3020)                                               \
-  X(MemFreeAsync, MemFreeAsync, 11020, PFN_cuMemFreeAsync_v11020)                                 \
-  X(MemFreeAsync_ptsz, MemFreeAsync, 11020, PFN_cuMemFreeAsync_v11020_ptsz)                       \
+  TARN_BOTH(X, MemFreeAsync, MemFreeAsync, 11020, PFN_cuMemFreeAsync_v11020)                      \
   X(MemFreeHost, MemFreeHost, 2000, PFN_cuMemFreeHost_v2000)                                      \
   X(MemGetAddressRange_v2, MemGetAddressRange, 3020, PFN_cuMemGetAddressRange_v3020)              \
   X(MemGetInfo_v2, MemGetInfo, 3020, PFN_cuMemGetInfo_v3020)                                      \
@@ -52,67 +51,53 @@
   X(PointerGetAttribute, PointerGetAttribute, 4000, PFN_cuPointerGetAttribute_v4000)              \
   X(PointerGetAttributes, PointerGetAttributes, 7000, PFN_cuPointerGetAttributes_v7000)           \
   X(PointerSetAttribute, PointerSetAttribute, 6000, PFN_cuPointerSetAttribute_v6000)              \
-  X(StreamBeginCapture, StreamBeginCapture, 10000, StreamCall)                                    \
-  X(StreamBeginCapture_ptsz, StreamBeginCapture, 10000, StreamCall)                               \
-  X(StreamBeginCapture_v2, StreamBeginCapture, 10010, PFN_cuStreamBeginCapture_v10010)            \
-  X(StreamBeginCapture_v2_ptsz, StreamBeginCapture, 10010, PFN_cuStreamBeginCapture_v10010_ptsz)  \
-  X(StreamBeginCaptureToCig, StreamBeginCaptureToCig, 13010, BeginCigCall)                        \
-  X(StreamBeginCaptureToCig_ptsz, StreamBeginCaptureToCig, 13010, BeginCigCall)                   \
-  X(StreamBeginCaptureToGraph, StreamBeginCaptureToGraph, 12030,                                  \
-    PFN_cuStreamBeginCaptureToGraph_v12030)                                                       \
-  X(StreamBeginCaptureToGraph_ptsz, StreamBeginCaptureToGraph, 12030,                             \
-    PFN_cuStreamBeginCaptureToGraph_v12030_ptsz)                                                  \
-  X(StreamBeginRecaptureToGraph, StreamBeginRecaptureToGraph, 13030, RecaptureCall)               \
-  X(StreamBeginRecaptureToGraph_ptsz, StreamBeginRecaptureToGraph, 13030, RecaptureCall)          \
-  X(StreamCreate, StreamCreate, 2000, PFN_cuStreamCreate_v2000)                                   \
+  TARN_BOTH(X, StreamBeginCapture, StreamBeginCapture, 10000, StreamCall)                         \
+  TARN_BOTH(X, StreamBeginCapture_v2, StreamBeginCapture, 10010, PFN_cuStreamBeginCapture_v10010) \
+  TARN_BOTH(X, StreamBeginCaptureToCig, StreamBeginCaptureToCig, 13010, BeginCigCall)             \
+  TARN_BOTH(X, StreamBeginCaptureToGraph, StreamBeginCaptureToGraph, 12030,                       \
+            PFN_cuStreamBeginCaptureToGraph_v12030)                                               \
+  TARN_BOTH(X, StreamBeginRecaptureToGraph, StreamBeginRecaptureToGraph, 13030, RecaptureCall)    \
   X(StreamDestroy_v2, StreamDestroy, 4000, StreamCall)                                            \
-  X(StreamEndCapture, StreamEndCapture, 10000, PFN_cuStreamEndCapture_v10000)                     \
-  X(StreamEndCapture_ptsz, StreamEndCapture, 10000, PFN_cuStreamEndCapture_v10000_ptsz)           \
-  X(StreamEndCaptureToCig, StreamEndCaptureToCig, 13010, StreamCall)                              \
-  X(StreamEndCaptureToCig_ptsz, StreamEndCaptureToCig, 13010, StreamCall)
+  TARN_BOTH(X, StreamEndCapture, StreamEndCapture, 10000, PFN_cuStreamEndCapture_v10000)          \
+  TARN_BOTH(X, StreamEndCaptureToCig, StreamEndCaptureToCig, 13010, StreamCall)
 
 // These take memory from the driver, and are hooked only to try them again when it has none.
-#define TARN_RETRIED_CALLS(X)                                                    \
-  X(Array3DCreate_v2, Array3DCreate, 3020, AnyCall)                              \
-  X(ArrayCreate_v2, ArrayCreate, 3020, AnyCall)                                  \
-  X(CtxSetLimit, CtxSetLimit, 3010, AnyCall)                                     \
-  X(FuncLoad, FuncLoad, 12040, AnyCall)                                          \
-  X(GraphInstantiate, GraphInstantiate, 10000, AnyCall)                          \
-  X(GraphInstantiate_v2, GraphInstantiate, 11000, AnyCall)                       \
-  X(GraphInstantiateWithFlags, GraphInstantiateWithFlags, 11040, AnyCall)        \
-  X(GraphInstantiateWithParams, GraphInstantiateWithParams, 12000, AnyCall)      \
-  X(GraphInstantiateWithParams_ptsz, GraphInstantiateWithParams, 12000, AnyCall) \
-  X(GraphLaunch, GraphLaunch, 10000, AnyCall)                                    \
-  X(GraphLaunch_ptsz, GraphLaunch, 10000, AnyCall)                               \
-  X(GraphUpload, GraphUpload, 11010, AnyCall)                                    \
-  X(GraphUpload_ptsz, GraphUpload, 11010, AnyCall)                               \
-  X(GreenCtxCreate, GreenCtxCreate, 12040, AnyCall)                              \
-  X(KernelGetFunction, KernelGetFunction, 12000, AnyCall)                        \
-  X(LaunchCooperativeKernel, LaunchCooperativeKernel, 9000, AnyCall)             \
-  X(LaunchCooperativeKernel_ptsz, LaunchCooperativeKernel, 9000, AnyCall)        \
-  X(LaunchKernel, LaunchKernel, 4000, AnyCall)                                   \
-  X(LaunchKernel_ptsz, LaunchKernel, 7000, AnyCall)                              \
-  X(LaunchKernelEx, LaunchKernelEx, 11060, AnyCall)                              \
-  X(LaunchKernelEx_ptsz, LaunchKernelEx, 11060, AnyCall)                         \
-  X(LibraryGetGlobal, LibraryGetGlobal, 12000, AnyCall)                          \
-  X(LibraryGetKernel, LibraryGetKernel, 12000, AnyCall)                          \
-  X(LibraryGetModule, LibraryGetModule, 12000, AnyCall)                          \
-  X(LibraryLoadData, LibraryLoadData, 12000, AnyCall)                            \
-  X(LibraryLoadFromFile, LibraryLoadFromFile, 12000, AnyCall)                    \
-  X(MemAllocFromPoolAsync, MemAllocFromPoolAsync, 11020, AnyCall)                \
-  X(MemAllocFromPoolAsync_ptsz, MemAllocFromPoolAsync, 11020, AnyCall)           \
-  X(MemAllocManaged, MemAllocManaged, 6000, AnyCall)                             \
-  X(MemCreate, MemCreate, 10020, AnyCall)                                        \
-  X(MemHostRegister_v2, MemHostRegister, 6050, AnyCall)                          \
-  X(MemMap, MemMap, 10020, AnyCall)                                              \
-  X(MemSetAccess, MemSetAccess, 10020, AnyCall)                                  \
-  X(MipmappedArrayCreate, MipmappedArrayCreate, 5000, AnyCall)                   \
-  X(ModuleGetFunction, ModuleGetFunction, 2000, AnyCall)                         \
-  X(ModuleGetGlobal_v2, ModuleGetGlobal, 3020, AnyCall)                          \
-  X(ModuleLoad, ModuleLoad, 2000, AnyCall)                                       \
-  X(ModuleLoadData, ModuleLoadData, 2000, AnyCall)                               \
-  X(ModuleLoadDataEx, ModuleLoadDataEx, 2010, AnyCall)                           \
-  X(ModuleLoadFatBinary, ModuleLoadFatBinary, 2000, AnyCall)                     \
+#define TARN_RETRIED_CALLS(X)                                                          \
+  X(Array3DCreate_v2, Array3DCreate, 3020, AnyCall)                                    \
+  X(ArrayCreate_v2, ArrayCreate, 3020, AnyCall)                                        \
+  X(CtxSetLimit, CtxSetLimit, 3010, AnyCall)                                           \
+  X(FuncLoad, FuncLoad, 12040, AnyCall)                                                \
+  X(GraphInstantiate, GraphInstantiate, 10000, AnyCall)                                \
+  X(GraphInstantiate_v2, GraphInstantiate, 11000, AnyCall)                             \
+  X(GraphInstantiateWithFlags, GraphInstantiateWithFlags, 11040, AnyCall)              \
+  TARN_BOTH(X, GraphInstantiateWithParams, GraphInstantiateWithParams, 12000, AnyCall) \
+  TARN_BOTH(X, GraphLaunch, GraphLaunch, 10000, AnyCall)                               \
+  TARN_BOTH(X, GraphUpload, GraphUpload, 11010, AnyCall)                               \
+  X(GreenCtxCreate, GreenCtxCreate, 12040, AnyCall)                                    \
+  X(KernelGetFunction, KernelGetFunction, 12000, AnyCall)                              \
+  TARN_BOTH(X, LaunchCooperativeKernel, LaunchCooperativeKernel, 9000, AnyCall)        \
+  X(LaunchKernel, LaunchKernel, 4000, AnyCall)                                         \
+  X(LaunchKernel_ptsz, LaunchKernel, 7000, AnyCall)                                    \
+  TARN_BOTH(X, LaunchKernelEx, LaunchKernelEx, 11060, AnyCall)                         \
+  X(LibraryGetGlobal, LibraryGetGlobal, 12000, AnyCall)                                \
+  X(LibraryGetKernel, LibraryGetKernel, 12000, AnyCall)                                \
+  X(LibraryGetModule, LibraryGetModule, 12000, AnyCall)                                \
+  X(LibraryLoadData, LibraryLoadData, 12000, AnyCall)                                  \
+  X(LibraryLoadFromFile, LibraryLoadFromFile, 12000, AnyCall)                          \
+  TARN_BOTH(X, MemAllocFromPoolAsync, MemAllocFromPoolAsync, 11020, AnyCall)           \
+  X(MemAllocManaged, MemAllocManaged, 6000, AnyCall)                                   \
+  X(MemCreate, MemCreate, 10020, AnyCall)                                              \
+  X(MemHostRegister_v2, MemHostRegister, 6050, AnyCall)                                \
+  X(MemMap, MemMap, 10020, AnyCall)                                                    \
+  X(MemSetAccess, MemSetAccess, 10020, AnyCall)                                        \
+  X(MipmappedArrayCreate, MipmappedArrayCreate, 5000, AnyCall)                         \
+  X(ModuleGetFunction, ModuleGetFunction, 2000, AnyCall)                               \
+  X(ModuleGetGlobal_v2, ModuleGetGlobal, 3020, AnyCall)                                \
+  X(ModuleLoad, ModuleLoad, 2000, AnyCall)                                             \
+  X(ModuleLoadData, ModuleLoadData, 2000, AnyCall)                                     \
+  X(ModuleLoadDataEx, ModuleLoadDataEx, 2010, AnyCall)                                 \
+  X(ModuleLoadFatBinary, ModuleLoadFatBinary, 2000, AnyCall)                           \
+  X(StreamCreate, StreamCreate, 2000, AnyCall)                                         \
   X(StreamCreateWithPriority, StreamCreateWithPriority, 5050, AnyCall)
 
 // These are only called.

@@ -8,9 +8,9 @@ cc_library(
     ]),
     visibility = ["//preload:__pkg__"],
     deps = [
+        "//preload/counters",
         "//preload/driver",
         "//preload/serve",
-        "//preload/tally",
     ],
     alwayslink = True,
 )

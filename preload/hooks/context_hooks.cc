@@ -7,7 +7,6 @@
 #include "preload/serve/captures.h"
 #include "preload/serve/contexts.h"
 #include "preload/serve/frees.h"
-#include "preload/serve/hold.h"
 #include "preload/serve/tarn_library.h"
 #include "preload/serve/waits.h"
 
@@ -33,17 +32,13 @@ CUresult Created(const CUcontext* context, Create create) {
   return result;
 }
 
-const Context* Served(CUcontext handle) {
-  return StateOfTarn() == TarnState::kServing ? TheContexts().Find(handle) : nullptr;
-}
-
 const Context* ServedPrimary(CUdevice device) {
   return StateOfTarn() == TarnState::kServing ? TheContexts().FindPrimary(device) : nullptr;
 }
 
 // Runs `end`, which may end `context`. That is null if Tarn has nothing in it.
 template <typename End>
-CUresult Ending(const Context* context, End end) {
+CUresult EndContext(const Context* context, End end) {
   const auto end_with_captures = [&] {
     const CUresult result = end();
     ForgetCapturesOfEndedContexts();
@@ -51,16 +46,16 @@ CUresult Ending(const Context* context, End end) {
   };
   if (context == nullptr) return end_with_captures();
   // The times of the context's work can be read only while it lives. And that work may depend on a
-  // thread of another context, whose calls the hold would keep waiting.
+  // thread of another context, whose calls the lock would keep waiting.
   const bool profiling = !Tarn().options.profile.file.empty();
   if (profiling || TheContexts().AnyBeside(*context)) {
     if (Fence fence(*context); fence.recorded() == CUDA_SUCCESS) fence.Await();
   }
-  const SoleHold hold;
+  const std::unique_lock ending(context_end_mutex);
   if (profiling && !AnyCapture()) Tarn().ProfileFlush();
   TheContexts().PrepareEnd(*context);
   const CUresult result = end_with_captures();
-  TheContexts().Sweep();
+  TheContexts().ForgetEnded();
   return result;
 }
 
@@ -68,7 +63,7 @@ CUresult Ending(const Context* context, End end) {
 CUresult ReleasePrimary(CUdevice device, decltype(driver::DevicePrimaryCtxRelease)& release) {
   References& references = ReferencesTo(device);
   const Context* const context = references.of_program == 1 ? ServedPrimary(device) : nullptr;
-  return Ending(context, [&] {
+  return EndContext(context, [&] {
     const CUresult result = release(device);
     if (result != CUDA_SUCCESS) return result;
     --references.of_program;
@@ -85,7 +80,9 @@ CUresult ReleasePrimary(CUdevice device, decltype(driver::DevicePrimaryCtxReleas
 
 CUresult Destroy(CUcontext handle, decltype(driver::CtxDestroy)& destroy) {
   if (StateOfTarn() != TarnState::kOff) TheContexts().NoteDestroying(handle);
-  return Ending(Served(handle), [&] { return destroy(handle); });
+  const bool serving = StateOfTarn() == TarnState::kServing;
+  return EndContext(serving ? TheContexts().Find(handle) : nullptr,
+                    [&] { return destroy(handle); });
 }
 
 // Without memory yet, a plain pool would put off enabling access, perhaps until the program has
@@ -93,7 +90,8 @@ CUresult Destroy(CUcontext handle, decltype(driver::CtxDestroy)& destroy) {
 CUresult GiveFirstPage(const Context& owner) {
   return WithContext(owner.handle, [&] {
     void* block = nullptr;
-    const cudaError_t error = Tarn().MallocFromPool(&block, kDeviceAlignment, owner.pool);
+    const cudaError_t error =
+        Tarn().BlockMalloc(&block, kDeviceAlignment, owner.pools->device, NewBlockWord(0, 0));
     return AsResult(error == cudaSuccess ? Tarn().FreeUnused(block) : error);
   });
 }
@@ -146,24 +144,25 @@ CUresult hook::DevicePrimaryCtxRelease_v2(CUdevice device) {
 }
 
 CUresult hook::DevicePrimaryCtxReset(CUdevice device) {
-  return Ending(ServedPrimary(device), [&] { return driver::DevicePrimaryCtxReset(device); });
+  return EndContext(ServedPrimary(device), [&] { return driver::DevicePrimaryCtxReset(device); });
 }
 
 CUresult hook::DevicePrimaryCtxReset_v2(CUdevice device) {
-  return Ending(ServedPrimary(device), [&] { return driver::DevicePrimaryCtxReset_v2(device); });
+  return EndContext(ServedPrimary(device),
+                    [&] { return driver::DevicePrimaryCtxReset_v2(device); });
 }
 
 // Besides reaching mapped pages, this makes a free wait for the current context too.
 CUresult hook::CtxEnablePeerAccess(CUcontext peer, unsigned flags) {
   const CUresult result = Retried([&] { return driver::CtxEnablePeerAccess(peer, flags); });
   if (result != CUDA_SUCCESS || !AwaitTarn()) return result;
-  const Hold hold;
-  const Context* const user = TheContexts().Admit(CurrentContext());
-  const Context* const owner = TheContexts().Admit(peer);
-  if (user == nullptr || owner == nullptr || owner->pool == nullptr) return result;
+  const std::shared_lock keep_contexts(context_end_mutex);
+  const Context* const user = TheContexts().Register(CurrentContext());
+  const Context* const owner = TheContexts().Register(peer);
+  if (user == nullptr || owner == nullptr || owner->pools == nullptr) return result;
   TheContexts().NotePeer(*user, *owner);
-  if (Tarn().Stats(owner->pool).pages_created == 0) GiveFirstPage(*owner);
-  return AsResult(Tarn().PoolEnableAccess(owner->pool, user->device));
+  if (Tarn().Stats(owner->pools->device).pages_created == 0) GiveFirstPage(*owner);
+  return AsResult(Tarn().PoolEnableAccess(owner->pools->device, user->device));
 }
 
 CUresult hook::CtxDisablePeerAccess(CUcontext peer) {

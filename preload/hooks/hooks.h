@@ -19,6 +19,23 @@ TARN_RETRIED_CALLS(TARN_DECLARE)
 #undef TARN_DECLARE
 }  // namespace hook
 
+// Defines the hooks of a call that has a parameter `stream`, and of its per-thread form. In the
+// result, `real` is the driver's function, and `meant` is the stream that this form means.
+// NOLINTBEGIN(bugprone-macro-parentheses): `parameters` has its own.
+#define TARN_HOOK_BOTH_FORMS(symbol, parameters, ...)                   \
+  CUresult hook::symbol parameters {                                    \
+    auto& real = driver::symbol;                                        \
+    CUstream meant = stream;                                            \
+    return __VA_ARGS__;                                                 \
+  }                                                                     \
+  CUresult hook::symbol##_ptsz parameters {                             \
+    auto& real = driver::symbol##_ptsz;                                 \
+    CUstream meant = stream != nullptr ? stream : CU_STREAM_PER_THREAD; \
+    return __VA_ARGS__;                                                 \
+  }                                                                     \
+  static_assert(true)
+// NOLINTEND(bugprone-macro-parentheses)
+
 struct Hook {
   DriverSymbol* real;
   void* replacement;  // What this library exports under the driver's name.

@@ -2,14 +2,13 @@
 #include <algorithm>
 #include <bit>
 
+#include "preload/counters/counters.h"
 #include "preload/hooks/hooks.h"
 #include "preload/serve/allocations.h"
 #include "preload/serve/contexts.h"
 #include "preload/serve/frees.h"
-#include "preload/serve/hold.h"
 #include "preload/serve/ordered_pools.h"
 #include "preload/serve/tarn_library.h"
-#include "preload/tally/tally.h"
 
 namespace tarn::preload {
 namespace {
@@ -22,16 +21,21 @@ constexpr size_t kWidestRow = size_t{1} << 30;
 template <typename Call>
 CUresult PassOn(Call call) {
   const CUresult result = Retried(call);
-  if (result == CUDA_SUCCESS) ++TheTally().passed;
+  if (result == CUDA_SUCCESS) ++TheCounters().passed;
   return result;
 }
 
 template <typename Pointer, typename Call>
-CUresult AllocateOr(const Wish& wish, Pointer* pointer, Call in_driver) {
+CUresult AllocateOr(const Request& request, Pointer* pointer, Call in_driver) {
   CUdeviceptr start = 0;
-  const std::optional<CUresult> served = pointer != nullptr ? Allocate(wish, start) : std::nullopt;
+  const std::optional<CUresult> served =
+      pointer != nullptr ? Allocate(request, start) : std::nullopt;
   if (served == CUDA_SUCCESS) *pointer = std::bit_cast<Pointer>(start);
   return served ? *served : PassOn(in_driver);
+}
+
+CUresult ServedOr(std::optional<CUresult> served, auto& in_driver, auto... arguments) {
+  return served ? *served : in_driver(arguments...);
 }
 
 }  // namespace
@@ -55,15 +59,9 @@ CUresult hook::MemAllocPitch_v2(CUdeviceptr* pointer, size_t* pitch, size_t widt
   return AllocateOr({Kind::kDevice, row * height}, pointer, in_driver);
 }
 
-CUresult hook::MemAllocAsync(CUdeviceptr* pointer, size_t size, CUstream stream) {
-  return AllocateOr({Kind::kOrdered, size, stream}, pointer,
-                    [&] { return driver::MemAllocAsync(pointer, size, stream); });
-}
-
-CUresult hook::MemAllocAsync_ptsz(CUdeviceptr* pointer, size_t size, CUstream stream) {
-  return AllocateOr({Kind::kOrdered, size, PerThread(stream)}, pointer,
-                    [&] { return driver::MemAllocAsync_ptsz(pointer, size, stream); });
-}
+TARN_HOOK_BOTH_FORMS(MemAllocAsync, (CUdeviceptr * pointer, size_t size, CUstream stream),
+                     AllocateOr({Kind::kOrdered, size, meant}, pointer,
+                                [&] { return real(pointer, size, stream); }));
 
 CUresult hook::MemAllocHost_v2(void** pointer, size_t size) {
   return AllocateOr({Kind::kPinned, size}, pointer,
@@ -78,25 +76,16 @@ CUresult hook::MemHostAlloc(void** pointer, size_t size, unsigned flags) {
 }
 
 CUresult hook::MemFree_v2(CUdeviceptr pointer) {
-  const std::optional<CUresult> served = Free(pointer, CU_MEMORYTYPE_DEVICE);
-  return served ? *served : driver::MemFree_v2(pointer);
+  return ServedOr(Free(pointer, CU_MEMORYTYPE_DEVICE), driver::MemFree_v2, pointer);
 }
 
 CUresult hook::MemFreeHost(void* pointer) {
-  const std::optional<CUresult> served =
-      Free(reinterpret_cast<CUdeviceptr>(pointer), CU_MEMORYTYPE_HOST);
-  return served ? *served : driver::MemFreeHost(pointer);
+  const auto start = reinterpret_cast<CUdeviceptr>(pointer);
+  return ServedOr(Free(start, CU_MEMORYTYPE_HOST), driver::MemFreeHost, pointer);
 }
 
-CUresult hook::MemFreeAsync(CUdeviceptr pointer, CUstream stream) {
-  const std::optional<CUresult> served = FreeOnStream(pointer, stream);
-  return served ? *served : driver::MemFreeAsync(pointer, stream);
-}
-
-CUresult hook::MemFreeAsync_ptsz(CUdeviceptr pointer, CUstream stream) {
-  const std::optional<CUresult> served = FreeOnStream(pointer, PerThread(stream));
-  return served ? *served : driver::MemFreeAsync_ptsz(pointer, stream);
-}
+TARN_HOOK_BOTH_FORMS(MemFreeAsync, (CUdeviceptr pointer, CUstream stream),
+                     ServedOr(FreeOnStream(pointer, meant), real, pointer, stream));
 
 // Free memory is what cuMemAlloc could give: with the cache, and within the options' bounds.
 CUresult hook::MemGetInfo_v2(size_t* free, size_t* total) {
@@ -106,7 +95,7 @@ CUresult hook::MemGetInfo_v2(size_t* free, size_t* total) {
       driver::CtxGetDevice(&device) != CUDA_SUCCESS) {
     return result;
   }
-  const Hold hold;
+  const std::shared_lock keep_contexts(context_end_mutex);
   const TarnLibrary& tarn = Tarn();
   Bytes available(*free);
   Bytes under_limit = tarn.options.limit;
@@ -117,7 +106,8 @@ CUresult hook::MemGetInfo_v2(size_t* free, size_t* total) {
   };
   add_cache(ExistingOrderedPool(device));
   for (const Context* context : TheContexts().On(device)) {
-    const Bytes allocated = add_cache(context->pool);
+    if (context->pools == nullptr) continue;
+    const Bytes allocated = add_cache(context->pools->device);
     if (context->handle == CurrentContext()) under_limit = Excess(under_limit, allocated);
   }
   *free = std::min(Excess(available, tarn.options.headroom), under_limit).count();

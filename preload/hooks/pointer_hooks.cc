@@ -2,7 +2,7 @@
 #include <atomic>
 
 #include "preload/hooks/hooks.h"
-#include "preload/serve/addresses.h"
+#include "preload/serve/blocks.h"
 #include "preload/serve/contexts.h"
 #include "preload/serve/tarn_library.h"
 
@@ -37,10 +37,10 @@ void Correct(const Block& block, CUpointer_attribute attribute, void* value) {
       *static_cast<size_t*>(value) = block.size;
       break;
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
-      *static_cast<unsigned long long*>(value) = block.buffer_id;
+      *static_cast<unsigned long long*>(value) = block.buffer_id();
       break;
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
-      *static_cast<bool*>(value) = block.sync_memops;
+      *static_cast<bool*>(value) = block.word.sync_memops;
       break;
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
       if (!IsShareable(block)) *static_cast<bool*>(value) = false;
@@ -50,7 +50,7 @@ void Correct(const Block& block, CUpointer_attribute attribute, void* value) {
       break;
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
       if (block.kind != Kind::kOrdered) break;
-      driver::DeviceGetDefaultMemPool(static_cast<CUmemoryPool*>(value), block.context->device);
+      driver::DeviceGetDefaultMemPool(static_cast<CUmemoryPool*>(value), block.device);
       break;
     default:
       break;
@@ -73,27 +73,24 @@ CUresult TurnOnSyncMemops(const Block& block) {
 }  // namespace
 
 CUresult hook::MemGetAddressRange_v2(CUdeviceptr* start, size_t* size, CUdeviceptr address) {
-  const std::optional<Block> block = ServedBlock(address);
-  if (!block) return driver::MemGetAddressRange_v2(start, size, AddressForDriver(address));
-  const CUresult result = driver::MemGetAddressRange_v2(start, size, address);
-  if (result == CUDA_SUCCESS && start != nullptr) *start = block->start;
-  if (result == CUDA_SUCCESS && size != nullptr) *size = block->size;
+  const auto [block, asked] = LookUp(address);
+  const CUresult result = driver::MemGetAddressRange_v2(start, size, asked);
+  if (result == CUDA_SUCCESS && block && start != nullptr) *start = block->start;
+  if (result == CUDA_SUCCESS && block && size != nullptr) *size = block->size;
   return result;
 }
 
 CUresult hook::PointerGetAttribute(void* value, CUpointer_attribute attribute,
                                    CUdeviceptr address) {
-  const std::optional<Block> block = ServedBlock(address);
-  if (!block) return driver::PointerGetAttribute(value, attribute, AddressForDriver(address));
-  const CUresult result = driver::PointerGetAttribute(value, attribute, address);
-  if (result == CUDA_SUCCESS) Correct(*block, attribute, value);
+  const auto [block, asked] = LookUp(address);
+  const CUresult result = driver::PointerGetAttribute(value, attribute, asked);
+  if (result == CUDA_SUCCESS && block) Correct(*block, attribute, value);
   return result;
 }
 
 CUresult hook::PointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values,
                                     CUdeviceptr address) {
-  const std::optional<Block> block = ServedBlock(address);
-  const CUdeviceptr asked = block ? address : AddressForDriver(address);
+  const auto [block, asked] = LookUp(address);
   const CUresult result = driver::PointerGetAttributes(count, attributes, values, asked);
   if (result != CUDA_SUCCESS) return result;
   for (unsigned i = 0; i < count; ++i) {
@@ -110,44 +107,42 @@ CUresult hook::PointerGetAttributes(unsigned count, CUpointer_attribute* attribu
 
 CUresult hook::PointerSetAttribute(const void* value, CUpointer_attribute attribute,
                                    CUdeviceptr address) {
-  const std::optional<Block> block = ServedBlock(address);
+  const auto [block, asked] = LookUp(address);
   if (!block || value == nullptr || attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS) {
-    return driver::PointerSetAttribute(value, attribute, AddressForDriver(address));
+    return driver::PointerSetAttribute(value, attribute, asked);
   }
   // It is never turned off in the driver, where it also covers the block's neighbours.
   const bool on = *static_cast<const unsigned char*>(value) != 0;
   const CUresult result = on ? TurnOnSyncMemops(*block) : CUDA_SUCCESS;
-  if (result == CUDA_SUCCESS) TheBlocks().SetSyncMemops(block->start, on);
+  if (result == CUDA_SUCCESS)
+    ChangeBlock(block->start, [on](Block& live) { live.word.sync_memops = on; });
   return result;
 }
 
 CUresult hook::MemHostGetFlags(unsigned* flags, void* pointer) {
-  const auto address = reinterpret_cast<CUdeviceptr>(pointer);
-  const std::optional<Block> block = ServedBlock(address);
-  if (!block) {
-    return driver::MemHostGetFlags(flags, reinterpret_cast<void*>(AddressForDriver(address)));
-  }
-  const CUresult result = driver::MemHostGetFlags(flags, pointer);
+  const auto [block, asked] = LookUp(reinterpret_cast<CUdeviceptr>(pointer));
+  const CUresult result = driver::MemHostGetFlags(flags, reinterpret_cast<void*>(asked));
   // With unified addresses, the driver maps all pinned memory.
-  if (result == CUDA_SUCCESS) *flags = block->pinned_flags | CU_MEMHOSTALLOC_DEVICEMAP;
+  if (result == CUDA_SUCCESS && block)
+    *flags = block->word.pinned_flags | CU_MEMHOSTALLOC_DEVICEMAP;
   return result;
 }
 
 // NCCL asks this to learn whether a buffer is the program's own mapping, and would share the page.
 CUresult hook::MemRetainAllocationHandle(CUmemGenericAllocationHandle* handle, void* pointer) {
-  const auto address = reinterpret_cast<CUdeviceptr>(pointer);
-  if (ServedBlock(address)) return CUDA_ERROR_INVALID_VALUE;
-  return driver::MemRetainAllocationHandle(handle,
-                                           reinterpret_cast<void*>(AddressForDriver(address)));
+  const auto [block, asked] = LookUp(reinterpret_cast<CUdeviceptr>(pointer));
+  if (block) return CUDA_ERROR_INVALID_VALUE;
+  return driver::MemRetainAllocationHandle(handle, reinterpret_cast<void*>(asked));
 }
 
 CUresult hook::IpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
-  const std::optional<Block> block = ServedBlock(address);
-  if (!block) return driver::IpcGetMemHandle(handle, AddressForDriver(address));
+  const auto [block, asked] = LookUp(address);
+  if (!block) return driver::IpcGetMemHandle(handle, asked);
   if (block->kind != Kind::kDevice) return CUDA_ERROR_INVALID_VALUE;
   if (IsShareable(*block)) {
     const CUresult result = driver::IpcGetMemHandle(handle, address);
-    if (result == CUDA_SUCCESS) TheBlocks().SetExported(block->start);
+    if (result == CUDA_SUCCESS)
+      ChangeBlock(block->start, [](Block& live) { live.word.exported = true; });
     return result;
   }
   static constinit std::atomic<bool> warned{false};

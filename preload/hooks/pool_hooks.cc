@@ -2,7 +2,7 @@
 #include <span>
 
 #include "preload/hooks/hooks.h"
-#include "preload/serve/hold.h"
+#include "preload/serve/contexts.h"
 #include "preload/serve/ordered_pools.h"
 #include "preload/serve/tarn_library.h"
 
@@ -10,7 +10,7 @@ namespace tarn::preload {
 namespace {
 
 // Null unless the driver's call succeeded, and Tarn has served allocations meant for the pool.
-tarnPool_t StandInAfter(CUresult result, CUmemoryPool pool) {
+tarnPool_t ReplacementAfter(CUresult result, CUmemoryPool pool) {
   if (result != CUDA_SUCCESS || StateOfTarn() != TarnState::kServing) return nullptr;
   const std::optional<CUdevice> device = DeviceOfDefaultPool(pool);
   return device ? ExistingOrderedPool(*device) : nullptr;
@@ -20,7 +20,7 @@ tarnPool_t StandInAfter(CUresult result, CUmemoryPool pool) {
 
 CUresult hook::DeviceSetMemPool(CUdevice device, CUmemoryPool pool) {
   const CUresult result = driver::DeviceSetMemPool(device, pool);
-  if (result == CUDA_SUCCESS) NoteCurrentPool(device, pool);
+  if (result == CUDA_SUCCESS) HasExplicitPool(device) = DeviceOfDefaultPool(pool) != device;
   return result;
 }
 
@@ -28,7 +28,7 @@ CUresult hook::MemSetMemPool(CUmemLocation* location, CUmemAllocationType type, 
   const CUresult result = driver::MemSetMemPool(location, type, pool);
   if (result == CUDA_SUCCESS && location->type == CU_MEM_LOCATION_TYPE_DEVICE &&
       type == CU_MEM_ALLOCATION_TYPE_PINNED) {
-    NoteCurrentPool(location->id, pool);
+    HasExplicitPool(location->id) = DeviceOfDefaultPool(pool) != location->id;
   }
   return result;
 }
@@ -36,26 +36,26 @@ CUresult hook::MemSetMemPool(CUmemLocation* location, CUmemAllocationType type, 
 CUresult hook::MemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc* grants, size_t count) {
   const CUresult result = driver::MemPoolSetAccess(pool, grants, count);
   const auto device = result == CUDA_SUCCESS ? DeviceOfDefaultPool(pool) : std::nullopt;
-  tarnPool_t stand_in = device && AwaitTarn() ? OrderedPool(*device) : nullptr;
-  if (stand_in == nullptr) return result;
+  tarnPool_t replacement = device && AwaitTarn() ? OrderedPool(*device) : nullptr;
+  if (replacement == nullptr) return result;
   for (const CUmemAccessDesc& grant : std::span(grants, count)) {
     if (grant.location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
         grant.flags == CU_MEM_ACCESS_FLAGS_PROT_NONE) {
       continue;
     }
-    const cudaError_t error = Tarn().PoolEnableAccess(stand_in, grant.location.id);
+    const cudaError_t error = Tarn().PoolEnableAccess(replacement, grant.location.id);
     if (error != cudaSuccess) return AsResult(error);
-    NoteOrderedPeer(grant.location.id, *device);
+    IsOrderedPeer(grant.location.id, *device) = true;
   }
   return result;
 }
 
 CUresult hook::MemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
   const CUresult result = driver::MemPoolGetAttribute(pool, attribute, value);
-  tarnPool_t stand_in = StandInAfter(result, pool);
-  if (stand_in == nullptr) return result;
-  const Hold hold;
-  const tarnStats stats = Tarn().Stats(stand_in);
+  tarnPool_t replacement = ReplacementAfter(result, pool);
+  if (replacement == nullptr) return result;
+  const std::shared_lock keep_contexts(context_end_mutex);
+  const tarnStats stats = Tarn().Stats(replacement);
   auto* const bytes = static_cast<cuuint64_t*>(value);
   if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) *bytes += stats.reserved_bytes;
   if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH) *bytes += stats.peak_reserved_bytes;
@@ -68,16 +68,16 @@ CUresult hook::MemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attrib
   const CUresult result = driver::MemPoolSetAttribute(pool, attribute, value);
   if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH ||
       attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH) {
-    if (tarnPool_t stand_in = StandInAfter(result, pool)) Tarn().PoolResetPeaks(stand_in);
+    if (tarnPool_t replacement = ReplacementAfter(result, pool)) Tarn().PoolResetPeaks(replacement);
   }
   return result;
 }
 
 CUresult hook::MemPoolTrimTo(CUmemoryPool pool, size_t keep) {
   const CUresult result = driver::MemPoolTrimTo(pool, keep);
-  if (tarnPool_t stand_in = StandInAfter(result, pool)) {
-    const Hold hold;
-    Tarn().PoolTrimTo(stand_in, keep);
+  if (tarnPool_t replacement = ReplacementAfter(result, pool)) {
+    const std::shared_lock keep_contexts(context_end_mutex);
+    Tarn().PoolTrimTo(replacement, keep);
   }
   return result;
 }

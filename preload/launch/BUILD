@@ -7,7 +7,7 @@ cc_library(
     visibility = ["//tools/cli:__pkg__"],
     deps = [
         "//allocator/base",
-        "//preload/tally",
+        "//preload/counters",
         "@deps//:fmt",
     ],
 )

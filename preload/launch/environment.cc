@@ -53,14 +53,14 @@ void PreloadInChildren(const std::filesystem::path& library) {
   setenv("ASAN_OPTIONS", asan.c_str(), 1);
 }
 
-const Tally& ShareTallyWithChildren() {
+const Counters& ShareCountersWithChildren() {
   constexpr const char* kFailure = "cannot make shared memory";
-  const int file = Checked(memfd_create(kTallyFileName, MFD_CLOEXEC), kFailure);
-  Checked(ftruncate(file, sizeof(Tally)), kFailure);
-  void* const memory = mmap(nullptr, sizeof(Tally), PROT_READ, MAP_SHARED, file, 0);
+  const int file = Checked(memfd_create(kCountersFileName, MFD_CLOEXEC), kFailure);
+  Checked(ftruncate(file, sizeof(Counters)), kFailure);
+  void* const memory = mmap(nullptr, sizeof(Counters), PROT_READ, MAP_SHARED, file, 0);
   Checked(memory == MAP_FAILED ? -1 : 0, kFailure);
-  setenv(kTallyVariable, PathOfDescriptor(file).c_str(), 1);
-  return *static_cast<const Tally*>(memory);
+  setenv(kCountersVariable, PathOfDescriptor(file).c_str(), 1);
+  return *static_cast<const Counters*>(memory);
 }
 
 }  // namespace tarn::preload

@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "preload/tally/tally.h"
+#include "preload/counters/counters.h"
 
 namespace tarn::preload {
 
@@ -13,7 +13,7 @@ namespace tarn::preload {
 // it.
 void PreloadInChildren(const std::filesystem::path& library);
 
-const Tally& ShareTallyWithChildren();
+const Counters& ShareCountersWithChildren();
 
 }  // namespace tarn::preload
 

@@ -5,14 +5,14 @@
 #include <cstdint>
 #include <string>
 
+#include "preload/counters/counters.h"
 #include "preload/launch/supervisor.h"
-#include "preload/tally/tally.h"
 
 namespace tarn::preload {
 
 enum class Frees : uint8_t { kWaiting, kDeferred };
 
-std::string Summarize(const Tally& tally, Frees frees, const Ending& ending);
+std::string Summarize(const Counters& counters, Frees frees, const Ending& ending);
 
 }  // namespace tarn::preload
 

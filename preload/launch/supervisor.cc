@@ -11,7 +11,7 @@
 #include <string>
 
 #include "allocator/base/descriptor.h"
-#include "preload/launch/group_witness.h"
+#include "preload/launch/group_listener.h"
 #include "preload/launch/system_call.h"
 
 namespace tarn::preload {
@@ -54,8 +54,7 @@ void CloseInherited() {
   }
 }
 
-// Lets the signal have its default effect on this process.
-void Suffer(int signal) {
+void RaiseWithDefaultAction(int signal) {
   sigset_t only;
   sigemptyset(&only);
   sigaddset(&only, signal);
@@ -76,20 +75,20 @@ Ending Supervise(std::span<char*> arguments, size_t first) {
   const pid_t child = Spawn(&arguments[first], inherited, ending.start_error);
   CloseInherited();
   // In this order, a signal between the two is doubled rather than lost.
-  const GroupWitness witness(arguments);
+  const GroupListener listener(arguments);
 
   for (;;) {
     const int signal = sigwaitinfo(&all, nullptr);
     int status = 0;
     if (signal != SIGCHLD) {
       // What was sent to the group has reached the program too, unless it has left the group.
-      if (signal > 0 && !(witness.Saw(signal) && getpgid(child) == getpgrp())) kill(child, signal);
+      if (signal > 0 && !(listener.Saw(signal) && getpgid(child) == getpgrp())) kill(child, signal);
     } else if (waitpid(child, &status, WNOHANG | WUNTRACED) != child) {
       continue;
     } else if (WIFSTOPPED(status)) {
       // A shell learns that its job has stopped only from this process. Whoever sent SIGSTOP to the
       // program alone will continue it alone.
-      if (WSTOPSIG(status) != SIGSTOP) Suffer(WSTOPSIG(status));
+      if (WSTOPSIG(status) != SIGSTOP) RaiseWithDefaultAction(WSTOPSIG(status));
     } else {
       ending.exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
       ending.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
@@ -100,7 +99,7 @@ Ending Supervise(std::span<char*> arguments, size_t first) {
 
 void DieOf(int signal) {
   prctl(PR_SET_DUMPABLE, 0);
-  Suffer(signal);
+  RaiseWithDefaultAction(signal);
 }
 
 }  // namespace tarn::preload

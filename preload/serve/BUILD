@@ -10,7 +10,7 @@ cc_library(
         "//allocator/api:interposer_header",
         "//allocator/base",
         "//allocator/pool",  # Only for the parser of TARN_OPTIONS.
+        "//preload/counters",
         "//preload/driver",
-        "//preload/tally",
     ],
 )

@@ -1,17 +1,15 @@
 #include "preload/serve/allocations.h"
 
-#include <atomic>
 #include <chrono>
 #include <thread>
 
+#include "preload/counters/counters.h"
 #include "preload/driver/driver.h"
 #include "preload/serve/captures.h"
 #include "preload/serve/contexts.h"
 #include "preload/serve/frees.h"
-#include "preload/serve/hold.h"
 #include "preload/serve/ordered_pools.h"
 #include "preload/serve/tarn_library.h"
-#include "preload/tally/tally.h"
 
 namespace tarn::preload {
 namespace {
@@ -20,60 +18,59 @@ namespace {
 constexpr size_t kPinnedAlignment = 4096;
 constexpr size_t kLargestServed = size_t{1} << 56;
 
-// Far above the driver's. Registration caches tell a reused address by its new id.
-constinit std::atomic<uint64_t> next_buffer_id{uint64_t{1} << 48};
-
 // In a pool whose sizes are all multiples of an alignment, so are the addresses. The modes that
 // find overruns need the exact size.
-size_t PaddedSize(const Wish& wish) {
+size_t PaddedSize(const Request& request) {
   const Options& options = Tarn().options;
-  const bool pinned = wish.kind == Kind::kPinned;
+  const bool pinned = request.kind == Kind::kPinned;
   if (options.debug == DebugMode::kOn || (!pinned && options.backing == Backing::kSeparate)) {
-    return wish.size;
+    return request.size;
   }
-  return RoundUp(Bytes(wish.size), Bytes(pinned ? kPinnedAlignment : kDeviceAlignment)).count();
+  return RoundUp(Bytes(request.size), Bytes(pinned ? kPinnedAlignment : kDeviceAlignment)).count();
 }
 
 // It also fails after a sticky error, which a hit in Tarn's cache would not notice.
-bool IsRunning(const Wish& wish) {
+bool IsRunning(const Request& request) {
   CUstreamCaptureStatus status{};
-  const CUresult result = driver::StreamIsCapturing(wish.stream, &status);
+  const CUresult result = driver::StreamIsCapturing(request.stream, &status);
   // A blocking stream's capture stops the legacy stream, which only a stream-ordered call uses.
-  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return wish.kind != Kind::kOrdered;
+  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return request.kind != Kind::kOrdered;
   return result == CUDA_SUCCESS && status == CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 const Context* ContextOf(CUstream stream) {
   CUcontext handle = nullptr;
-  if (stream == nullptr) return TheContexts().Admit(CurrentContext());
-  return driver::StreamGetCtx(stream, &handle) == CUDA_SUCCESS ? TheContexts().Admit(handle)
+  if (stream == nullptr) return TheContexts().Register(CurrentContext());
+  return driver::StreamGetCtx(stream, &handle) == CUDA_SUCCESS ? TheContexts().Register(handle)
                                                                : nullptr;
 }
 
 // A block that was just freed is still being zeroed. Rather than hold a large one twice, a request
 // waits for that, but no longer than it takes on a slow GPU.
-void AwaitZeroing(const Wish& wish, tarnPool_t pool) {
+void AwaitZeroing(const Request& request, tarnPool_t pool) {
   using namespace std::chrono_literals;
   constexpr size_t kLarge = MiB(256).count();
-  if (wish.size < kLarge) return;
+  if (request.size < kLarge) return;
   const auto end = std::chrono::steady_clock::now() +
-                   wish.size / kLarge * (wish.kind == Kind::kPinned ? 40ms : 2ms);
-  while (Tarn().Stats(pool).pending_bytes >= wish.size && std::chrono::steady_clock::now() < end) {
+                   request.size / kLarge * (request.kind == Kind::kPinned ? 40ms : 2ms);
+  while (Tarn().Stats(pool).pending_bytes >= request.size &&
+         std::chrono::steady_clock::now() < end) {
     std::this_thread::sleep_for(20us);
   }
 }
 
-std::optional<cudaError_t> AskTarn(const Wish& wish, const Context& context, void*& block) {
+std::optional<cudaError_t> AskTarn(const Request& request, const Context& context, void*& block) {
   const TarnLibrary& tarn = Tarn();
-  const size_t size = PaddedSize(wish);
-  if (wish.kind != Kind::kOrdered) {
-    tarnPool_t pool = wish.kind == Kind::kPinned ? context.pinned_pool : context.pool;
-    AwaitZeroing(wish, pool);
-    return tarn.MallocFromPool(&block, size, pool);
+  const size_t size = PaddedSize(request);
+  const uint64_t word = NewBlockWord(size - request.size, request.pinned_flags);
+  if (request.kind != Kind::kOrdered) {
+    tarnPool_t pool = request.kind == Kind::kPinned ? context.pools->pinned : context.pools->device;
+    AwaitZeroing(request, pool);
+    return tarn.BlockMalloc(&block, size, pool, word);
   }
-  tarnPool_t pool = UsesDefaultPool(context.device) ? OrderedPool(context.device) : nullptr;
+  tarnPool_t pool = HasExplicitPool(context.device) ? nullptr : OrderedPool(context.device);
   if (pool == nullptr) return std::nullopt;
-  return tarn.MallocFromPoolAsync(&block, size, pool, wish.stream);
+  return tarn.BlockMallocAsync(&block, size, pool, request.stream, word);
 }
 
 // If so, a shortage is final. Otherwise the driver may still find room, as in its own pools.
@@ -83,43 +80,42 @@ bool IsLimited(Kind kind) {
                                : options.limit != Bytes::Max() || options.headroom != Bytes();
 }
 
-void Count(const Wish& wish) {
-  Tally& tally = TheTally();
-  Tally::Served& served = wish.kind == Kind::kDevice    ? tally.device
-                          : wish.kind == Kind::kOrdered ? tally.ordered
-                                                        : tally.pinned;
+void Count(const Request& request) {
+  Counters& counters = TheCounters();
+  Counters::Served& served = request.kind == Kind::kDevice    ? counters.device
+                             : request.kind == Kind::kOrdered ? counters.ordered
+                                                              : counters.pinned;
   ++served.blocks;
-  served.bytes += wish.size;
+  served.bytes += request.size;
 }
 
 }  // namespace
 
-std::optional<CUresult> Allocate(const Wish& wish, CUdeviceptr& start) {
-  if (wish.size == 0 || wish.size > kLargestServed) return std::nullopt;
+std::optional<CUresult> Allocate(const Request& request, CUdeviceptr& start) {
+  if (request.size == 0 || request.size > kLargestServed) return std::nullopt;
   if (StateOfTarn() == TarnState::kUnused && CurrentContext() == nullptr) return std::nullopt;
   // After `main`, Tarn holds a thread that was left running, which CUDA's teardown could crash.
   if (void* none = nullptr; StateOfTarn() == TarnState::kEnding) {
-    Tarn().MallocFromPool(&none, 0, nullptr);
+    Tarn().BlockMalloc(&none, 0, nullptr, NewBlockWord(0, 0));
   }
-  if (!StartTarn() || CaptureForbidsAllocation() || !IsRunning(wish)) return std::nullopt;
-  const Hold hold;
-  const Context* const context = ContextOf(wish.stream);
-  if (context == nullptr || context->pool == nullptr) return std::nullopt;
+  if (!StartTarn() || CaptureForbidsAllocation() || !IsRunning(request)) return std::nullopt;
+  const std::shared_lock keep_contexts(context_end_mutex);
+  const Context* const context = ContextOf(request.stream);
+  if (context == nullptr || context->pools == nullptr) return std::nullopt;
 
   void* block = nullptr;
-  std::optional<cudaError_t> error = AskTarn(wish, *context, block);
+  std::optional<cudaError_t> error = AskTarn(request, *context, block);
   // During a capture Tarn does not make room by itself.
   if (error == cudaErrorMemoryAllocation && (AnyCapture() ? GiveUpCache() : AwaitReleases())) {
-    error = AskTarn(wish, *context, block);
+    error = AskTarn(request, *context, block);
   }
   if (error == cudaErrorMemoryAllocation) {
-    TheTally().NoteFailure(Tarn().GetLastErrorMessage());
-    if (IsLimited(wish.kind)) return CUDA_ERROR_OUT_OF_MEMORY;
+    TheCounters().NoteFailure(Tarn().GetLastErrorMessage());
+    if (IsLimited(request.kind)) return CUDA_ERROR_OUT_OF_MEMORY;
   }
   if (error != cudaSuccess) return std::nullopt;
   start = reinterpret_cast<CUdeviceptr>(block);
-  TheBlocks().Insert({start, wish.size, wish.kind, context, next_buffer_id++, wish.pinned_flags});
-  Count(wish);
+  Count(request);
   return CUDA_SUCCESS;
 }
 

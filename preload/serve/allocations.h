@@ -6,14 +6,14 @@
 
 #include <optional>
 
-#include "preload/serve/block_table.h"
+#include "preload/serve/blocks.h"
 
 namespace tarn::preload {
 
 // What cuMemAlloc's blocks and pitches are aligned to in practice, and textures require.
 inline constexpr size_t kDeviceAlignment = 512;
 
-struct Wish {
+struct Request {
   Kind kind = Kind::kDevice;
   size_t size = 0;
   CUstream stream = nullptr;  // For kOrdered.
@@ -22,7 +22,7 @@ struct Wish {
 
 // Returns nothing if the call is the driver's to answer. That includes bad calls, so that their
 // error codes are the driver's own. `start` is written only on success.
-std::optional<CUresult> Allocate(const Wish& wish, CUdeviceptr& start);
+std::optional<CUresult> Allocate(const Request& request, CUdeviceptr& start);
 
 }  // namespace tarn::preload
 

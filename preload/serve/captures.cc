@@ -1,10 +1,7 @@
 #include "preload/serve/captures.h"
 
 #include <algorithm>
-#include <atomic>
 #include <map>
-#include <mutex>
-#include <shared_mutex>
 #include <thread>
 #include <utility>
 
@@ -28,27 +25,23 @@ struct Capture {
   std::optional<uint64_t> context_id;
 };
 
-using Origins = std::map<Origin, Capture>;
+constinit Mutex captures_mutex;
 
-struct Captures {
-  // Changes the count, and tells Tarn whether there is now any capture.
-  void Add(int change) TARN_REQUIRES(mutex) {
-    const bool any = (count += change) != 0;
-    if (any == announced || StateOfTarn() != TarnState::kServing) return;
-    (any ? Tarn().WillCapture : Tarn().DidCapture)();
-    announced = any;
-  }
-
-  std::shared_mutex fences;   // Shared while a whole context is being fenced.
-  Mutex mutex;                // These two change only under it.
-  std::atomic<int> count{0};  // Of `origins`, and of captures that are beginning or ending.
-  std::atomic<bool> announced{false};
-  Origins origins TARN_GUARDED_BY(mutex);
-};
-
-Captures& TheCaptures() {
-  static Captures& captures = *new Captures();
+// Each has been announced.
+std::map<Origin, Capture>& Captures() TARN_REQUIRES(captures_mutex) {
+  static auto& captures = *new std::map<Origin, Capture>();
   return captures;
+}
+
+bool Add(CUstream origin, const Capture& capture) {
+  const Guard guard(captures_mutex);
+  return Captures().emplace(OriginOf(origin), capture).second;
+}
+
+std::optional<Capture> Remove(CUstream origin) {
+  const Guard guard(captures_mutex);
+  const auto entry = Captures().extract(OriginOf(origin));
+  return entry ? std::optional(entry.mapped()) : std::nullopt;
 }
 
 }  // namespace
@@ -56,76 +49,50 @@ Captures& TheCaptures() {
 CUresult BeginCapture(CUstream origin, CUstreamCaptureMode mode,
                       const std::function<CUresult()>& begin) {
   if (StateOfTarn() == TarnState::kOff) return begin();
-  Captures& captures = TheCaptures();
-  {
-    const Guard guard(captures.mutex);
-    captures.Add(1);
-  }
-  // The count turns new fences away, so this waits only for those that are being recorded.
-  std::unique_lock(captures.fences).unlock();
+  WillCapture();
   Capture capture{mode, std::this_thread::get_id()};
   driver::StreamGetCtx(origin, &capture.context);
   capture.context_id = IdOf(capture.context);
   const CUresult result = begin();
-  const Guard guard(captures.mutex);
-  if (result != CUDA_SUCCESS || !captures.origins.emplace(OriginOf(origin), capture).second) {
-    captures.Add(-1);
-  }
+  if (result != CUDA_SUCCESS || !Add(origin, capture)) DidCapture();
   return result;
 }
 
 // The entry leaves first, since another thread may begin a capture on the same handle at once.
-void EndCapture(CUstream stream, const std::function<bool()>& end) {
-  Captures& captures = TheCaptures();
-  Origins::node_type entry;
-  if (AnyCapture()) {
-    const Guard guard(captures.mutex);
-    entry = captures.origins.extract(OriginOf(stream));
-  }
-  const bool ended = end();
-  if (entry.empty()) return;
-  const Guard guard(captures.mutex);
-  if (ended || !captures.origins.insert(std::move(entry)).inserted) captures.Add(-1);
+CUresult EndCapture(CUstream stream, const std::function<CUresult()>& end) {
+  const std::optional<Capture> capture = AnyCapture() ? Remove(stream) : std::nullopt;
+  const CUresult result = end();
+  if (!capture) return result;
+  // A capture can end with an error, and an error can leave it in progress.
+  CUstreamCaptureStatus status{};
+  const bool ended =
+      result == CUDA_SUCCESS || (driver::StreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+                                 status == CU_STREAM_CAPTURE_STATUS_NONE);
+  if (ended || !Add(stream, *capture)) DidCapture();
+  return result;
 }
 
 void ForgetCapturesOfEndedContexts() {
   if (!AnyCapture()) return;
-  Captures& captures = TheCaptures();
-  const Guard guard(captures.mutex);
-  const size_t ended = std::erase_if(captures.origins, [](const auto& entry) {
+  const Guard guard(captures_mutex);
+  size_t ended = std::erase_if(Captures(), [](const auto& entry) {
     return IdOf(entry.second.context) != entry.second.context_id;
   });
-  captures.Add(-static_cast<int>(ended));
+  for (; ended != 0; --ended) DidCapture();
 }
-
-void AnnounceEarlierCaptures() {
-  Captures& captures = TheCaptures();
-  if (!AnyCapture() || captures.announced) return;
-  const Guard guard(captures.mutex);
-  captures.Add(0);
-}
-
-bool AnyCapture() { return TheCaptures().count != 0 && StateOfTarn() != TarnState::kOff; }
 
 // The rules are those in the manual of cuThreadExchangeStreamCaptureMode.
 bool CaptureForbidsAllocation() {
   if (!AnyCapture()) return false;
   const CUstreamCaptureMode own_mode = RelaxedMode().earlier();
   if (own_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return false;
-  Captures& captures = TheCaptures();
-  const Guard guard(captures.mutex);
-  return std::ranges::any_of(captures.origins, [&](const auto& entry) {
+  const Guard guard(captures_mutex);
+  return std::ranges::any_of(Captures(), [&](const auto& entry) {
     const Capture& capture = entry.second;
     return capture.thread == std::this_thread::get_id()
                ? capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED
                : capture.mode == CU_STREAM_CAPTURE_MODE_GLOBAL && own_mode == capture.mode;
   });
-}
-
-std::optional<CUresult> UnlessCapturing(const std::function<CUresult()>& call) {
-  if (AnyCapture()) return std::nullopt;
-  const std::shared_lock fencing(TheCaptures().fences);
-  return AnyCapture() ? std::nullopt : std::optional(call());
 }
 
 }  // namespace tarn::preload

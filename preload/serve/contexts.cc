@@ -5,7 +5,7 @@
 #include <string>
 
 #include "preload/driver/driver.h"
-#include "preload/serve/block_table.h"
+#include "preload/serve/blocks.h"
 #include "preload/serve/ordered_pools.h"
 #include "preload/serve/tarn_library.h"
 
@@ -17,14 +17,8 @@ using Origin = Context::Origin;
 constexpr int kPinnedDevice = -1;  // As tarnPoolCreate takes it.
 
 // From then on Tarn's fences cover the context.
-CUresult Introduce(CUcontext handle) {
+CUresult MakeKnownToTarn(CUcontext handle) {
   return WithContext(handle, [] { return AsResult(Tarn().Free(nullptr)); });
-}
-
-int DeviceCount() {
-  int count = 0;
-  driver::DeviceGetCount(&count);
-  return count;
 }
 
 // Blocks are zeroed, as the driver's are in practice. Mapped pages, if the user chooses them, stay
@@ -41,17 +35,12 @@ tarnPool_t MakePool(const std::string& name, int device) {
   return pool;
 }
 
-BlockTable::Filter OrderedOn(CUdevice device) {
-  return [device](const Block& block) {
-    return block.kind == Kind::kOrdered && block.context->device == device;
-  };
-}
-
 }  // namespace
 
 void Contexts::NoteCreated(CUcontext handle) {
   const Guard guard(mutex_);
   created_.insert(handle);
+  any_created_ = true;
 }
 
 void Contexts::NoteDestroying(CUcontext handle) {
@@ -59,20 +48,22 @@ void Contexts::NoteDestroying(CUcontext handle) {
   created_.erase(handle);
 }
 
-void Contexts::AdmitCreated() {
+void Contexts::RegisterCreated() {
+  if (!any_created_) return;
   const Guard guard(mutex_);
-  if (!created_.empty()) SweepLocked();
+  ForgetEndedLocked();
   for (CUcontext handle : std::set(created_)) {
-    if (const std::optional<uint64_t> id = IdOf(handle)) Add(Describe(handle, *id));
+    if (const std::optional<uint64_t> id = IdOf(handle)) Add(handle, *id);
   }
   created_.clear();
+  any_created_ = false;
 }
 
-std::vector<const Context*> Contexts::AdmitAll() {
-  AdmitCreated();
+std::vector<const Context*> Contexts::RegisterAll() {
+  RegisterCreated();
   const int devices = DeviceCount();
   for (CUdevice device = 0; device < devices; ++device) {
-    if (FindPrimary(device) == nullptr) Admit(PrimaryOf(device));
+    if (FindPrimary(device) == nullptr) Register(PrimaryOf(device));
   }
   const Guard guard(mutex_);
   return living_;
@@ -88,7 +79,7 @@ bool Contexts::AnyBeside(const Context& context) {
   return living_.size() + created_.size() > 1;
 }
 
-const Context* Contexts::Admit(CUcontext handle) {
+const Context* Contexts::Register(CUcontext handle) {
   static constinit thread_local const Context* last = nullptr;
   const std::optional<uint64_t> id = IdOf(handle);
   if (!id) return nullptr;
@@ -101,9 +92,8 @@ const Context* Contexts::Admit(CUcontext handle) {
   const Guard guard(mutex_);
   const auto found = std::ranges::find_if(living_, matches);
   if (found != living_.end()) return last = *found;
-  // Tarn may hand out the addresses of an ended context's blocks again.
-  SweepLocked();
-  return last = Add(Describe(handle, *id));
+  ForgetEndedLocked();  // So that their pools are used again.
+  return last = Add(handle, *id);
 }
 
 std::vector<const Context*> Contexts::On(CUdevice device) {
@@ -111,19 +101,10 @@ std::vector<const Context*> Contexts::On(CUdevice device) {
   return KnownOn(device);
 }
 
-std::vector<tarnPool_t> Contexts::Pools() {
-  const Guard guard(mutex_);
-  std::vector<tarnPool_t> pools;
-  for (const Context* each : living_) {
-    if (each->pool != nullptr) pools.insert(pools.end(), {each->pool, each->pinned_pool});
-  }
-  return pools;
-}
-
 const Context* Contexts::Find(CUcontext handle) {
   const Guard guard(mutex_);
   const auto found = std::ranges::find(living_, handle, &Context::handle);
-  return found != living_.end() && (*found)->pool != nullptr ? *found : nullptr;
+  return found != living_.end() && (*found)->pools != nullptr ? *found : nullptr;
 }
 
 const Context* Contexts::FindPrimary(CUdevice device) {
@@ -132,15 +113,17 @@ const Context* Contexts::FindPrimary(CUdevice device) {
   return found != known.end() ? *found : nullptr;
 }
 
+const Context* Contexts::OwnerOf(tarnPool_t pool) const {
+  for (const ContextPools& each : pools_) {
+    if (pool == each.device || pool == each.pinned) return each.owner;
+  }
+  return nullptr;
+}
+
 void Contexts::NotePeer(const Context& user, const Context& owner) {
   const Guard guard(mutex_);
   users_and_owners_.emplace(&user, &owner);
-  pools_with_peers_.insert(owner.pool);
-}
-
-bool Contexts::HasHadPeers(const Context& owner) {
-  const Guard guard(mutex_);
-  return pools_with_peers_.contains(owner.pool);
+  owner.pools->had_peers = true;
 }
 
 void Contexts::ForgetPeer(CUcontext user, CUcontext owner) {
@@ -164,97 +147,93 @@ std::vector<const Context*> Contexts::PeersOf(const Context& owner) {
 void Contexts::PrepareEnd(const Context& context) {
   const Guard guard(mutex_);
   const std::vector<const Context*> known = KnownOn(context.device);
-  if (!TheBlocks().Any(OrderedOn(context.device))) {
-    const auto keeper = std::ranges::find(known, Origin::kKeeper, &Context::origin);
-    if (keeper != known.end()) driver::CtxDestroy_v2((*keeper)->handle);
+  if (BlocksIn(ExistingOrderedPool(context.device)).empty()) {
+    const auto own = std::ranges::find(known, Origin::kOwn, &Context::origin);
+    if (own != known.end()) driver::CtxDestroy_v2((*own)->handle);
     return;
   }
-  CUcontext keeper = nullptr;
-  if (known.size() > 1 || driver::CtxCreate_v2(&keeper, 0, context.device) != CUDA_SUCCESS) return;
-  Introduce(keeper);
-  driver::CtxPopCurrent_v2(&keeper);
-  Add({keeper, IdOf(keeper).value_or(0), context.device, Origin::kKeeper});
+  CUcontext own = nullptr;
+  if (known.size() > 1 || driver::CtxCreate_v2(&own, 0, context.device) != CUDA_SUCCESS) return;
+  MakeKnownToTarn(own);
+  driver::CtxPopCurrent_v2(&own);
+  all_.push_back({own, IdOf(own).value_or(0), context.device, Origin::kOwn});
+  living_.push_back(&all_.back());
 }
 
-void Contexts::Sweep() {
+void Contexts::ForgetEnded() {
   const Guard guard(mutex_);
-  SweepLocked();
+  ForgetEndedLocked();
 }
 
-Context Contexts::Describe(CUcontext handle, uint64_t id) {
-  Context context{handle, id};
+const Context* Contexts::Add(CUcontext handle, uint64_t id) {
+  Context& context = all_.emplace_back(Context{handle, id});
+  living_.push_back(&context);
   if (WithContext(handle, [&] { return driver::CtxGetDevice(&context.device); }) != CUDA_SUCCESS) {
-    return context;
+    return &context;
   }
   context.origin = created_.erase(handle) != 0           ? Origin::kCreated
                    : handle == PrimaryOf(context.device) ? Origin::kPrimary
                                                          : Origin::kOther;
   if (context.origin != Origin::kOther && StateOfTarn() == TarnState::kServing &&
-      Introduce(handle) == CUDA_SUCCESS) {
-    GivePools(context);
+      MakeKnownToTarn(handle) == CUDA_SUCCESS) {
+    context.pools = UnownedPools(context.device);
   }
-  return context;
+  if (context.pools != nullptr) context.pools->owner = &context;
+  return &context;
 }
 
-// Those of an ended context are used again: destroying them would restart a context that was reset.
-void Contexts::GivePools(Context& context) {
-  std::set<tarnPool_t> older;
-  for (const Context& each : all_) {
-    if (each.device != context.device || each.pool == nullptr) continue;
-    older.insert(each.pool);
-    if (std::ranges::count(living_, each.pool, &Context::pool) != 0) continue;
-    context.pool = each.pool;
-    context.pinned_pool = each.pinned_pool;
-    return;
+// Makes them if need be. Null after a failure.
+ContextPools* Contexts::UnownedPools(CUdevice device) {
+  int owned = 0;
+  for (ContextPools& each : pools_) {
+    if (each.gpu != device) continue;
+    if (each.owner == nullptr) return &each;
+    ++owned;
   }
-  std::string place = " on device " + std::to_string(context.device);
-  if (!older.empty()) place += ", context " + std::to_string(older.size() + 1);
-  context.pinned_pool = MakePool("cudaMallocHost" + place, kPinnedDevice);
-  if (context.pinned_pool != nullptr) context.pool = MakePool("cudaMalloc" + place, context.device);
-}
-
-const Context* Contexts::Add(const Context& context) {
-  return living_.emplace_back(&all_.emplace_back(context));
+  std::string place = " on device " + std::to_string(device);
+  if (owned != 0) place += ", context " + std::to_string(owned + 1);
+  tarnPool_t pinned = MakePool("cudaMallocHost" + place, kPinnedDevice);
+  tarnPool_t on_device = pinned != nullptr ? MakePool("cudaMalloc" + place, device) : nullptr;
+  return on_device != nullptr ? &pools_.Append(device, on_device, pinned) : nullptr;
 }
 
 std::vector<const Context*> Contexts::KnownOn(CUdevice device) {
   std::vector<const Context*> known;
   std::ranges::copy_if(living_, std::back_inserter(known), [&](const Context* each) {
-    return each->device == device && (each->pool != nullptr || each->origin == Origin::kKeeper);
+    return each->device == device && (each->pools != nullptr || each->origin == Origin::kOwn);
   });
   return known;
 }
 
-void Contexts::SweepLocked() {
+void Contexts::ForgetEndedLocked() {
   std::vector<const Context*> ended;
   std::erase_if(living_, [&](const Context* each) {
     if (IdOf(each->handle) == each->id) return false;
     ended.push_back(each);
     return true;
   });
-  for (const Context* context : ended) Bury(*context);
+  for (const Context* context : ended) {
+    std::erase_if(users_and_owners_, [&](const auto& pair) {
+      return pair.first == context || pair.second == context;
+    });
+    if (context->pools == nullptr) continue;
+    FreeBlocksOf(*context);
+    context->pools->owner = nullptr;
+  }
 }
 
-void Contexts::Bury(const Context& ended) {
-  const TarnLibrary& tarn = Tarn();
-  std::erase_if(users_and_owners_,
-                [&](const auto& pair) { return pair.first == &ended || pair.second == &ended; });
+// Asking for statistics makes Tarn notice the end. It then drops the driver's allocations, which
+// went with the context, but mapped pages only with the device's last.
+void Contexts::FreeBlocksOf(const Context& ended) {
+  tarnPool_t pool = ended.pools->device;
   const std::vector<const Context*> survivors = KnownOn(ended.device);
-  const std::vector<Block> blocks = TheBlocks().TakeAll(
-      [&](const Block& block) { return block.context == &ended && block.kind != Kind::kOrdered; });
-  tarnPool_t ordered = ExistingOrderedPool(ended.device);
-  if (survivors.empty() && ordered != nullptr && tarn.Stats(ordered).allocated_bytes == 0) {
-    TheBlocks().TakeAll(OrderedOn(ended.device));
-  }
-  // Any call makes Tarn notice the end. The driver's allocations went with the context, and mapped
-  // pages go with the device's last.
-  if (ended.pool == nullptr || tarn.Stats(ended.pool).reserved_bytes == 0 || survivors.empty())
-    return;
+  if (Tarn().Stats(pool).reserved_bytes == 0 || survivors.empty()) return;
   WithContext(survivors.front()->handle, [&] {
-    for (const Block& block : blocks) {
-      if (block.kind == Kind::kDevice) tarn.FreeUnused(block.pointer());
+    for (const CUdeviceptr start : BlocksIn(pool)) {
+      if (const auto block = Claim(start, CU_MEMORYTYPE_DEVICE))
+        Tarn().FreeUnused(block->pointer());
     }
-    return AsResult(tarn.PoolTrimTo(ended.pool, 0));
+    return AsResult(Tarn().PoolTrimTo(pool, 0));
   });
 }
 

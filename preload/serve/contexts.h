@@ -5,21 +5,40 @@
 #include <cuda.h>
 #include <tarn/common.h>
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
+#include <mutex>
 #include <set>
+#include <shared_mutex>
 #include <utility>
 #include <vector>
 
 #include "allocator/base/locks.h"
+#include "allocator/base/stable_list.h"
 
 namespace tarn::preload {
+
+// Tarn fences every context of a device, so none may end during a call to it. This is shared for
+// such calls, and exclusive while a context ends.
+inline constinit std::shared_mutex context_end_mutex;
+
+struct Context;
+
+// They pass to a later context of the GPU: destroying them would restart a context that was reset.
+struct ContextPools {
+  CUdevice gpu;
+  tarnPool_t device;
+  tarnPool_t pinned;
+  std::atomic<const Context*> owner{nullptr};
+  std::atomic<bool> had_peers{false};  // Tarn's fences cover a peer's device for good.
+};
 
 struct Context {
   enum class Origin : uint8_t {
     kPrimary,
     kCreated,  // By cuCtxCreate.
-    kKeeper,   // Ours, to keep blocks from cuMemAllocAsync when the device has no other context.
+    kOwn,      // Ours, to keep blocks from cuMemAllocAsync when the device has no other context.
     kOther,    // Such as a green context, whose wait would not cover all users of its memory.
   };
 
@@ -27,8 +46,7 @@ struct Context {
   uint64_t id = 0;
   CUdevice device = 0;
   Origin origin = Origin::kOther;
-  tarnPool_t pool = nullptr;  // Null if the driver serves its allocations.
-  tarnPool_t pinned_pool = nullptr;
+  ContextPools* pools = nullptr;  // Null if the driver serves its allocations.
 };
 
 // All but the first two require that Tarn is serving. A Context stays readable for ever.
@@ -38,47 +56,48 @@ class Contexts {
   void NoteCreated(CUcontext handle);
   void NoteDestroying(CUcontext handle);
 
-  // Null if the handle is null or its context has ended. Requires a Hold.
-  const Context* Admit(CUcontext handle);
+  // These three require context_end_mutex. The first is null if the context is, or has ended.
+  const Context* Register(CUcontext handle);
   // Any context may use a block without having allocated one, so a free must fence them all.
-  // Tarn finds primary contexts by itself. Requires a Hold.
-  void AdmitCreated();
-  // Returns every living context, apart from green ones that never allocated. Requires a Hold.
-  std::vector<const Context*> AdmitAll();
+  // Tarn finds primary contexts by itself.
+  void RegisterCreated();
+  // Returns every living context, apart from green ones that never allocated.
+  std::vector<const Context*> RegisterAll();
+
   // Whether the program may have a context other than this one.
   bool AnyBeside(const Context& context);
-  // Those that Tarn knows, and that were alive at the last Sweep.
+  // Those that Tarn knows, and that were alive at the last ForgetEnded.
   std::vector<const Context*> On(CUdevice device);
-  std::vector<tarnPool_t> Pools();  // Of those on any device.
   // Null unless it is among those.
   const Context* Find(CUcontext handle);
   const Context* FindPrimary(CUdevice device);
+  // These two take no lock. The first is null unless the pool is a living context's.
+  const Context* OwnerOf(tarnPool_t pool) const;
+  const StableList<ContextPools>& pools() const { return pools_; }
 
   // `user` has been given, or has lost, access to the memory of `owner`.
   void NotePeer(const Context& user, const Context& owner);
   void ForgetPeer(CUcontext user, CUcontext owner);
   std::vector<const Context*> PeersOf(const Context& owner);
-  // Tarn's fences for its pool cover a peer's device for good.
-  bool HasHadPeers(const Context& owner);
 
-  // Call the first before a context may end, and the second after. They require a SoleHold.
+  // Call the first before a context may end and the second after, owning context_end_mutex.
   void PrepareEnd(const Context& context);
-  void Sweep();
+  void ForgetEnded();
 
  private:
-  Context Describe(CUcontext handle, uint64_t id) TARN_REQUIRES(mutex_);
-  void GivePools(Context& context) TARN_REQUIRES(mutex_);
-  const Context* Add(const Context& context) TARN_REQUIRES(mutex_);
+  const Context* Add(CUcontext handle, uint64_t id) TARN_REQUIRES(mutex_);
+  ContextPools* UnownedPools(CUdevice device) TARN_REQUIRES(mutex_);
   std::vector<const Context*> KnownOn(CUdevice device) TARN_REQUIRES(mutex_);
-  void SweepLocked() TARN_REQUIRES(mutex_);
-  void Bury(const Context& ended) TARN_REQUIRES(mutex_);
+  void ForgetEndedLocked() TARN_REQUIRES(mutex_);
+  void FreeBlocksOf(const Context& ended) TARN_REQUIRES(mutex_);
 
   Mutex mutex_;
   std::deque<Context> all_ TARN_GUARDED_BY(mutex_);
   std::vector<const Context*> living_ TARN_GUARDED_BY(mutex_);
-  std::set<CUcontext> created_ TARN_GUARDED_BY(mutex_);  // And not yet admitted.
+  std::set<CUcontext> created_ TARN_GUARDED_BY(mutex_);  // And not yet registered.
+  std::atomic<bool> any_created_{false};                 // Spares a free the mutex.
   std::set<std::pair<const Context*, const Context*>> users_and_owners_ TARN_GUARDED_BY(mutex_);
-  std::set<tarnPool_t> pools_with_peers_ TARN_GUARDED_BY(mutex_);
+  StableList<ContextPools> pools_;  // Grows under the mutex.
 };
 
 Contexts& TheContexts();

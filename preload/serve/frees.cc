@@ -5,11 +5,8 @@
 #include <shared_mutex>
 
 #include "preload/driver/driver.h"
-#include "preload/serve/addresses.h"
-#include "preload/serve/block_table.h"
-#include "preload/serve/captures.h"
+#include "preload/serve/blocks.h"
 #include "preload/serve/contexts.h"
-#include "preload/serve/hold.h"
 #include "preload/serve/tarn_library.h"
 #include "preload/serve/waits.h"
 
@@ -19,14 +16,15 @@ namespace {
 // Tarn needs a context to be current, and would make one if none were. The driver needs none.
 CUcontext ContextFor(const Block& block) {
   if (block.kind != Kind::kOrdered) return block.context->handle;
-  const std::vector<const Context*> living = TheContexts().On(block.context->device);
+  const std::vector<const Context*> living = TheContexts().On(block.device);
   return living.empty() ? CurrentContext() : living.front()->handle;
 }
 
-// It does not wait: Tarn fences every context that could be using the block.
+// It does not wait: Tarn fences every context that could be using the block, unless a capture is in
+// the way.
 CUresult FreeBehindFences(const Block& block) {
-  const Hold hold;
-  TheContexts().AdmitCreated();
+  const std::shared_lock keep_contexts(context_end_mutex);
+  TheContexts().RegisterCreated();
   return WithContext(ContextFor(block),
                      [&] { return AsResult(Tarn().FreeFenced(block.pointer())); });
 }
@@ -35,34 +33,31 @@ CUresult FreeBehindFences(const Block& block) {
 // context, or null if a capture was in the way, when only the driver can wait for a whole context.
 CUresult WaitAndFree(const Block& block, Fence* fence) {
   return WithContext(ContextFor(block), [&] {
-    CUresult result = fence != nullptr ? fence->Await() : FreeDecoy(block);
+    CUresult result = fence != nullptr ? fence->Await() : FreeDummy(block);
     if (result == CUDA_SUCCESS) result = AwaitOtherUsers(block);
     if (result != CUDA_SUCCESS) return result;
-    const Hold hold;
+    const std::shared_lock keep_contexts(context_end_mutex);
     return AsResult(Tarn().FreeUnused(block.pointer()));
   });
 }
 
 // Shared while blocks that a pool no longer counts are on their way to the driver.
-std::shared_mutex& ReleasesMutex() {
-  static std::shared_mutex& mutex = *new std::shared_mutex();
-  return mutex;
-}
+constinit std::shared_mutex releases_mutex;
 
 // A free is where the program expects the wait that giving memory back makes.
 void ReleaseExcess(const Context& context) {
   if (StateOfTarn() != TarnState::kServing) return;
-  const Hold hold;
-  const std::shared_lock releasing(ReleasesMutex());
+  const std::shared_lock keep_contexts(context_end_mutex);
+  const std::shared_lock releasing(releases_mutex);
   const RelaxedMode relaxed;
-  Tarn().PoolReleaseExcess(context.pool);
+  Tarn().PoolReleaseExcess(context.pools->device);
 }
 
 // Tarn would queue such a block's zeroing behind other GPUs' work. Any later wait in the block's
 // context would then include that work, which may itself be waiting for the caller.
 bool IsSharedWithOthers(const Block& block) {
   if (block.kind == Kind::kPinned) return TheContexts().AnyBeside(*block.context);
-  return block.kind == Kind::kDevice && TheContexts().HasHadPeers(*block.context);
+  return block.kind == Kind::kDevice && block.context->pools->had_peers;
 }
 
 // Sets `waited` to the outcome of a wait that comes after the block has gone to Tarn, so that
@@ -75,21 +70,9 @@ CUresult FreeAndWait(const Block& block, CUresult& waited) {
     if (recorded != CUDA_SUCCESS) return recorded ? *recorded : WaitAndFree(block, nullptr);
     if (is_shared) return WaitAndFree(block, &*fence);
   }
-  const CUresult result =
-      AnyCapture() ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : FreeBehindFences(block);
+  const CUresult result = FreeBehindFences(block);
   if (result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) return WaitAndFree(block, nullptr);
   if (result == CUDA_SUCCESS && fence) waited = fence->Await();
-  return result;
-}
-
-CUresult FreeAndCount(const Block& block, CUresult& waited) {
-  const auto start = std::chrono::steady_clock::now();
-  const CUresult result = FreeAndWait(block, waited);
-  if (result != CUDA_SUCCESS || block.kind == Kind::kOrdered) return result;
-  if (block.kind == Kind::kDevice) ReleaseExcess(*block.context);
-  Tally& tally = TheTally();
-  ++tally.waiting_frees;
-  tally.wait_ns += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
   return result;
 }
 
@@ -100,7 +83,7 @@ CUresult FreeInOrder(const Block& block, CUstream stream) {
   if (status == CU_STREAM_CAPTURE_STATUS_INVALIDATED) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
   // A graph can free only what a graph allocated.
   if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE) return CUDA_ERROR_INVALID_VALUE;
-  const Hold hold;
+  const std::shared_lock keep_contexts(context_end_mutex);
   const CUresult result = AsResult(Tarn().FreeAsync(block.pointer(), stream));
   // No later allocation on this stream will look in that block's pool.
   if (result == CUDA_SUCCESS && block.kind == Kind::kDevice) Tarn().StreamFence(stream);
@@ -116,8 +99,7 @@ bool IsWholeAllocation(const Block& block) {
 template <typename FreeBlock>
 std::optional<CUresult> FreeIfTarns(CUdeviceptr start, CUmemorytype memory, FreeBlock free) {
   if (start == 0 || !TarnMayHoldBlocks()) return std::nullopt;
-  // It leaves the table first, since another thread may be given its address at once.
-  const std::optional<Block> block = TheBlocks().Take(start, memory);
+  const std::optional<Block> block = Claim(start, memory);
   if (!block) {
     // The driver must not see it: it may be the start of memory that Tarn got from the driver.
     if (InTarnsMemory(start)) return CUDA_ERROR_INVALID_VALUE;
@@ -125,13 +107,13 @@ std::optional<CUresult> FreeIfTarns(CUdeviceptr start, CUmemorytype memory, Free
   }
   // Another process may still have it open and write to it, which the driver makes harmless.
   // And after `main` only the driver can hand it out again.
-  if (block->exported || (StateOfTarn() == TarnState::kEnding && IsWholeAllocation(*block))) {
-    const Hold hold;
+  if (block->word.exported || (StateOfTarn() == TarnState::kEnding && IsWholeAllocation(*block))) {
+    const std::shared_lock keep_contexts(context_end_mutex);
     const CUresult result = AsResult(Tarn().Disown(block->pointer()));
     return result == CUDA_SUCCESS ? std::nullopt : std::optional(result);
   }
   const CUresult result = free(*block);
-  if (result != CUDA_SUCCESS) TheBlocks().Insert(*block);
+  if (result != CUDA_SUCCESS) Unclaim(*block);
   return result;
 }
 
@@ -139,8 +121,16 @@ std::optional<CUresult> FreeIfTarns(CUdeviceptr start, CUmemorytype memory, Free
 
 std::optional<CUresult> Free(CUdeviceptr start, CUmemorytype memory) {
   CUresult waited = CUDA_SUCCESS;
-  const std::optional<CUresult> result =
-      FreeIfTarns(start, memory, [&](const Block& block) { return FreeAndCount(block, waited); });
+  const std::optional<CUresult> result = FreeIfTarns(start, memory, [&](const Block& block) {
+    const auto began = std::chrono::steady_clock::now();
+    const CUresult freed = FreeAndWait(block, waited);
+    if (freed != CUDA_SUCCESS || block.kind == Kind::kOrdered) return freed;
+    if (block.kind == Kind::kDevice) ReleaseExcess(*block.context);
+    ++TheCounters().waiting_frees;
+    TheCounters().wait_ns +=
+        (std::chrono::steady_clock::now() - began) / std::chrono::nanoseconds(1);
+    return freed;
+  });
   return result == CUDA_SUCCESS ? waited : result;
 }
 
@@ -150,18 +140,20 @@ std::optional<CUresult> FreeOnStream(CUdeviceptr start, CUstream stream) {
 }
 
 bool AwaitReleases() {
-  if (std::unique_lock(ReleasesMutex(), std::try_to_lock)) return false;
-  const std::unique_lock all_are_done(ReleasesMutex());
+  if (std::unique_lock(releases_mutex, std::try_to_lock)) return false;
+  const std::unique_lock all_are_done(releases_mutex);
   return true;
 }
 
 bool GiveUpCache() {
   if (!TarnMayHoldBlocks()) return false;
-  const Hold hold;
+  const std::shared_lock keep_contexts(context_end_mutex);
   // A trim could free none of these during a capture, and would keep one from beginning.
-  for (tarnPool_t pool : TheContexts().Pools()) {
+  for (const ContextPools& pools : TheContexts().pools()) {
+    if (pools.owner == nullptr) continue;
     const RelaxedMode relaxed;
-    Tarn().PoolReleaseCache(pool);
+    Tarn().PoolReleaseCache(pools.device);
+    Tarn().PoolReleaseCache(pools.pinned);
   }
   if (StateOfTarn() == TarnState::kServing) Tarn().TrimTo(0);
   AwaitReleases();

@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "preload/tally/tally.h"
+#include "preload/counters/counters.h"
 
 namespace tarn::preload {
 
@@ -28,7 +28,7 @@ CUresult Retried(Call call) {
   CUresult result = call();
   if (result == CUDA_ERROR_OUT_OF_MEMORY && GiveUpCache()) [[unlikely]] {
     result = call();
-    if (result == CUDA_SUCCESS) ++TheTally().rescues;
+    if (result == CUDA_SUCCESS) ++TheCounters().successful_retries;
   }
   return result;
 }

@@ -1,7 +1,7 @@
 #include "preload/serve/ordered_pools.h"
 
+#include <algorithm>
 #include <array>
-#include <atomic>
 #include <mutex>
 #include <string>
 
@@ -11,22 +11,25 @@
 namespace tarn::preload {
 namespace {
 
+// Tarn serves fewer devices. Any others share the last entry, which never has a pool.
+constexpr size_t kEntries = 65;
+size_t EntryOf(CUdevice device) { return std::min(static_cast<size_t>(device), kEntries - 1); }
+
 struct DevicePools {
   std::once_flag once;
-  std::atomic<tarnPool_t> stand_in{nullptr};
+  std::atomic<tarnPool_t> replacement{nullptr};
   std::atomic<bool> has_explicit_pool{false};
-  std::atomic<uint64_t> peers{0};  // A bit for each device.
+  std::array<std::atomic<bool>, kEntries> peers{};
 };
 
-// Null for a device past those that Tarn serves.
-DevicePools* PoolsOf(CUdevice device) {
-  static constinit std::array<DevicePools, 64> all;
-  return static_cast<size_t>(device) < all.size() ? &all[device] : nullptr;
+DevicePools& PoolsOf(CUdevice device) {
+  static constinit std::array<DevicePools, kEntries> all;
+  return all[EntryOf(device)];
 }
 
 // Like the driver's, its memory is mapped, and so belongs to no context, and cuMemFree does not
 // wait for it. Unlike cuMemAlloc's, the driver's reused blocks are not zeroed.
-tarnPool_t MakeStandIn(CUdevice device) {
+tarnPool_t MakeReplacement(CUdevice device) {
   const TarnLibrary& tarn = Tarn();
   int has_pools = 0;
   driver::DeviceGetAttribute(&has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device);
@@ -41,22 +44,16 @@ tarnPool_t MakeStandIn(CUdevice device) {
 }  // namespace
 
 tarnPool_t OrderedPool(CUdevice device) {
-  DevicePools* const pools = PoolsOf(device);
-  if (pools == nullptr) return nullptr;
-  if (tarnPool_t pool = pools->stand_in.load()) return pool;
-  std::call_once(pools->once, [&] { pools->stand_in.store(MakeStandIn(device)); });
-  return pools->stand_in.load();
+  DevicePools& pools = PoolsOf(device);
+  if (tarnPool_t pool = pools.replacement) return pool;
+  std::call_once(pools.once, [&] { pools.replacement = MakeReplacement(device); });
+  return pools.replacement;
 }
 
-tarnPool_t ExistingOrderedPool(CUdevice device) {
-  const DevicePools* const pools = PoolsOf(device);
-  return pools != nullptr ? pools->stand_in.load() : nullptr;
-}
+tarnPool_t ExistingOrderedPool(CUdevice device) { return PoolsOf(device).replacement; }
 
 std::optional<CUdevice> DeviceOfDefaultPool(CUmemoryPool pool) {
-  int count = 0;
-  driver::DeviceGetCount(&count);
-  for (CUdevice device = 0; device < count; ++device) {
+  for (CUdevice device = 0; device < DeviceCount(); ++device) {
     CUmemoryPool by_default = nullptr;
     if (driver::DeviceGetDefaultMemPool(&by_default, device) == CUDA_SUCCESS &&
         by_default == pool) {
@@ -66,26 +63,10 @@ std::optional<CUdevice> DeviceOfDefaultPool(CUmemoryPool pool) {
   return std::nullopt;
 }
 
-void NoteCurrentPool(CUdevice device, CUmemoryPool pool) {
-  if (DevicePools* const pools = PoolsOf(device)) {
-    pools->has_explicit_pool.store(DeviceOfDefaultPool(pool) != device);
-  }
-}
+std::atomic<bool>& HasExplicitPool(CUdevice device) { return PoolsOf(device).has_explicit_pool; }
 
-bool UsesDefaultPool(CUdevice device) {
-  const DevicePools* const pools = PoolsOf(device);
-  return pools != nullptr && !pools->has_explicit_pool.load();
-}
-
-void NoteOrderedPeer(CUdevice user, CUdevice owner) {
-  DevicePools* const pools = PoolsOf(owner);
-  if (pools != nullptr && PoolsOf(user) != nullptr) pools->peers |= uint64_t{1} << user;
-}
-
-bool ReachesOrderedPool(CUdevice user, CUdevice owner) {
-  const DevicePools* const pools = PoolsOf(owner);
-  return user == owner ||
-         (pools != nullptr && PoolsOf(user) != nullptr && (pools->peers >> user & 1) != 0);
+std::atomic<bool>& IsOrderedPeer(CUdevice user, CUdevice owner) {
+  return PoolsOf(owner).peers[EntryOf(user)];
 }
 
 }  // namespace tarn::preload

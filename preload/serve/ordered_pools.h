@@ -1,10 +1,11 @@
-// For each device, the pool of Tarn's that stands in for the driver's default memory pool.
+// For each device, the pool of Tarn's that replaces the driver's default memory pool.
 #ifndef TARN_PRELOAD_SERVE_ORDERED_POOLS_H_
 #define TARN_PRELOAD_SERVE_ORDERED_POOLS_H_
 
 #include <cuda.h>
 #include <tarn/common.h>
 
+#include <atomic>
 #include <optional>
 
 namespace tarn::preload {
@@ -17,13 +18,10 @@ tarnPool_t ExistingOrderedPool(CUdevice device);
 // The device whose default pool this is.
 std::optional<CUdevice> DeviceOfDefaultPool(CUmemoryPool pool);
 
-// The program has chosen the pool from which cuMemAllocAsync takes the device's memory.
-void NoteCurrentPool(CUdevice device, CUmemoryPool pool);
-bool UsesDefaultPool(CUdevice device);
-
-// Whether `user` has ever had access to the default pool of `owner`.
-void NoteOrderedPeer(CUdevice user, CUdevice owner);
-bool ReachesOrderedPool(CUdevice user, CUdevice owner);
+// Set while the program has made another pool current, from which cuMemAllocAsync then takes.
+std::atomic<bool>& HasExplicitPool(CUdevice device);
+// Set once `user` has had access to the default pool of `owner`, a different device.
+std::atomic<bool>& IsOrderedPeer(CUdevice user, CUdevice owner);
 
 }  // namespace tarn::preload
 

@@ -7,8 +7,9 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "allocator/base/locks.h"
+#include "preload/counters/counters.h"
 #include "preload/driver/driver.h"
-#include "preload/tally/tally.h"
 
 namespace tarn::preload {
 namespace {
@@ -17,6 +18,8 @@ constinit std::atomic<TarnState> state{TarnState::kUnused};
 // It is never destroyed, since static objects free their blocks after `main`.
 constinit TarnLibrary* library = nullptr;
 constinit thread_local bool starting = false;
+constinit Mutex announcing;  // Held to change `captures`, and to leave kStarting.
+constinit std::atomic<int> captures{0};
 
 const char* OptionsText() {
   const char* const text = std::getenv("TARN_OPTIONS");
@@ -31,8 +34,6 @@ Status Load(TarnLibrary& tarn) {
   tarn.name = reinterpret_cast<decltype(tarn.name)>(RealDlsym()(handle, "tarn" #name)); \
   if (tarn.name == nullptr) return {Code::kNotInitialized, dlerror()};
   TARN_LIBRARY_CALLS(TARN_RESOLVE)
-  TARN_RESOLVE(MallocFromPool)
-  TARN_RESOLVE(MallocFromPoolAsync)
 #undef TARN_RESOLVE
 
   // This call starts Tarn without making a context.
@@ -60,7 +61,7 @@ TarnState Start() {
     state.compare_exchange_strong(serving, TarnState::kEnding);
   });
   pthread_atfork(nullptr, nullptr, [] { state.store(TarnState::kOff); });
-  ++TheTally().processes;
+  ++TheCounters().processes;
   return TarnState::kServing;
 }
 
@@ -73,11 +74,19 @@ tarnStats TarnLibrary::Stats(tarnPool_t pool) const {
 
 TarnState StateOfTarn() { return state.load(); }
 
+bool TarnMayHoldBlocks() {
+  const TarnState now = state.load();
+  return now == TarnState::kServing || now == TarnState::kEnding;
+}
+
 bool StartTarn() {
   TarnState unused = TarnState::kUnused;
   if (state.load() == unused && state.compare_exchange_strong(unused, TarnState::kStarting)) {
     starting = true;
-    state.store(Start());
+    const TarnState started = Start();
+    const Guard guard(announcing);
+    for (int i = 0; started == TarnState::kServing && i < captures; ++i) library->WillCapture();
+    state.store(started);
     starting = false;
     state.notify_all();
   }
@@ -92,6 +101,20 @@ bool AwaitTarn() {
 bool IsStartingTarn() { return starting; }
 
 const TarnLibrary& Tarn() { return *library; }
+
+void WillCapture() {
+  const Guard guard(announcing);
+  ++captures;
+  if (state.load() == TarnState::kServing) library->WillCapture();
+}
+
+void DidCapture() {
+  const Guard guard(announcing);
+  --captures;
+  if (state.load() == TarnState::kServing) library->DidCapture();
+}
+
+bool AnyCapture() { return captures != 0 && state.load() != TarnState::kOff; }
 
 Result<Options> OptionsInEnvironment() { return ParseOptions(OptionsText()); }
 

@@ -3,7 +3,7 @@
 #define TARN_PRELOAD_SERVE_TARN_LIBRARY_H_
 
 #include <cuda.h>
-#include <tarn/tarn.h>
+#include <tarn/adapter.h>
 
 #include <cstdint>
 #include <string>
@@ -13,6 +13,12 @@
 #include "allocator/pool/options.h"
 
 #define TARN_LIBRARY_CALLS(X) \
+  X(BlockAround)              \
+  X(BlockAt)                  \
+  X(BlockForEach)             \
+  X(BlockMalloc)              \
+  X(BlockMallocAsync)         \
+  X(BlockSwapWord)            \
   X(DidCapture)               \
   X(Disown)                   \
   X(Free)                     \
@@ -32,6 +38,7 @@
   X(ProfileFlush)             \
   X(StreamFence)              \
   X(TrimTo)                   \
+  X(UnlessCapturing)          \
   X(WillCapture)
 
 namespace tarn::preload {
@@ -41,9 +48,6 @@ struct TarnLibrary {
 #define TARN_DECLARE(name) decltype(&tarn##name) name = nullptr;
   TARN_LIBRARY_CALLS(TARN_DECLARE)
 #undef TARN_DECLARE
-  // In C++ these names are overloaded, and so have no one type.
-  cudaError_t (*MallocFromPool)(void**, size_t, tarnPool_t) = nullptr;
-  cudaError_t (*MallocFromPoolAsync)(void**, size_t, tarnPool_t, cudaStream_t) = nullptr;
 
   // All zeros after a failure.
   tarnStats Stats(tarnPool_t pool) const;
@@ -61,6 +65,7 @@ enum class TarnState : uint8_t {
 };
 
 TarnState StateOfTarn();
+bool TarnMayHoldBlocks();
 
 // Returns whether Tarn is serving. If it cannot start, this says why on standard error, once. It
 // does not wait for another thread that is starting Tarn: that needs the loader's lock, which the
@@ -71,8 +76,14 @@ bool AwaitTarn();
 // Whether the calling thread is starting Tarn.
 bool IsStartingTarn();
 
-// Requires kServing or kEnding.
+// Requires TarnMayHoldBlocks().
 const TarnLibrary& Tarn();
+
+// As tarnWillCapture and tarnDidCapture, but they also work before Tarn starts, which then learns
+// of the captures in progress.
+void WillCapture();
+void DidCapture();
+bool AnyCapture();
 
 // For the few options that matter before Tarn starts.
 Result<Options> OptionsInEnvironment();

@@ -7,7 +7,7 @@
 
 #include <optional>
 
-#include "preload/serve/block_table.h"
+#include "preload/serve/blocks.h"
 #include "preload/serve/contexts.h"
 
 namespace tarn::preload {
@@ -25,10 +25,11 @@ class Fence {
   std::optional<CUresult> recorded() const { return recorded_; }
   // Requires that it was recorded, and that no other thread ends the context meanwhile.
   CUresult Await();
-  // The same for a context that may end, which ends the wait. The caller has no Hold.
+  // The same for a context that may end, which ends the wait. It takes context_end_mutex.
   void AwaitOrEnd();
 
  private:
+  CUresult Record();
   void Destroy();
 
   const Context& context_;
@@ -38,7 +39,7 @@ class Fence {
 
 // Has the driver free a block of its own like this one, in the current context. So the result, the
 // wait and the effect on captures are those of the real free, and the block is then out of use.
-CUresult FreeDecoy(const Block& block);
+CUresult FreeDummy(const Block& block);
 
 // Waits for the contexts that may be using the block, apart from the current one.
 CUresult AwaitOtherUsers(const Block& block);

@@ -119,6 +119,29 @@ assert handle.value == first
     check(code, flags=flags)
 
 
+def test_a_block_is_gone_while_its_free_waits():
+    check("""
+allocate(4 * M), begin_capture()
+release = occupy(new_stream())
+early, result = start(free)
+assert not early and free() == 1
+release()
+assert (result(), free(), end_capture()) == (0, 1, 0)
+""")
+
+
+def test_every_capture_that_began_before_tarn_started_is_protected():
+    check("""
+other = new_stream()
+begin_capture(), cuda.cuStreamBeginCapture_v2(other, 2), allocate(M)
+assert cuda.cuStreamEndCapture(other, byref(c_void_p())) == 0
+# Unless Tarn still knows of a capture, this fences the context.
+CDLL("libtarn.so").tarnFree(handle)
+assert end_capture() == 0
+assert CDLL("libtarn.so").tarnDidCapture() != 0
+""")
+
+
 # The last free takes the pool over what it keeps, so the driver's free waits for the work.
 RELEASING = """
 for mib in (200, 210, 220):

@@ -116,6 +116,28 @@ class TestOnTwoDevices:
             id="the last release ends the context every time",
         ),
         pytest.param(
+            "cuda.cuMemAllocHost_v2(byref(handle), c_size_t(4097))\n"
+            "assert block_around(handle.value + 4096) == (handle.value, 4097)",
+            {},
+            (0, 0, 1),
+            id="the most padding is not part of a block",
+        ),
+        pytest.param(
+            "allocate(1000); assert CDLL('libtarn.so').tarnFree(handle) == 0\n"
+            "assert (block_around(handle.value), free()) == (None, 1)",
+            {},
+            (1, 0, 0),
+            id="a block that Tarn's own call has freed is unknown",
+        ),
+        pytest.param(
+            "allocate(8); tarn = CDLL('libtarn.so')\n"
+            "assert tarn.tarnBlockMalloc(byref(handle), c_size_t(8), None, c_uint64(1)) == 0\n"
+            "assert (free(), tarn.tarnFree(handle)) == (1, 0)",
+            {},
+            (1, 0, 0),
+            id="another adapter's block is left alone",
+        ),
+        pytest.param(
             "cuda.cuDeviceGetDefaultMemPool(byref(handle), 0)\n"
             "assert cuda.cuMemPoolSetAccess(handle, (c_int * 3)(1, 1, 3), c_size_t(1)) == 0\n"
             "assert not is_active(1)",

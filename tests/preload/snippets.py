@@ -21,6 +21,10 @@ def free_mib():
     free, total = c_size_t(), c_size_t()
     cuda.cuMemGetInfo_v2(byref(free), byref(total))
     return free.value // M
+def block_around(address):
+    start, size = c_size_t(), c_size_t()
+    failed = cuda.cuMemGetAddressRange_v2(byref(start), byref(size), c_size_t(address))
+    return None if failed else (start.value, size.value)
 def begin_capture():
     cuda.cuStreamCreate(byref(stream), 1), cuda.cuStreamBeginCapture_v2(stream, 2)
 def end_capture():

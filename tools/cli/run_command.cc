@@ -95,7 +95,7 @@ ExitStatus RunProgram(const ShippedFiles& files, const RunFlags& flags) {
   const std::optional<std::string> library = files.Find(kPreloadLibrary);
   if (!library) return Fail("libtarn_preload.so, which comes with this command, is missing");
   preload::PreloadInChildren(*library);
-  const preload::Tally& tally = preload::ShareTallyWithChildren();
+  const preload::Counters& counters = preload::ShareCountersWithChildren();
 
   const preload::Ending ending = preload::Supervise(flags.arguments, flags.program);
   if (ending.start_error != 0) {
@@ -105,8 +105,8 @@ ExitStatus RunProgram(const ShippedFiles& files, const RunFlags& flags) {
   }
   const bool deferred = options->free == FreePolicy::kDefer;
   std::cerr << preload::Summarize(
-      tally, deferred ? preload::Frees::kDeferred : preload::Frees::kWaiting, ending);
-  if (flags.profile && tally.processes == 0) std::cerr << "tarn: no profile was written\n";
+      counters, deferred ? preload::Frees::kDeferred : preload::Frees::kWaiting, ending);
+  if (flags.profile && counters.processes == 0) std::cerr << "tarn: no profile was written\n";
   if (ending.signal == 0) return ExitStatus{ending.exit_status};
   preload::DieOf(ending.signal);
   return ExitStatus{kKilledBySignal + ending.signal};

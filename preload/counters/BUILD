@@ -1,8 +1,8 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
-    name = "tally",
-    srcs = ["tally.cc"],
-    hdrs = ["tally.h"],
+    name = "counters",
+    srcs = ["counters.cc"],
+    hdrs = ["counters.h"],
     visibility = ["//preload:__subpackages__"],
 )

@@ -1,4 +1,4 @@
-#include "preload/tally/tally.h"
+#include "preload/counters/counters.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -9,36 +9,36 @@
 namespace tarn::preload {
 namespace {
 
-Tally* MapShared() {
-  const char* const path = std::getenv(kTallyVariable);
+Counters* MapShared() {
+  const char* const path = std::getenv(kCountersVariable);
   if (path == nullptr) return nullptr;
   // Once `tarn run` has ended, its process id and so the path may be another's.
   std::array<char, 64> target{};
   if (readlink(path, target.data(), target.size() - 1) < 0 ||
-      std::string_view(target.data()).find(kTallyFileName) == std::string_view::npos) {
+      std::string_view(target.data()).find(kCountersFileName) == std::string_view::npos) {
     return nullptr;
   }
   const int file = open(path, O_RDWR | O_CLOEXEC);
   if (file < 0) return nullptr;
   void* const memory =
-      lseek(file, 0, SEEK_END) == sizeof(Tally)
-          ? mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+      lseek(file, 0, SEEK_END) == sizeof(Counters)
+          ? mmap(nullptr, sizeof(Counters), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
           : MAP_FAILED;
   close(file);
-  return memory != MAP_FAILED ? static_cast<Tally*>(memory) : nullptr;
+  return memory != MAP_FAILED ? static_cast<Counters*>(memory) : nullptr;
 }
 
 }  // namespace
 
-void Tally::NoteFailure(std::string_view explanation) {
+void Counters::NoteFailure(std::string_view explanation) {
   if (writing_failure.exchange(true)) return;
   last_failure[explanation.copy(last_failure.data(), last_failure.size() - 1)] = '\0';
   writing_failure.store(false);
 }
 
-Tally& TheTally() {
-  static constinit Tally unread{};
-  static Tally* const shared = MapShared();
+Counters& TheCounters() {
+  static constinit Counters unread{};
+  static Counters* const shared = MapShared();
   return shared != nullptr ? *shared : unread;
 }
 

@@ -1,4 +1,4 @@
-#include "preload/launch/group_witness.h"
+#include "preload/launch/group_listener.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -17,12 +17,12 @@ namespace {
 
 constexpr int kLookAgainMs = 10;
 
-// The witness may have been stopped with the group, and its parent then continued alone. One that
+// The listener may have been stopped with the group, and its parent then continued alone. One that
 // runs is left alone, since SIGCONT would discard the stop signals that it has to report.
-void ContinueIfStopped(pid_t witness) {
+void ContinueIfStopped(pid_t listener) {
   siginfo_t stopped{};
-  waitid(P_PID, witness, &stopped, WSTOPPED | WNOHANG);
-  if (stopped.si_pid != 0) kill(witness, SIGCONT);
+  waitid(P_PID, listener, &stopped, WSTOPPED | WNOHANG);
+  if (stopped.si_pid != 0) kill(listener, SIGCONT);
 }
 
 // Ends when the parent's end of the socket closes.
@@ -40,7 +40,7 @@ void ContinueIfStopped(pid_t witness) {
 
 }  // namespace
 
-GroupWitness::GroupWitness(std::span<char*> own_arguments) {
+GroupListener::GroupListener(std::span<char*> own_arguments) {
   std::array<int, 2> ends{};
   Checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()),
           "cannot make a socket");
@@ -49,18 +49,18 @@ GroupWitness::GroupWitness(std::span<char*> own_arguments) {
   pid_ = Checked(fork(), "cannot start a process");
   if (pid_ == 0) {
     socket_ = Descriptor();
-    prctl(PR_SET_NAME, "signal-witness");
+    prctl(PR_SET_NAME, "signal-listener");
     for (char* argument : own_arguments) std::memset(argument, 0, std::strlen(argument));
     Answer(childs_end.get());
   }
 }
 
-GroupWitness::~GroupWitness() {
+GroupListener::~GroupListener() {
   kill(pid_, SIGKILL);  // It may have been stopped.
   waitpid(pid_, nullptr, 0);
 }
 
-bool GroupWitness::Saw(int signal) const {
+bool GroupListener::Saw(int signal) const {
   ContinueIfStopped(pid_);
   if (signal == SIGCONT || send(socket_.get(), &signal, sizeof(signal), MSG_NOSIGNAL) <= 0) {
     return false;

@@ -1,6 +1,6 @@
 // The counters that all processes of a program share with the `tarn run` that started it.
-#ifndef TARN_PRELOAD_TALLY_TALLY_H_
-#define TARN_PRELOAD_TALLY_TALLY_H_
+#ifndef TARN_PRELOAD_COUNTERS_COUNTERS_H_
+#define TARN_PRELOAD_COUNTERS_COUNTERS_H_
 
 #include <array>
 #include <atomic>
@@ -10,11 +10,11 @@
 namespace tarn::preload {
 
 // It holds the path, under /proc, of a memory file with the name below.
-inline constexpr const char* kTallyVariable = "TARN_RUN_TALLY";
-inline constexpr const char* kTallyFileName = "tarn-run-tally";
+inline constexpr const char* kCountersVariable = "TARN_RUN_COUNTERS";
+inline constexpr const char* kCountersFileName = "tarn-run-counters";
 
 // All zeros is its initial state.
-struct Tally {
+struct Counters {
   using Counter = std::atomic<uint64_t>;
   struct Served {
     Counter blocks;
@@ -31,15 +31,15 @@ struct Tally {
   Counter processes;  // That started Tarn.
   Counter waiting_frees;
   Counter wait_ns;
-  Counter rescues;  // Driver calls that succeeded once Tarn had given up its cache.
+  Counter successful_retries;  // Driver calls that succeeded once Tarn had given up its cache.
   std::atomic<bool> writing_failure;
   std::array<char, 4096> last_failure;
 };
 
 // That of this process's `tarn run` or, if that has ended or is out of reach, one that nobody
 // reads.
-Tally& TheTally();
+Counters& TheCounters();
 
 }  // namespace tarn::preload
 
-#endif  // TARN_PRELOAD_TALLY_TALLY_H_
+#endif  // TARN_PRELOAD_COUNTERS_COUNTERS_H_
