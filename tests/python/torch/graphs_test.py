@@ -174,6 +174,23 @@ def test_another_thread_allocates_during_captures(torch):
     assert set(values) == {3}
 
 
+def test_a_capture_that_pytorch_did_not_begin_keeps_its_temporaries(torch):
+    driver, graph, relaxed = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), 2
+    stream = torch.cuda.Stream()
+    handle = ctypes.c_void_p(stream.cuda_stream)
+    with torch.cuda.stream(stream):
+        for _ in range(2):  # So that the next would be a cache hit.
+            torch.ones(COUNT, device="cuda")
+        assert driver.cuStreamBeginCapture_v2(handle, relaxed) == 0
+        try:
+            temporary = torch.ones(COUNT, device="cuda").data_ptr()
+        finally:
+            assert driver.cuStreamEndCapture(handle, ctypes.byref(graph)) == 0
+        later = [torch.empty(COUNT, device="cuda") for _ in range(4)]
+    assert driver.cuGraphDestroy(graph) == 0
+    assert all(abs(each.data_ptr() - temporary) >= 64 * MIB for each in later)
+
+
 def test_running_out_in_a_capture_is_explained(torch, allow):
     source = torch.ones(8, device="cuda")
     graph = torch.cuda.CUDAGraph()
@@ -219,6 +236,37 @@ def test_a_mem_pool_keeps_its_blocks_to_itself(torch):
     del pool
     assert (in_segments(torch), torch.cuda.memory_allocated()) == before
     assert torch.cuda.memory_reserved() < reserved
+
+
+def test_a_deleted_mem_pools_segment_outlasts_the_work_on_it(torch):
+    result, reader = torch.ones(COUNT, device="cuda").clone(), torch.cuda.Stream()
+    torch.cuda._sleep(1)
+    pool = torch.cuda.MemPool()
+    with torch.cuda.use_mem_pool(pool):
+        tensor = torch.full((COUNT,), 2.0, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(reader):
+        torch.cuda._sleep(400_000_000)
+        result.copy_(tensor)
+    del tensor, pool
+    pool = torch.cuda.MemPool()
+    with torch.cuda.use_mem_pool(pool):
+        torch.full((COUNT,), -1.0, device="cuda")
+    torch.cuda.synchronize()
+    assert result.eq(2).all()
+
+
+def test_a_mem_pool_in_use_does_not_pass_for_a_capture(torch):
+    before = tarn.stats().reserved_bytes
+    torch.empty(16 * COUNT, device="cuda")
+    pool = torch.cuda.MemPool()
+    with torch.cuda.stream(torch.cuda.Stream()), torch.cuda.use_mem_pool(pool):
+        for _ in range(2):
+            torch.empty(1, device="cuda")
+        thread = threading.Thread(target=torch.cuda.empty_cache)
+        thread.start()
+        thread.join()
+        assert tarn.stats().reserved_bytes <= before
 
 
 def test_a_mem_pool_lends_its_blocks_when_asked_to(torch, allow):

@@ -61,6 +61,20 @@ def test_memory_stats_count_small_and_large_blocks(torch):
     assert "Allocated memory" in torch.cuda.memory_summary()
 
 
+@pytest.mark.parametrize("size", [1, 511, 512, MIB, MIB + 1])
+def test_a_free_takes_back_what_its_allocation_counted(torch, size):
+    def current():
+        return {k: v for k, v in torch.cuda.memory_stats().items() if re.match(pattern, k)}
+
+    pattern = r"(allocation|allocated_bytes|requested_bytes)\..*current"
+    before = current()
+    for _ in range(2):  # The second is a cache hit.
+        tensor = new(torch, size)
+        assert current() != before
+        del tensor
+        assert current() == before
+
+
 def test_peaks_last_until_they_are_reset(torch):
     new(torch, 512 * MIB)
     torch.cuda.empty_cache()

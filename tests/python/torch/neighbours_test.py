@@ -97,11 +97,10 @@ def test_another_out_of_memory_handler_runs_beside_the_backends(torch, allow):
         return 0
 
     allow(300 * MIB)
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.empty(1, device="cuda")
-    torch.empty(1, device="cuda")
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.empty(256 * MIB, dtype=torch.uint8, device="cuda")  # The backend holds it back.
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        torch.ones(256 * MIB, dtype=torch.uint8, device="cuda")
+    del graph  # Only the backend's handler can free its memory.
     assert library.tarnSetOutOfMemoryHandler(handler, None) == 0
     try:
         torch.empty(256 * MIB, dtype=torch.uint8, device="cuda")
@@ -118,3 +117,17 @@ def test_tensors_are_aligned_after_another_librarys_small_blocks(torch):
     tensors = [torch.empty(size, device="cuda") for size in (1, 1000, 100_000, MIB)]
     assert library.tarnFreeAsync(block, None) == 0
     assert [tensor.data_ptr() % 512 for tensor in tensors] == [0] * 4
+
+
+def test_another_adapters_blocks_are_not_taken_for_tensors(torch):
+    library, block = ctypes.CDLL("libtarn.so"), ctypes.c_void_p()
+    size, word = ctypes.c_size_t(4 * MIB), ctypes.c_uint64(12345)
+    tensor = torch.empty(1, device="cuda")
+    assert library.tarnBlockMallocAsync(ctypes.byref(block), size, None, None, word) == 0
+    try:
+        in_snapshot = sum(each["allocated_size"] for each in torch.cuda.memory_snapshot())
+        assert in_snapshot == torch.cuda.memory_allocated() >= tensor.nbytes
+        with pytest.raises(RuntimeError, match="invalid device pointer"):
+            torch.cuda.caching_allocator_delete(block.value)
+    finally:
+        assert library.tarnFreeAsync(block, None) == 0

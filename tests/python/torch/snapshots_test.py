@@ -75,3 +75,15 @@ def test_the_history_keeps_its_latest_entries_until_it_is_turned_off(torch):
     torch.cuda.memory._record_memory_history(None)
     new(torch, 1)
     assert torch.cuda.memory._snapshot()["device_traces"][0] == []
+
+
+def test_a_block_keeps_its_stack_after_the_history_but_does_not_pass_it_on(torch):
+    torch.cuda.memory._record_memory_history(stacks="python")
+    tensor = new(torch, 300 * MIB)
+    address = tensor.data_ptr()
+    torch.cuda.memory._record_memory_history(None)
+    assert blocks_of(torch.cuda.memory._snapshot())[address]["frames"]
+    del tensor
+    tensor = new(torch, 300 * MIB)
+    assert tensor.data_ptr() == address
+    assert not blocks_of(torch.cuda.memory._snapshot())[address]["frames"]

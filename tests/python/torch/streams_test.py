@@ -107,6 +107,22 @@ def test_a_silent_streams_blocks_serve_a_shortage(torch, allow):
     assert torch.ones(4 * COUNT, device="cuda")[-1].item() == 1
 
 
+def test_a_dropped_tensor_is_not_live_however_many_streams_there_are(torch):
+    before = tarn.stats().live_bytes
+    for stream in (torch.cuda.Stream(), torch.cuda.current_stream(), torch.cuda.Stream()):
+        with torch.cuda.stream(stream):
+            torch.empty(COUNT, device="cuda")
+        assert tarn.stats().live_bytes == before
+
+
+def test_a_thread_with_no_context_gets_the_default_streams_block(torch):
+    address = torch.empty(COUNT, device="cuda").data_ptr()
+    with ThreadPoolExecutor(1) as thread:
+        block = thread.submit(torch._C._cuda_cudaCachingAllocator_raw_alloc, 4 * COUNT, 0).result()
+    torch.cuda.caching_allocator_delete(block)
+    assert block == address
+
+
 def create_stream(torch):
     handle, non_blocking = ctypes.c_void_p(), 1
     assert ctypes.CDLL("libcuda.so.1").cuStreamCreate(ctypes.byref(handle), non_blocking) == 0

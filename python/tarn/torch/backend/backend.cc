@@ -10,6 +10,7 @@
 
 #include "fork.h"
 #include "interrupts.h"
+#include "stream.h"
 
 namespace tarn::pytorch {
 namespace {
@@ -23,13 +24,15 @@ size_t GiveFrames(tarnFrame* frames, size_t capacity, void* sites) {
   return count;
 }
 
+// Whether PyTorch's profiler or sanitizer wants to hear of each block.
+bool IsReported() {
+  return c10::memoryProfilingEnabled() || c10::impl::GPUTrace::get_trace() != nullptr;
+}
+
 }  // namespace
 
 Backend::Backend(CUDAAllocator& native, CallSites& sites)
-    : Forwarder(native),
-      sites_(sites),
-      private_pools_(native, pools_, recycler_),
-      history_(native) {
+    : Forwarder(native), sites_(sites), private_pools_(native, pools_), history_(native) {
   instance_ = this;
 }
 
@@ -40,7 +43,7 @@ void Backend::init(int device_count) {
   const bool is_first = pools_.empty();
   // tarn.torch.install() says why. This fails if Tarn has started, whose memory is then chosen.
   if (c10::utils::get_env("NCCL_GRAPH_REGISTER") != "0") (void)tarnConfigure("backing=plain");
-  // Only a profile needs Tarn to know of the sites, which costs each allocation about 200 ns.
+  // Only a profile needs Tarn to know of the sites.
   int is_recording = 0;
   Check(tarnIsRecording(&is_recording));
   if (is_recording != 0) Check(tarnSetFrameHook(GiveFrames, &sites_));
@@ -71,62 +74,71 @@ c10::DataPtr Backend::Own(void* ptr, DeviceIndex device) {
   return {ptr, ptr, &Delete, c10::Device(c10::DeviceType::CUDA, device)};
 }
 
+// To ask CUDA for the current device would be a quarter of a tensor's cost here.
+c10::cuda::CUDAStream Backend::CurrentStream() const {
+  return c10::cuda::getCurrentCUDAStream(pools_.size() == 1 ? 0 : -1);
+}
+
 c10::DataPtr Backend::allocate(size_t size) {
   if (!Caches()) return native().allocate(size);
-  if (size == 0) return Own(nullptr, c10::cuda::current_device());
-  const Stream stream = Stream::Current();
-  return Own(Allocate(size, stream), stream.device);
+  const c10::cuda::CUDAStream stream = CurrentStream();
+  return Own(Allocate(size, stream), stream.device_index());
 }
 
-void* Backend::raw_alloc(size_t size) {
-  return size != 0 ? Allocate(size, Stream::Current()) : nullptr;
-}
+void* Backend::raw_alloc(size_t size) { return Allocate(size, CurrentStream()); }
 
 void* Backend::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
-  if (size == 0) return nullptr;
-  const Stream current = Stream::Current();
-  if (stream == current.handle) return Allocate(size, current);
-  return Allocate(size, Stream::Of(c10::cuda::getStreamFromExternal(stream, current.device)));
+  const c10::cuda::CUDAStream current = CurrentStream();
+  if (stream == current.stream()) return Allocate(size, current);
+  return Allocate(size, c10::cuda::getStreamFromExternal(stream, current.device_index()));
 }
 
-void* Backend::Allocate(size_t size, const Stream& stream) {
-  Pool(stream.device).Open();
-  auto entry = std::make_unique<Block>();
-  Block& block = *entry;
-  block.requested = size;
-  block.stream = stream;
-  // Walking 25 frames takes about 200 ns, which is 1% of a step that the host limits.
-  if (!ledger_.IsNegligible(block)) block.site = &sites_.Here();
-  if (private_pools_.Claim(stream) && Caches()) block.owner = Block::Owner::kPrivatePool;
-  recycler_.BeforeAllocation(block);
-  Interruptibly([&] { block.is_private() ? PlaceInPrivatePool(block) : PlaceInTarn(block); });
+[[gnu::flatten]] void* Backend::Allocate(size_t size, c10::cuda::CUDAStream stream) {
+  if (size == 0) return nullptr;
+  Block block{.requested = size, .stream = stream.stream(), .device = stream.device_index()};
+  DevicePool& pool = Pool(block.device);
+  const tarnPool_t handle = pool.Open();
+  if (!pool.live().IsNegligible(block)) block.site = &sites_.Here();
+  block.is_private = private_pools_.Claim(block) && Caches();
+  if (!block.is_private && !history_.is_watched()) {
+    block.address = tarnBlockTryMalloc(block.size(), handle, Identify(stream), block.word());
+  }
+  if (block.address == nullptr) Place(block);
+  pool.live().Add(block);
+  if (!block.is_private && IsReported()) {
+    Report(block.address, static_cast<int64_t>(block.size()), block.device);
+  }
+  return block.address;
+}
 
-  void* const address = block.address;
-  const auto bytes = static_cast<int64_t>(block.size());
-  const Block::Owner owner = block.owner;
-  ledger_.Add(std::move(entry));
-  if (owner == Block::Owner::kTarn) Report(address, bytes, stream.device);
-  return address;
+[[gnu::noinline]] void Backend::Place(Block& block) {
+  const OnDevice on(block.device);
+  Interruptibly([&] { block.is_private ? PlaceInPrivatePool(block) : PlaceInTarn(block); });
+  if (block.is_private) private_pools_.Add(block);
 }
 
 void Backend::PlaceInTarn(Block& block) {
-  if (history_.is_watched()) block.context = history_.Gather(caching::RecordContext::STATE);
-  const cudaError_t code = tarnMallocAsync(&block.address, block.size(), block.stream.handle);
+  const bool is_watched = history_.is_watched();
+  const Context context = is_watched ? history_.Gather(caching::RecordContext::STATE) : nullptr;
+  block.has_context = context != nullptr;
+  const cudaError_t code = tarnBlockMallocAsync(
+      &block.address, block.size(), Pool(block.device).Open(), block.stream, block.word());
   if (code == cudaErrorMemoryAllocation) {
     std::string explanation = ExplainShortage();
-    if (Caches()) block.address = private_pools_.BorrowSpare(block.requested, block.stream);
+    if (Caches()) block.address = private_pools_.BorrowSpare(block);
     if (block.address == nullptr) Refuse(block, std::move(explanation));
-    block.owner = Block::Owner::kPrivatePool;
+    block.is_private = true;
     return;
   }
   Check(code);
-  if (history_.is_watched()) history_.Record(TraceEntry::ALLOC, block, block.context);
+  if (block.has_context) history_.KeepContext(block, context);
+  if (is_watched) history_.Record(TraceEntry::ALLOC, block, context);
 }
 
 void Backend::PlaceInPrivatePool(Block& block) {
   SegmentSource::TakeRefusal();
   try {
-    block.address = native().raw_alloc_with_stream(block.requested, block.stream.handle);
+    block.address = native().raw_alloc_with_stream(block.requested, block.stream);
   } catch (const c10::OutOfMemoryError&) {
     if (std::string refusal = SegmentSource::TakeRefusal(); !refusal.empty()) {
       Refuse(block, std::move(refusal));
@@ -136,7 +148,17 @@ void Backend::PlaceInPrivatePool(Block& block) {
   }
 }
 
-void Backend::Delete(void* ptr) { instance_->raw_delete(ptr); }
+[[gnu::flatten]] void Backend::Delete(void* ptr) noexcept {
+  if (ptr == nullptr || Fork::happened()) return;
+  Backend& backend = *instance_;
+  tarnBlock dropped;
+  if (backend.history_.is_watched() || IsReported() || tarnBlockDrop(ptr, &dropped) == 0) {
+    return backend.FreeSlowly(ptr);
+  }
+  const Block block = Block::From(dropped);
+  backend.pools_[block.device].live().Remove(block);
+  backend.history_.TakeContext(block);
+}
 
 c10::DeleterFnPtr Backend::raw_deleter() const {
   return Caches() ? &Delete : native().raw_deleter();
@@ -144,30 +166,50 @@ c10::DeleterFnPtr Backend::raw_deleter() const {
 
 void Backend::raw_delete(void* ptr) {
   if (ptr == nullptr || Fork::happened()) return;
-  const std::unique_ptr<Block> block = ledger_.Remove(ptr);
-  TORCH_CHECK(block, "invalid device pointer: ", ptr);
-  Retire(std::move(*block));
+  TORCH_CHECK(FindInTarn(ptr) || private_pools_.Has(ptr), "invalid device pointer: ", ptr);
+  Delete(ptr);
 }
 
-void Backend::Retire(Block&& block) noexcept {
-  try {
-    if (block.owner == Block::Owner::kPrivatePool) return native_deleter_(block.address);
-    if (history_.is_watched()) {
-      const Context here = history_.Gather(caching::RecordContext::ALL);
-      for (const auto action : {TraceEntry::FREE_REQUESTED, TraceEntry::FREE_COMPLETED}) {
-        history_.Record(action, block, here != nullptr ? here : block.context);
-      }
+// Watchers hear of the free first, since after it another thread may be given the address.
+[[gnu::noinline]] void Backend::FreeSlowly(void* ptr) noexcept try {
+  std::optional<Block> block = private_pools_.Remove(ptr);
+  if (!block) block = FindInTarn(ptr);
+  if (!block) return;  // It has gone with its context.
+  Pool(block->device).live().Remove(*block);
+  if (block->is_private) return native_deleter_(ptr);
+  const Context context = history_.TakeContext(*block);
+  if (history_.is_watched()) {
+    const Context here = history_.Gather(caching::RecordContext::ALL);
+    for (const auto action : {TraceEntry::FREE_REQUESTED, TraceEntry::FREE_COMPLETED}) {
+      history_.Record(action, *block, here != nullptr ? here : context);
     }
-    Report(block.address, -static_cast<int64_t>(block.size()), block.stream.device);
-    recycler_.Free(std::move(block));
-  } catch (const std::exception&) {
-    return;  // CUDA has ended or failed for good, and the block is not reused.
   }
+  Report(ptr, -static_cast<int64_t>(block->size()), block->device);
+  tarnBlock dropped;
+  (void)tarnBlockDrop(ptr, &dropped);
+} catch (const std::exception&) {
+  return;  // CUDA has ended or failed for good, and the block is not reused.
 }
 
-void Backend::Report(void* address, int64_t bytes, DeviceIndex device) {
+std::optional<Block> Backend::FindInTarn(const void* address) {
+  tarnBlock block;
+  if (tarnBlockAt(address, &block) == 0 || !Block::IsPyTorchs(block)) return std::nullopt;
+  return Block::From(block);
+}
+
+std::vector<Block> Backend::ListInTarn() {
+  constexpr auto kAppend = [](const tarnBlock* block, void* list) {
+    if (!Block::IsPyTorchs(*block)) return;
+    static_cast<std::vector<Block>*>(list)->push_back(Block::From(*block));
+  };
+  std::vector<Block> list;
+  Check(tarnBlockForEach(nullptr, kAppend, &list));
+  return list;
+}
+
+[[gnu::noinline]] void Backend::Report(void* address, int64_t bytes, DeviceIndex device) {
   if (c10::memoryProfilingEnabled()) {
-    c10::reportMemoryUsageToProfiler(address, bytes, ledger_.Read(device).bytes.front().current,
+    c10::reportMemoryUsageToProfiler(address, bytes, Pool(device).live().Read().bytes[kAll].current,
                                      Pool(device).ReservedBytes(),
                                      c10::Device(c10::DeviceType::CUDA, device));
   }
@@ -180,15 +222,21 @@ void Backend::Report(void* address, int64_t bytes, DeviceIndex device) {
 
 void Backend::recordStream(const c10::DataPtr& ptr, c10::cuda::CUDAStream stream) {
   if (ptr.get() == nullptr || ptr.get_deleter() != &Delete) return;
-  if (ledger_.AddUse(ptr.get(), Stream::Of(stream)) == Block::Owner::kTarn) return;
+  if (const std::optional<Block> block = FindInTarn(ptr.get())) {
+    const bool is_own = block->stream == stream.stream() && block->device == stream.device_index();
+    if (is_own && !IsExternal(stream)) return;
+    const OnDevice on(stream.device_index());
+    return Check(tarnRecordStream(ptr.get(), stream.stream()));
+  }
+  TORCH_CHECK(private_pools_.Has(ptr.get()), "invalid device pointer: ", ptr.get());
   c10::DataPtr as_native(ptr.get(), ptr.get(), native_deleter_, ptr.device());
   const auto disown = c10::make_scope_exit([&] { as_native.release_context(); });
   native().recordStream(as_native, stream);
 }
 
 void* Backend::getBaseAllocation(void* ptr, size_t* size) {
-  const std::optional<Block> block = ledger_.Find(ptr);
-  if (!block || block->owner != Block::Owner::kTarn) return native().getBaseAllocation(ptr, size);
+  const std::optional<Block> block = FindInTarn(ptr);
+  if (!block) return native().getBaseAllocation(ptr, size);
   if (size != nullptr) *size = block->size();
   return ptr;
 }

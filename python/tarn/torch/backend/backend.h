@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,9 +14,7 @@
 #include "device_pool.h"
 #include "forwarder.h"
 #include "history.h"
-#include "ledger.h"
 #include "private_pools.h"
-#include "recycler.h"
 #include "sharing.h"
 #include "torch_api.h"
 
@@ -96,21 +95,32 @@ class Backend final : public Forwarder {
 
  private:
   // Every storage has this deleter, which is how PyTorch and recordStream recognise it.
-  static void Delete(void* ptr);
+  static void Delete(void* ptr) noexcept;
   static c10::DataPtr Own(void* ptr, DeviceIndex device);
+  // For a block that the native allocator has made by other means than an allocation.
+  c10::DataPtr OwnPrivate(const Block& block);
 
   DevicePool& Pool(DeviceIndex device);
   bool Caches() const { return !is_bypassed_ && isEnabled(); }
 
-  void* Allocate(size_t size, const Stream& stream);
+  c10::cuda::CUDAStream CurrentStream() const;
+
+  void* Allocate(size_t size, c10::cuda::CUDAStream stream);
+  // For all but a hit in Tarn's cache with no history.
+  void Place(Block& block);
   void PlaceInTarn(Block& block);
   void PlaceInPrivatePool(Block& block);
-  void Retire(Block&& block) noexcept;
+  // For a private pool's block, and while anything is watching.
+  void FreeSlowly(void* ptr) noexcept;
+
+  // They leave out private pools' blocks, and other libraries'.
+  static std::optional<Block> FindInTarn(const void* address);
+  static std::vector<Block> ListInTarn();
 
   // Tells PyTorch's profiler and sanitizer of a change of `bytes` in a block from Tarn.
   void Report(void* address, int64_t bytes, DeviceIndex device);
 
-  // Hands Tarn what the backend and PyTorch hold idle. Returns whether there was any.
+  // Hands Tarn what PyTorch holds idle. Returns whether there was any.
   bool MakeRoom(DeviceIndex device) noexcept;
   void NoteFailure(const Block& block);
   [[noreturn]] void Refuse(const Block& block, std::string explanation);
@@ -121,8 +131,6 @@ class Backend final : public Forwarder {
   c10::DeleterFnPtr native_deleter_ = nullptr;
   bool is_bypassed_ = false;
   std::deque<DevicePool> pools_;  // Filled by init, before any other call.
-  Ledger ledger_;
-  Recycler recycler_;
   PrivatePools private_pools_;
   History history_;
   Sharing sharing_;

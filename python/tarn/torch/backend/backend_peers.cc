@@ -19,7 +19,7 @@ std::shared_ptr<void> Backend::getIpcDevPtr(std::string handle) {
 // pages, those that the owner has imported too.
 void Backend::enablePeerAccess(DeviceIndex device, DeviceIndex owner) {
   native().enablePeerAccess(device, owner);
-  Check(tarnPoolEnableAccess(Pool(owner).Open(), device));
+  Pool(owner).EnableAccess(device);
 }
 
 // Without peer access, only the peer form can copy mapped pages between devices.

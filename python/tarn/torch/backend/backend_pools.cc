@@ -9,10 +9,18 @@ namespace {
 
 struct Checkpoint : caching::AllocatorState {
   std::shared_ptr<caching::AllocatorState> native;
-  std::unordered_map<void*, Block> blocks;  // For the ledger, when they come back to life.
+  std::unordered_map<void*, Block> blocks;  // For when they come back to life.
 };
 
 }  // namespace
+
+c10::DataPtr Backend::OwnPrivate(const Block& block) {
+  if (block.address != nullptr) {
+    private_pools_.Add(block);
+    Pool(block.device).live().Add(block);
+  }
+  return Own(block.address, block.device);
+}
 
 void Backend::createOrIncrefPool(DeviceIndex device, MempoolId_t pool,
                                  std::shared_ptr<CUDAAllocator> source) {
@@ -40,7 +48,7 @@ std::shared_ptr<caching::AllocatorState> Backend::getCheckpointState(DeviceIndex
                                                                      MempoolId_t pool) {
   auto checkpoint = std::make_shared<Checkpoint>();
   checkpoint->native = native().getCheckpointState(device, pool);
-  for (const Block& block : ledger_.List(&Block::is_private)) {
+  for (const Block& block : private_pools_.List()) {
     checkpoint->blocks.emplace(block.address, block);
   }
   return checkpoint;
@@ -51,25 +59,22 @@ caching::CheckpointDelta Backend::setCheckpointPoolState(
   const auto checkpoint = std::dynamic_pointer_cast<Checkpoint>(state);
   TORCH_CHECK(checkpoint, "the state is not from getCheckpointState");
   caching::CheckpointDelta delta = native().setCheckpointPoolState(device, checkpoint->native);
-  for (void* const address : delta.ptrs_freed) ledger_.Remove(address);
+  for (void* const address : delta.ptrs_freed) {
+    if (const auto freed = private_pools_.Remove(address)) Pool(device).live().Remove(*freed);
+  }
   for (c10::DataPtr& revived : delta.dataptrs_allocd) {
-    void* const address = revived.release_context();
-    ledger_.Add(std::make_unique<Block>(checkpoint->blocks.at(address)));
-    revived = Own(address, device);
+    revived = OwnPrivate(checkpoint->blocks.at(revived.release_context()));
   }
   return delta;
 }
 
 #if TARN_TORCH_SINCE(13)
 c10::DataPtr Backend::allocateWithAddress(size_t size, void* address) {
-  Block block;
-  block.requested = size;
-  block.owner = Block::Owner::kPrivatePool;
-  block.stream = Stream::Current();
-  block.site = &sites_.Here();
-  block.address = native().allocateWithAddress(size, address).release_context();
-  if (block.address != nullptr) ledger_.Add(std::make_unique<Block>(block));
-  return Own(block.address, block.stream.device);
+  return OwnPrivate({.address = native().allocateWithAddress(size, address).release_context(),
+                     .requested = size,
+                     .site = &sites_.Here(),
+                     .device = c10::cuda::current_device(),
+                     .is_private = true});
 }
 #endif
 

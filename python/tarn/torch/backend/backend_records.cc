@@ -1,6 +1,5 @@
 // The backend's statistics and snapshots.
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 #include "backend.h"
@@ -19,21 +18,19 @@ bool IsCalledByMemoryModule() {
 
 caching::DeviceStats Backend::getDeviceStats(DeviceIndex device) {
   caching::DeviceStats stats = native().getDeviceStats(device);
-  Pool(device).Describe(ledger_.Read(device), recycler_.ParkedBytes(device), stats);
+  Pool(device).Describe(stats);
   return stats;
 }
 
 void Backend::resetAccumulatedStats(DeviceIndex device) {
   getDeviceStats(device);  // Brings the pool's figures up to date.
   native().resetAccumulatedStats(device);
-  ledger_.Reset(device, &c10::CachingAllocator::Stat::reset_accumulated);
   Pool(device).ResetSums();
 }
 
 void Backend::resetPeakStats(DeviceIndex device) {
   getDeviceStats(device);
   native().resetPeakStats(device);
-  ledger_.Reset(device, &c10::CachingAllocator::Stat::reset_peak);
   Pool(device).ResetPeaks();
 }
 
@@ -43,7 +40,7 @@ caching::SnapshotInfo Backend::snapshot(MempoolId_t pool, bool include_traces) {
   // A tracker, as PyTorch's for NCCL is, registers a snapshot's segments and counts on an event
   // before each one goes. Tarn's pages go with none, so only those who look at a snapshot get them.
   if (pool == MempoolId_t() && (!history_.has_trackers() || IsCalledByMemoryModule())) {
-    AddSegments(ledger_.List(std::not_fn(&Block::is_private)), snapshot);
+    AddSegments(ListInTarn(), history_, snapshot);
   }
   return snapshot;
 }
@@ -77,15 +74,15 @@ void Backend::attachAllocatorTraceTracker(caching::AllocatorTraceTracker tracker
 
 #if TARN_TORCH_SINCE(12)
 Context Backend::getContextForPointer(const void* ptr) {
-  const std::optional<Block> block = ledger_.Find(ptr);
-  return block && block->context != nullptr ? block->context : native().getContextForPointer(ptr);
+  const std::optional<Block> block = FindInTarn(ptr);
+  return block ? history_.ContextOf(*block) : native().getContextForPointer(ptr);
 }
 #endif
 
 #if TARN_TORCH_SINCE(14)
 void Backend::annotateMemory(const void* ptr, const std::string& text) {
-  const std::optional<Block> block = ledger_.Find(ptr);
-  if (!block || block->owner != Block::Owner::kTarn) return native().annotateMemory(ptr, text);
+  const std::optional<Block> block = FindInTarn(ptr);
+  if (!block) return native().annotateMemory(ptr, text);
   history_.Record(TraceEntry::ANNOTATE, *block, history_.Gather(caching::RecordContext::ALLOC),
                   text);
 }

@@ -1,7 +1,9 @@
 // The backend's limits, and what it does when memory runs out.
 #include <algorithm>
 #include <exception>
+#include <iterator>
 #include <utility>
+#include <vector>
 
 #include "backend.h"
 #include "holders.h"
@@ -11,9 +13,8 @@ namespace tarn::pytorch {
 
 void Backend::emptyCache(MempoolId_t pool) {
   native().emptyCache(pool);
-  if (recycler_.IsCapturing()) return;
+  if (pools_.empty() || AnyCapture()) return;
   Interruptibly([&] {
-    recycler_.Drain();
     for (DevicePool& each : pools_) {
       each.ReleaseSegments();
       if (pool == MempoolId_t()) each.Empty();
@@ -40,12 +41,11 @@ bool Backend::MakeRoom(DeviceIndex device) noexcept {
     Pool(device).CountRetry();
     bool freed = false;
     // The native allocator does these itself when it needs a segment.
-    if (!SegmentSource::is_supplying() && !recycler_.IsCapturing()) {
+    if (!SegmentSource::is_supplying() && !AnyCapture()) {
       auto* const callbacks = c10::FreeCudaMemoryCallbacksRegistry();
       for (const std::string& key : callbacks->Keys()) freed |= callbacks->Create(key)->Execute();
       native().emptyCache();
     }
-    freed |= recycler_.Drain();
     return Pool(device).ReleaseSegments() || freed;
   } catch (const std::exception&) {
     return false;
@@ -53,16 +53,16 @@ bool Backend::MakeRoom(DeviceIndex device) noexcept {
 }
 
 void Backend::NoteFailure(const Block& block) {
-  const DeviceIndex device = block.stream.device;
+  const DeviceIndex device = block.device;
   const auto [free, total] = getMemoryInfo(device);
   const Budget budget = Pool(device).budget();
   Pool(device).CountFailure();
-  if (block.owner == Block::Owner::kTarn) {
+  if (!block.is_private) {
     Block entry = block;
     entry.address = reinterpret_cast<void*>(free);  // As PyTorch records it.
-    history_.Record(TraceEntry::OOM, entry, block.context);
+    history_.Record(TraceEntry::OOM, entry, history_.Gather(caching::RecordContext::STATE));
     c10::reportOutOfMemoryToProfiler(static_cast<int64_t>(block.size()),
-                                     ledger_.Read(device).bytes.front().current,
+                                     Pool(device).live().Read().bytes[kAll].current,
                                      Pool(device).ReservedBytes(), {c10::DeviceType::CUDA, device});
   }
   for (const auto& observer : observers_.withLock([](const auto& all) { return all; })) {
@@ -72,13 +72,13 @@ void Backend::NoteFailure(const Block& block) {
 
 void Backend::Refuse(const Block& block, std::string explanation) {
   NoteFailure(block);
-  const DeviceIndex device = block.stream.device;
+  const DeviceIndex device = block.device;
   if (const double fraction = Pool(device).fraction(); fraction < 1) {
     explanation += c10::str("\nThe memory fraction, ", fraction, ", caps `limit`.");
   }
   if (const Budget budget = Pool(device).budget(); budget.for_tarn() != Budget::kNone) {
     const uint64_t other_pool =
-        block.is_private() ? Pool(device).Read().reserved_bytes : budget.segments;
+        block.is_private ? Pool(device).Read().reserved_bytes : budget.segments;
     const uint64_t others = budget.foreign + other_pool;
     if (others != 0) {
       explanation +=
@@ -86,8 +86,10 @@ void Backend::Refuse(const Block& block, std::string explanation) {
                    " from the same limit, so add that to any limit named above.");
     }
   }
-  explanation += DescribeHolders(
-      ledger_.List([&](const Block& each) { return each.stream.device == device; }));
+  std::vector<Block> live = ListInTarn();
+  std::ranges::copy(private_pools_.List(), std::back_inserter(live));
+  std::erase_if(live, [&](const Block& each) { return each.device != device; });
+  explanation += DescribeHolders(live);
   // Libraries that look for a batch size match the first words.
   TORCH_CHECK_WITH(OutOfMemoryError, false, "CUDA out of memory. Tried to allocate ",
                    c10::CachingAllocator::format_size(block.size()), ".\nTarn is", explanation);

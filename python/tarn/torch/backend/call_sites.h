@@ -2,7 +2,6 @@
 #ifndef TARN_PYTHON_TARN_TORCH_BACKEND_CALL_SITES_H_
 #define TARN_PYTHON_TARN_TORCH_BACKEND_CALL_SITES_H_
 
-#include <c10/util/Synchronized.h>
 #include <c10/util/flat_hash_map.h>
 
 #include <cstdint>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "python_stack.h"
+#include "spin_locked.h"
 
 namespace tarn::pytorch {
 
@@ -43,10 +43,11 @@ class CallSites {
     ska::flat_hash_map<uint64_t, const Site*> by_stack;
   };
 
+  const Site* Learn(uint64_t hash, State& state) const;
   Site Choose(std::vector<PythonFrame> stack) const;
 
   const Folders folders_;
-  c10::Synchronized<State> state_;
+  SpinLocked<State> state_;
 };
 
 }  // namespace tarn::pytorch

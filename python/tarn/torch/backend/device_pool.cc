@@ -23,6 +23,14 @@ tarnPool_t DevicePool::OpenOnce() {
   });
 }
 
+tarnPool_t DevicePool::Segments(State& state) const {
+  if (state.segments == nullptr) {
+    const std::string name = c10::str("torch-private-", static_cast<int>(device_));
+    Check(tarnPoolCreateNamed(&state.segments, name.c_str(), device_, "backing=whole"));
+  }
+  return state.segments;
+}
+
 tarnStats DevicePool::Read(tarnPool_t pool) {
   tarnStats stats{};
   if (pool != nullptr) Check(tarnPoolGetStats(pool, &stats));
@@ -90,6 +98,11 @@ size_t DevicePool::LargestAllocation() {
   return most - std::min(most, stats.allocated_bytes + stats.graph_bytes);
 }
 
+void DevicePool::EnableAccess(DeviceIndex peer) {
+  Check(tarnPoolEnableAccess(Open(), peer));
+  state_.withLock([&](State& state) { Check(tarnPoolEnableAccess(Segments(state), peer)); });
+}
+
 bool DevicePool::HasRoomForSegment(size_t size) {
   size_t free = 0;
   size_t total = 0;
@@ -101,11 +114,7 @@ cudaError_t DevicePool::AllocateSegment(void** segment, size_t size) {
   tarnPool_t segments = nullptr;
   uint64_t asked = 0;
   Rebudget([&](State& state) {
-    if (state.segments == nullptr) {
-      const std::string name = c10::str("torch-private-", static_cast<int>(device_));
-      Check(tarnPoolCreateNamed(&state.segments, name.c_str(), device_, "backing=whole"));
-    }
-    segments = state.segments;
+    segments = Segments(state);
     asked = std::min(size, state.budget.Room(Read().reserved_bytes));
     state.budget.asked += asked;
   });
@@ -118,7 +127,9 @@ cudaError_t DevicePool::AllocateSegment(void** segment, size_t size) {
 bool DevicePool::ReleaseSegments() {
   const uint64_t before = budget().segments;
   if (before == 0) return false;
-  Rebudget([](State& state) { Check(tarnPoolTrimTo(state.segments, 0)); });
+  // With no lock, since it waits for the device.
+  Check(tarnPoolTrimTo(state_.withLock([](const State& state) { return state.segments; }), 0));
+  Rebudget([](State&) {});
   return budget().segments < before;
 }
 

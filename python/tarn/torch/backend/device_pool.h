@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "budget.h"
-#include "ledger.h"
+#include "counters.h"
 #include "torch_api.h"
 
 namespace tarn::pytorch {
@@ -37,6 +37,9 @@ class DevicePool {
   // An upper bound, which cuDNN's search takes for the size of its workspace.
   size_t LargestAllocation();
 
+  // Lets `peer` reach both pools, so that their fences cover its work too.
+  void EnableAccess(DeviceIndex peer);
+
   // Whether the limit and the current device allow it with no cached memory released.
   bool HasRoomForSegment(size_t size);
   cudaError_t AllocateSegment(void** segment, size_t size);
@@ -54,6 +57,7 @@ class DevicePool {
 
   // device_pool_stats.cc.
 
+  Counters& live() { return live_; }
   void CountRetry();
   void CountFailure();
 
@@ -61,7 +65,7 @@ class DevicePool {
   size_t ReservedBytes() const;
 
   // Replaces the figures in the native allocator's `stats`, which cover only private pools.
-  void Describe(const Ledger::Totals& live, size_t parked_bytes, caching::DeviceStats& stats);
+  void Describe(caching::DeviceStats& stats);
 
   void ResetPeaks();
   void ResetSums();
@@ -72,8 +76,8 @@ class DevicePool {
     Budget budget;
     tarnPool_t segments = nullptr;
     // Tarn does not count these as PyTorch does, so they follow it from one reading to the next.
-    c10::CachingAllocator::StatArray reserved_bytes;
-    c10::CachingAllocator::Stat pages;
+    StatArray reserved_bytes;
+    Stat pages;
     uint64_t pages_created = 0;
     uint64_t pages_released = 0;
     uint64_t default_peak = 0;
@@ -84,6 +88,8 @@ class DevicePool {
   static tarnStats Read(tarnPool_t pool);
 
   tarnPool_t OpenOnce();
+  // Creates that pool at first use.
+  tarnPool_t Segments(State& state) const;
   uint64_t Share(double fraction) const;
   // Lets `change` alter the state's budget, and then divides the limit again.
   template <typename Change>
@@ -94,6 +100,7 @@ class DevicePool {
 
   const DeviceIndex device_;
   std::atomic<tarnPool_t> pool_ = nullptr;
+  Counters live_;
   c10::Synchronized<State> state_;
 };
 

@@ -7,13 +7,6 @@
 namespace tarn::pytorch {
 namespace {
 
-using c10::CachingAllocator::Stat;
-using c10::CachingAllocator::StatType;
-
-constexpr auto kAll = static_cast<size_t>(StatType::AGGREGATE);
-constexpr auto kSmall = static_cast<size_t>(StatType::SMALL_POOL);
-constexpr auto kLarge = static_cast<size_t>(StatType::LARGE_POOL);
-
 void Follow(Stat& stat, int64_t now) {
   now > stat.current ? stat.increase(now - stat.current) : stat.decrease(stat.current - now);
 }
@@ -43,8 +36,8 @@ void DevicePool::NotePeak(State& state) const {
   peak = std::max(peak, static_cast<int64_t>(highest));
 }
 
-void DevicePool::Describe(const Ledger::Totals& live, size_t parked_bytes,
-                          caching::DeviceStats& stats) {
+void DevicePool::Describe(caching::DeviceStats& stats) {
+  const Counters::Totals live = live_.Read();
   stats.allocation = stats.active = live.blocks;
   stats.allocated_bytes = stats.active_bytes = live.bytes;
   stats.requested_bytes = live.requested_bytes;
@@ -52,7 +45,8 @@ void DevicePool::Describe(const Ledger::Totals& live, size_t parked_bytes,
     NotePeak(state);
     const tarnStats now = Read();
     const tarnStats segments = Read(state.segments);
-    // The native allocator knows of segments that it has restored, and not of those still parked.
+    // The native allocator knows of segments that it has restored, and not of those that it has
+    // freed.
     const int64_t in_private_pools =
         std::max(stats.reserved_bytes[kAll].current,
                  static_cast<int64_t>(state.budget.segments + state.budget.foreign));
@@ -69,7 +63,7 @@ void DevicePool::Describe(const Ledger::Totals& live, size_t parked_bytes,
 
     for (const size_t type : {kAll, kLarge}) {
       Stat& active = stats.active_bytes[type];
-      const auto waiting = static_cast<int64_t>(now.pending_bytes + parked_bytes);
+      const auto waiting = static_cast<int64_t>(now.pending_bytes);
       active.current += waiting;
       active.freed = std::max<int64_t>(0, active.freed - waiting);
       active.peak = std::max(active.peak, active.current);
@@ -85,6 +79,7 @@ void DevicePool::Describe(const Ledger::Totals& live, size_t parked_bytes,
 }
 
 void DevicePool::ResetPeaks() {
+  live_.Reset(&Stat::reset_peak);
   state_.withLock([&](State& state) {
     if (const tarnPool_t pool = pool_.load()) Check(tarnPoolResetPeaks(pool));
     state.default_peak = 0;
@@ -94,6 +89,7 @@ void DevicePool::ResetPeaks() {
 }
 
 void DevicePool::ResetSums() {
+  live_.Reset(&Stat::reset_accumulated);
   state_.withLock([](State& state) {
     for (Stat& stat : state.reserved_bytes) stat.reset_accumulated();
     state.pages.reset_accumulated();

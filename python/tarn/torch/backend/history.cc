@@ -47,15 +47,32 @@ void History::Record(TraceEntry::Action action, const Block& block, Context cont
     const std::optional<Settings>& settings = state.settings;
     const bool keeps_context = settings && settings->when >= caching::RecordContext::ALLOC;
     TraceEntry entry(
-        action, block.stream.device, reinterpret_cast<size_t>(block.address), block.requested,
-        block.stream.handle, {0, 0}, c10::getApproximateTime(), keeps_context ? context : nullptr,
+        action, block.device, reinterpret_cast<size_t>(block.address), block.requested,
+        block.stream, {0, 0}, c10::getApproximateTime(), keeps_context ? context : nullptr,
         compile_contexts.empty() ? "N/A" : compile_contexts.back(), std::move(metadata));
     for (const auto& tracker : state.trackers) tracker(entry);
     if (!settings || settings->skipped.contains(action)) return;
-    std::deque<TraceEntry>& entries = state.entries[block.stream.device];
+    std::deque<TraceEntry>& entries = state.entries[block.device];
     entries.push_back(std::move(entry));
     while (entries.size() > settings->most_entries) entries.pop_front();
   });
+}
+
+void History::KeepContext(const Block& block, Context context) {
+  state_.withLock([&](State& state) { state.contexts[block.address].swap(context); });
+}
+
+Context History::ContextOf(const Block& block) const {
+  return state_.withLock([&](const State& state) {
+    const auto found = state.contexts.find(block.address);
+    return block.has_context && found != state.contexts.end() ? found->second : nullptr;
+  });
+}
+
+Context History::TakeContext(const Block& block) {
+  if (!block.has_context) return nullptr;
+  auto entry = state_.withLock([&](State& state) { return state.contexts.extract(block.address); });
+  return entry ? std::move(entry.mapped()) : nullptr;
 }
 
 void History::PushCompileContext(const std::string& text) { compile_contexts.push_back(text); }

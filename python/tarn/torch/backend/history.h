@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "block.h"
@@ -42,6 +43,11 @@ class History {
   void Record(TraceEntry::Action action, const Block& block, Context context);
   void Record(TraceEntry::Action action, const Block& block, Context context, std::string metadata);
 
+  // A live block's context is kept here, and stays if the history is turned off.
+  void KeepContext(const Block& block, Context context);
+  Context ContextOf(const Block& block) const;
+  Context TakeContext(const Block& block);
+
   // They label the calling thread's entries.
   static void PushCompileContext(const std::string& text);
   static void PopCompileContext();
@@ -54,6 +60,7 @@ class History {
     std::optional<Settings> settings;
     std::map<DeviceIndex, std::deque<TraceEntry>> entries;
     std::vector<caching::AllocatorTraceTracker> trackers;
+    std::unordered_map<void*, Context> contexts;
   };
 
   CUDAAllocator& native_;

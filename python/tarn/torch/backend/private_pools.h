@@ -7,13 +7,15 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
+#include <unordered_map>
 #include <utility>
+#include <vector>
 
+#include "block.h"
 #include "device_pool.h"
-#include "recycler.h"
 #include "segment_source.h"
-#include "stream.h"
 #include "torch_api.h"
 
 namespace tarn::pytorch {
@@ -24,7 +26,7 @@ class PrivatePools {
  public:
   using Filter = std::function<bool(cudaStream_t)>;
 
-  PrivatePools(CUDAAllocator& native, std::deque<DevicePool>& pools, Recycler& recycler);
+  PrivatePools(CUDAAllocator& native, std::deque<DevicePool>& pools);
 
   // A new pool's segments come from `source`, or from Tarn if that is null.
   void Retain(DeviceIndex device, MempoolId_t pool, std::shared_ptr<CUDAAllocator> source);
@@ -38,14 +40,20 @@ class PrivatePools {
   void Open(DeviceIndex device, MempoolId_t pool, Filter filter);
   void Close(DeviceIndex device, MempoolId_t pool);
 
-  // Whether the calling thread's allocations on `stream` go to a private pool.
-  bool Claim(const Stream& stream) const {
-    return any_open_.load(std::memory_order_relaxed) && AskFilters(stream);
+  // Whether the calling thread's request for `block` goes to a private pool.
+  bool Claim(const Block& block) const {
+    return any_open_.load(std::memory_order_relaxed) && AskFilters(block);
   }
+
+  // Their live blocks, of which Tarn sees only the segments.
+  void Add(const Block& block);
+  std::optional<Block> Remove(const void* address);
+  bool Has(const void* address) const;
+  std::vector<Block> List() const;
 
   // A spare pool lends its idle blocks to allocations that would otherwise fail. It never grows.
   void SetSpare(DeviceIndex device, MempoolId_t pool, bool is_spare);
-  void* BorrowSpare(size_t size, const Stream& stream);
+  void* BorrowSpare(const Block& block);
 
  private:
   using Key = std::pair<DeviceIndex, MempoolId_t>;
@@ -55,18 +63,23 @@ class PrivatePools {
     bool is_from_tarn = false;
   };
 
+  struct Opening {
+    Filter filter;
+    std::optional<uint64_t> expected_capture;
+  };
+
   bool IsOpen(const Key& pool) const;
-  bool AskFilters(const Stream& stream) const;
+  bool AskFilters(const Block& block) const;
 
   CUDAAllocator& native_;
   std::deque<DevicePool>& pools_;
-  Recycler& recycler_;
   const std::shared_ptr<SegmentSource> source_;
 
   // Held over calls to the native allocator that never wait for the GIL.
   c10::Synchronized<std::map<Key, Known>> known_;
-  c10::Synchronized<std::map<Key, Filter>> filters_;
+  c10::Synchronized<std::map<Key, Opening>> open_;
   c10::Synchronized<std::set<Key>> spares_;
+  c10::Synchronized<std::unordered_map<const void*, Block>> blocks_;
   std::atomic<bool> any_open_ = false;
 };
 

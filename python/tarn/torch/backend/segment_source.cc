@@ -13,17 +13,12 @@ void* SegmentSource::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
 }
 
 void SegmentSource::raw_delete(void* segment) {
+  // No stream owns it, so Tarn reuses it only behind a fence of all work that could touch it.
+  if (foreign_ == nullptr) return (void)tarnFreeToOwner(segment);
   const Segment known =
-      segments_.withLock([&](auto& all) { return all.extract(segment).mapped(); });
-  if (foreign_ != nullptr) {
-    foreign_->raw_delete(segment);
-    return pools_[known.device].RemoveForeign(known.size);
-  }
-  Block block;
-  block.address = segment;
-  block.requested = known.size;
-  block.stream.device = known.device;
-  recycler_.FreeAfterDevice(std::move(block));
+      foreign_segments_.withLock([&](auto& all) { return all.extract(segment).mapped(); });
+  foreign_->raw_delete(segment);
+  pools_[known.device].RemoveForeign(known.size);
 }
 
 void* SegmentSource::Supply(size_t size, const std::function<void*()>& ask_foreign) {
@@ -32,9 +27,10 @@ void* SegmentSource::Supply(size_t size, const std::function<void*()>& ask_forei
   is_supplying_ = true;
   const auto leave = c10::make_scope_exit([] { is_supplying_ = false; });
   DevicePool& pool = pools_[device];
-  void* const segment =
-      foreign_ != nullptr ? FromForeign(pool, size, ask_foreign) : FromTarn(pool, size);
-  if (segment != nullptr) segments_.withLock([&](auto& all) { all[segment] = {device, size}; });
+  if (foreign_ == nullptr) return FromTarn(pool, size);
+  void* const segment = FromForeign(pool, size, ask_foreign);
+  if (segment == nullptr) return nullptr;
+  foreign_segments_.withLock([&](auto& all) { all[segment] = {device, size}; });
   return segment;
 }
 
@@ -67,9 +63,7 @@ void* SegmentSource::FromForeign(DevicePool& pool, size_t size, const std::funct
 
 void SegmentSource::EmptyCache(DevicePool& pool) {
   pool.CountRetry();
-  if (recycler_.IsCapturing()) return pool.ReleaseIdle();
-  recycler_.Drain();
-  pool.Empty();
+  AnyCapture() ? pool.ReleaseIdle() : pool.Empty();
 }
 
 }  // namespace tarn::pytorch

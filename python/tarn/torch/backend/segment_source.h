@@ -11,7 +11,6 @@
 
 #include "device_pool.h"
 #include "forwarder.h"
-#include "recycler.h"
 #include "torch_api.h"
 
 namespace tarn::pytorch {
@@ -21,9 +20,9 @@ namespace tarn::pytorch {
 class SegmentSource : public Forwarder {
  public:
   // The segments come from `foreign`, a MemPool's own allocator, or from Tarn if that is null.
-  SegmentSource(CUDAAllocator& native, std::deque<DevicePool>& pools, Recycler& recycler,
+  SegmentSource(CUDAAllocator& native, std::deque<DevicePool>& pools,
                 std::shared_ptr<CUDAAllocator> foreign)
-      : Forwarder(native), pools_(pools), recycler_(recycler), foreign_(std::move(foreign)) {}
+      : Forwarder(native), pools_(pools), foreign_(std::move(foreign)) {}
 
   void* raw_alloc(size_t size) override;
   void* raw_alloc_with_stream(size_t size, cudaStream_t stream) override;
@@ -45,19 +44,18 @@ class SegmentSource : public Forwarder {
   };
 
   void* Supply(size_t size, const std::function<void*()>& ask_foreign);
-  void* FromTarn(DevicePool& pool, size_t size);
-  void* FromForeign(DevicePool& pool, size_t size, const std::function<void*()>& ask);
+  static void* FromTarn(DevicePool& pool, size_t size);
+  static void* FromForeign(DevicePool& pool, size_t size, const std::function<void*()>& ask);
   // The native allocator empties its cache when it cannot get a segment, and Tarn's is that cache.
-  void EmptyCache(DevicePool& pool);
+  static void EmptyCache(DevicePool& pool);
 
   static inline thread_local bool is_supplying_ = false;
   static inline thread_local bool is_refusing_ = false;
   static inline thread_local std::string refusal_;
 
   std::deque<DevicePool>& pools_;
-  Recycler& recycler_;
   const std::shared_ptr<CUDAAllocator> foreign_;
-  c10::Synchronized<std::unordered_map<void*, Segment>> segments_;
+  c10::Synchronized<std::unordered_map<void*, Segment>> foreign_segments_;
 };
 
 }  // namespace tarn::pytorch

@@ -67,20 +67,20 @@ void ExtendIdle(SegmentInfo& segment, size_t end) {
   segment.total_size += size;
 }
 
-void Append(SegmentInfo& segment, const Block& block) {
+void Append(SegmentInfo& segment, const Block& block, const History& history) {
   caching::BlockInfo& info = segment.blocks.emplace_back();
   info.size = block.size();
   info.requested_size = block.requested;
   info.allocated = info.active = true;
-  info.context_when_allocated = block.context;
-  segment.stream = block.stream.handle;
+  info.context_when_allocated = history.ContextOf(block);
+  segment.stream = block.stream;
   segment.total_size += block.size();
   segment.requested_size += block.requested;
   segment.active_size = segment.allocated_size += block.size();
 }
 
 // `live` is in order of address.
-void AddForDevice(DeviceIndex device, std::span<const Block> live,
+void AddForDevice(DeviceIndex device, std::span<const Block> live, const History& history,
                   caching::SnapshotInfo& snapshot) {
   auto block = live.begin();
   for (const Run& run : TouchedRuns(device, live, snapshot)) {
@@ -89,10 +89,10 @@ void AddForDevice(DeviceIndex device, std::span<const Block> live,
       // Another thread may have had it from a private pool's segment since that was listed.
       if (StartOf(*block) < run.start || StartOf(*block) + block->size() > run.end) continue;
       ExtendIdle(*segment, StartOf(*block));
-      if (segment->allocated_size != 0 && segment->stream != block->stream.handle) {
+      if (segment->allocated_size != 0 && segment->stream != block->stream) {
         segment = &BeginSegment(device, StartOf(*block), snapshot.segments);
       }
-      Append(*segment, *block);
+      Append(*segment, *block, history);
     }
     ExtendIdle(*segment, run.end);
   }
@@ -100,7 +100,7 @@ void AddForDevice(DeviceIndex device, std::span<const Block> live,
 
 }  // namespace
 
-void AddSegments(std::vector<Block> live, caching::SnapshotInfo& snapshot) {
+void AddSegments(std::vector<Block> live, const History& history, caching::SnapshotInfo& snapshot) {
   std::ranges::sort(live, {}, StartOf);
   std::map<DeviceIndex, std::vector<Block>> by_device;
   for (size_t device = 0; device < snapshot.device_traces.size(); ++device) {
@@ -110,8 +110,8 @@ void AddSegments(std::vector<Block> live, caching::SnapshotInfo& snapshot) {
              entry.action_ == TraceEntry::SEGMENT_FREE;
     });
   }
-  for (Block& block : live) by_device[block.stream.device].push_back(std::move(block));
-  for (const auto& [device, blocks] : by_device) AddForDevice(device, blocks, snapshot);
+  for (const Block& block : live) by_device[block.device].push_back(block);
+  for (const auto& [device, blocks] : by_device) AddForDevice(device, blocks, history, snapshot);
   std::ranges::sort(snapshot.segments, {}, [](const SegmentInfo& segment) {
     return std::pair(segment.device, segment.address);
   });

@@ -53,7 +53,8 @@ std::shared_ptr<void> Sharing::Import(const std::string& handle) {
     return nullptr;
   }
   handle.copy(raw.reserved, sizeof(raw.reserved), kHandlePrefix.size());
-  const DeviceIndex device = Stream::Current().device;
+  const DeviceIndex device = c10::cuda::current_device();
+  const OnDevice on(device);
   void* address = nullptr;
   Check(tarnIpcOpenMemHandle(&address, raw, cudaIpcMemLazyEnablePeerAccess));
   return {address, [this, device](void* mapped) { Close({device, mapped}); }};

@@ -17,51 +17,34 @@ void* CurrentContext() {
   return get(&context) == 0 ? context : nullptr;
 }
 
-void BindContext(DeviceIndex device) {
-  C10_CUDA_CHECK(c10::cuda::SetDevice(device, /*force=*/true));
+struct Identified {
+  DeviceIndex device = -1;
+  c10::StreamId id = 0;
+  void* context = nullptr;  // A green context, for one, has a default stream of its own.
+  tarnKnownStream known{};
+};
+
+constinit thread_local Identified last_identified;
+
+// The default stream cannot be captured. Anyone may capture PyTorch's others, so Tarn has to look.
+[[gnu::noinline]] tarnKnownStream IdentifyAnew(c10::cuda::CUDAStream stream) {
+  const OnDevice on(stream.device_index());
+  const cudaStream_t handle = stream.stream();
+  const auto identify = handle == nullptr ? tarnStreamPromise : tarnStreamIdentify;
+  tarnKnownStream known{handle, 0};
+  if (!IsExternal(stream) && identify(&known, handle) != cudaSuccess) return {handle, 0};
+  last_identified = {stream.device_index(), stream.id(), CurrentContext(), known};
+  return known;
 }
 
 }  // namespace
 
-Stream Stream::Of(c10::cuda::CUDAStream stream) {
-  Stream known{stream.device_index(), stream.id(), stream.stream(), std::nullopt};
-  if (known.is_external()) {
-    const OnDevice on(known.device);
-    if (!known.IsCapturing())
-      C10_CUDA_CHECK(cudaStreamGetId(known.handle, &known.serial.emplace()));
-  }
-  return known;
+tarnKnownStream Identify(c10::cuda::CUDAStream stream) {
+  const Identified last = last_identified;
+  const bool is_same = last.id == stream.id() && last.device == stream.device_index() &&
+                       last.context == CurrentContext();
+  return is_same ? last.known : IdentifyAnew(stream);
 }
-
-Stream Stream::Current() {
-  const c10::cuda::CUDAStream stream = c10::cuda::getCurrentCUDAStream();
-  if (CurrentContext() == nullptr) BindContext(stream.device_index());
-  return Of(stream);
-}
-
-bool Stream::IsCapturing() const {
-  if (handle == nullptr) return false;
-  const OnDevice on(device);
-  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  C10_CUDA_CHECK(cudaStreamIsCapturing(handle, &status));
-  return status != cudaStreamCaptureStatusNone;
-}
-
-StreamMark::StreamMark(const Stream& stream) {
-  const OnDevice on(stream.device);
-  cudaEvent_t event = nullptr;
-  C10_CUDA_CHECK(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
-  event_.reset(event, &cudaEventDestroy);
-  C10_CUDA_CHECK(cudaEventRecord(event, stream.handle));
-}
-
-bool StreamMark::IsReached() const noexcept {
-  if (cudaEventQuery(event_.get()) == cudaSuccess) return true;
-  (void)cudaGetLastError();
-  return false;
-}
-
-void StreamMark::Await() const { C10_CUDA_CHECK(cudaEventSynchronize(event_.get())); }
 
 OnDevice::OnDevice(DeviceIndex device) {
   void* const context = CurrentContext();
@@ -71,7 +54,7 @@ OnDevice::OnDevice(DeviceIndex device) {
   C10_CUDA_CHECK(cudaGetDevice(&current));
   if (context == nullptr || current != device) {
     guard_.set_index(device);
-    BindContext(device);
+    C10_CUDA_CHECK(c10::cuda::SetDevice(device, /*force=*/true));
   }
   contexts[device].store(CurrentContext(), std::memory_order_relaxed);
 }

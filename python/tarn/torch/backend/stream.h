@@ -4,50 +4,18 @@
 
 #include <c10/cuda/CUDAGuard.h>
 
-#include <compare>
-#include <cstdint>
-#include <memory>
-#include <optional>
-
 #include "torch_api.h"
 
 namespace tarn::pytorch {
 
 // PyTorch never destroys its own streams. An external one may be destroyed at any time, and its
-// handle given to another, so it is used only while the program shows that it exists.
-struct Stream {
-  static Stream Of(c10::cuda::CUDAStream stream);
+// handle given to another. PyTorch's id for it is its handle.
+inline bool IsExternal(c10::cuda::CUDAStream stream) {
+  return stream.id() != 0 && stream.id() == reinterpret_cast<c10::StreamId>(stream.stream());
+}
 
-  // The calling thread's, on its current device, which afterwards has a current context.
-  static Stream Current();
-
-  // PyTorch's id for an external stream is its handle.
-  bool is_external() const { return id != 0 && id == reinterpret_cast<c10::StreamId>(handle); }
-
-  // Also true if its capture has been invalidated.
-  bool IsCapturing() const;
-
-  auto operator<=>(const Stream&) const = default;
-
-  DeviceIndex device = 0;
-  c10::StreamId id = 0;
-  cudaStream_t handle = nullptr;
-  // CUDA's id for an external stream, which is never reused. A capturing stream has none to give.
-  std::optional<unsigned long long> serial;
-};
-
-// The point that a stream, which is not capturing, has queued up to. It may outlive the stream.
-class StreamMark {
- public:
-  explicit StreamMark(const Stream& stream);
-
-  // False after an error too.
-  bool IsReached() const noexcept;
-  void Await() const;
-
- private:
-  std::shared_ptr<CUevent_st> event_;
-};
+// For tarnBlockTryMalloc. It is quick if the calling thread's last call had the same stream.
+tarnKnownStream Identify(c10::cuda::CUDAStream stream);
 
 // Makes a device's context current, since that decides which stream a null handle is.
 class OnDevice {

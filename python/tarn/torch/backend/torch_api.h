@@ -4,7 +4,7 @@
 
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/util/Synchronized.h>
-#include <tarn/tarn.h>
+#include <tarn/adapter.h>
 #include <torch/headeronly/version.h>
 
 #include <algorithm>
@@ -38,6 +38,13 @@ inline void Check(cudaError_t code) {
       c10::str("CUDA error: ", cudaGetErrorString(code), "\n", tarnGetLastErrorMessage());
   if (code == cudaErrorTimeout) throw WaitEnded({__func__, __FILE__, __LINE__}, message);
   TORCH_CHECK(false, message);
+}
+
+// Whether a capture is announced or under way. Asking ends the announcements that have lapsed.
+inline bool AnyCapture() {
+  int any = 0;
+  Check(tarnAnyCapture(&any));
+  return any != 0;
 }
 
 // This thread's latest failure for want of memory, in words that follow "Tarn is".
