@@ -1,6 +1,7 @@
 """Compares Tarn with PyTorch's allocators on real programs. Exits with 1 if a target is missed.
 
 It needs PyTorch, torchvision, transformers, peft and torch-geometric, and an 80 GB GPU.
+After Ctrl-C it prints the parts that had finished.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from bench.pytorch.report_calls import Times
 from bench.pytorch.report_servers import Served
 from bench.pytorch.team import Team, WorkerError
 
-PARTS = ["calls", *STEPS, "servers", "largest_batch"]
+PARTS = ["calls", "servers", *STEPS, "largest_batch"]
 FRACTION = 0.1  # Of the device, for each of the four workers.
 TURNS_IN_PASS = 8
 
@@ -110,6 +111,9 @@ def main() -> int:
             except WorkerError as error:
                 print(f"{part} failed on {error}", file=sys.stderr)
                 failed = True
+            except KeyboardInterrupt:
+                failed = True
+                break
             if args.json:
                 args.json.write_text(json.dumps(dataclasses.asdict(results)))
         print(markdown(results), flush=True)

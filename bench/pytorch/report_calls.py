@@ -32,7 +32,8 @@ def markdown(calls: dict[str, Times]) -> str:
     rows = []
     for title, times in calls.items():
         low, middle, high = quantiles(ratios(times))
-        each = (median(times[name]) * 1e6 for name in ALLOCATORS)
+        # A shared host changes speed between turns, which moves medians but not the best times.
+        each = (min(times[name]) * 1e6 for name in ALLOCATORS)
         cells = (f"{time:,.2f}" if time < 100 else f"{time:,.0f}" for time in each)
         rows.append([title, *cells, f"{middle:.3f}", f"{low:.3f} to {high:.3f}"])
     titles = [allocator.title for allocator in ALLOCATORS.values()]
