@@ -7,6 +7,8 @@ cc_binary(
         "*.cc",
         "*.h",
     ]),
+    # An array takes some fifty calls into Python.
+    copts = ["-fno-plt"],
     linkopts = ["-ldl"],
     linkshared = True,
     visibility = ["//python:__pkg__"],

@@ -26,28 +26,20 @@ class Driver {
   // True of an invalidated capture too.
   bool IsCapturing(CUstream stream) const {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return stream != CU_STREAM_LEGACY && is_capturing_(stream, &status) == CUDA_SUCCESS &&
+    return stream != CU_STREAM_LEGACY && get_status_(stream, &status) == CUDA_SUCCESS &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;
   }
 
  private:
-  Driver() {
-    void* const library = dlopen("libcuda.so.1", RTLD_NOW);
-    Find(library, "cuCtxGetCurrent", get_context_);
-    Find(library, "cuCtxSetCurrent", set_context_);
-    Find(library, "cuCtxGetDevice", get_device_);
-    Find(library, "cuStreamIsCapturing", is_capturing_);
-  }
-
   template <typename Function>
-  static void Find(void* library, const char* name, Function*& function) {
-    function = reinterpret_cast<Function*>(dlsym(library, name));
+  static Function Find(const char* name) {
+    return reinterpret_cast<Function>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), name));
   }
 
-  decltype(&cuCtxGetCurrent) get_context_ = nullptr;
-  decltype(&cuCtxSetCurrent) set_context_ = nullptr;
-  decltype(&cuCtxGetDevice) get_device_ = nullptr;
-  decltype(&cuStreamIsCapturing) is_capturing_ = nullptr;
+  decltype(&cuCtxGetCurrent) get_context_ = Find<decltype(get_context_)>("cuCtxGetCurrent");
+  decltype(&cuCtxSetCurrent) set_context_ = Find<decltype(set_context_)>("cuCtxSetCurrent");
+  decltype(&cuCtxGetDevice) get_device_ = Find<decltype(get_device_)>("cuCtxGetDevice");
+  decltype(&cuStreamIsCapturing) get_status_ = Find<decltype(get_status_)>("cuStreamIsCapturing");
 };
 
 }  // namespace tarn::cupy

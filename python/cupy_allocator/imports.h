@@ -1,4 +1,4 @@
-// What the library is given by tarn/cupy/_allocator.py, which says what each is.
+// What the library is told by the package. tarn/cupy/_allocator.py says what each import is.
 #ifndef TARN_PYTHON_CUPY_ALLOCATOR_IMPORTS_H_
 #define TARN_PYTHON_CUPY_ALLOCATOR_IMPORTS_H_
 
@@ -8,7 +8,7 @@
   X(get_device)              \
   X(get_current_stream)      \
   X(default_stream)          \
-  X(unowned_memory)          \
+  X(base_memory)             \
   X(memory_pointer)          \
   X(stream_class)            \
   X(handle_attribute)        \
@@ -32,6 +32,23 @@ struct Imports {
 
 // Set before any other use of the library, and never released.
 inline constinit Imports imports;
+
+// Guarded by the GIL. Most programs have no hook, and need not pay for asking CuPy.
+inline constinit bool expects_hooks = false;
+
+// For Python: `expect_hooks()`, which comes before any thread enters one.
+inline PyObject* ExpectHooks(PyObject* /*self*/, PyObject* /*no_arguments*/) {
+  expects_hooks = true;
+  return Ref::Share(Py_None).Release();
+}
+
+// Whether this thread is inside a `cupy.cuda.MemoryHook`.
+inline bool HasHooks() {
+  if (!expects_hooks) return false;
+  const Ref hooks = Call(imports.get_hooks);
+  if (!hooks) PyErr_Clear();
+  return hooks && PyDict_Size(hooks.get()) > 0;
+}
 
 }  // namespace tarn::cupy
 

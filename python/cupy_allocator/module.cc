@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "python/cupy_allocator/blocks.h"
 #include "python/cupy_allocator/driver.h"
-#include "python/cupy_allocator/hooks.h"
 #include "python/cupy_allocator/imports.h"
 #include "python/cupy_allocator/interrupts.h"
+#include "python/cupy_allocator/memory.h"
 #include "python/cupy_allocator/streams.h"
+#include "tarn/adapter.h"
 
 namespace tarn::cupy {
 namespace {
@@ -22,26 +22,53 @@ Ref CurrentDevice() {
   return is_known ? Ref(PyLong_FromLong(device)) : Call(imports.get_device);
 }
 
-// Returns CuPy's memory object for a new block on the current stream.
-Ref Allocate(PyObject* device, size_t size) {
-  if (PySet_Contains(imports.devices, device) != 1 && !Call(imports.introduce, device)) return {};
-  StreamName name;
-  const Ref stream = CurrentStream(device, name);
-  if (!stream) return {};
-  const Ref follows_legacy =
-      name.is_default() ? Ref::Share(Py_True) : MeetStream(stream.get(), name);
-  if (!follows_legacy) return {};
-  const Origin origin{device, stream.get(), name, follows_legacy.get() == Py_True};
-
-  void* start = nullptr;
-  std::optional<cudaError_t> code = AllocateInterruptibly(start, size, name.handle);
+// For what the stream's cache cannot serve at once.
+bool AllocateSlowly(Memory& memory, PyObject* stream, bool is_new_stream) {
+  const StreamName& name = memory.stream;
+  if (is_new_stream) WithoutGil([&] { return PassOnEndedStreamsMemory(name.handle); });
+  const auto allocate = [&] {
+    const cudaError_t code = tarnMallocAsync(&memory.start, memory.size, name.handle);
+    // A capture on a blocking stream puts the legacy stream out of use, but not CuPy's pool.
+    return code == cudaErrorStreamCaptureImplicit ? tarnMalloc(&memory.start, memory.size) : code;
+  };
+  std::optional<cudaError_t> code = Interruptibly(allocate);
   if (code == cudaErrorMemoryAllocation) {
-    if (!Call(imports.make_room)) return {};
-    code = AllocateInterruptibly(start, size, name.handle);
+    code = Call(imports.make_room) ? Interruptibly(allocate) : std::nullopt;
   }
-  if (!code) return {};
-  if (*code == cudaSuccess) return NewMemory(start, size, origin);
-  return Call(imports.fail, Ref(PyLong_FromLong(*code)).get(), Ref(PyLong_FromSize_t(size)).get());
+  if (code != cudaSuccess) {
+    if (code) Py_DecRef(PyObject_CallFunction(imports.fail, "ik", *code, memory.size));
+    return false;
+  }
+  memory.is_graphs = Driver::Get().IsCapturing(name.handle);
+  if (memory.is_graphs && !name.is_default() &&
+      PyObject_IsInstance(stream, imports.stream_class) == 1) {
+    memory.capturing_stream = Ref::Share(stream).Release();
+  }
+  return true;
+}
+
+// Gives `memory` a block on the current stream, or sets an exception.
+bool Allocate(Memory& memory, PyObject* device) {
+  if (PySet_Contains(imports.devices, device) != 1 && !Call(imports.introduce, device))
+    return false;
+  StreamName& name = memory.stream;
+  const Ref stream = CurrentStream(memory.device, name);
+  if (!stream) return false;
+  Ref follows_legacy = name.is_default()
+                           ? Ref::Share(Py_True)
+                           : Ref(PyObject_GetAttr(stream.get(), imports.mark_attribute));
+  const bool is_new_stream = !follows_legacy;
+  if (is_new_stream) {
+    PyErr_Clear();
+    follows_legacy = Call(imports.mark_stream, stream.get());
+    if (!follows_legacy) return false;
+  }
+  memory.follows_legacy = follows_legacy.get() == Py_True;
+  // No stream is promised: CuPy hears of neither a device reset nor another library's capture.
+  memory.start = tarnBlockTryMalloc(memory.size, nullptr, {name.handle, 0}, 0);
+  if (memory.start == nullptr && !AllocateSlowly(memory, stream.get(), is_new_stream)) return false;
+  memory.context = Driver::Get().context();
+  return true;
 }
 
 PyObject* MallocWithoutHooks(PyObject* /*self*/, PyObject* argument) {
@@ -50,14 +77,13 @@ PyObject* MallocWithoutHooks(PyObject* /*self*/, PyObject* argument) {
   const size_t size = PyLong_AsSize_t(index.get());
   if (size == SIZE_MAX && PyErr_Occurred() != nullptr) return nullptr;
   const Ref device = CurrentDevice();
-  if (!device) return nullptr;
-
-  const size_t rounded = (std::min(size, SIZE_MAX - kUnit) + kUnit - 1) / kUnit * kUnit;
-  const Ref zero(PyLong_FromLong(0));
-  const Ref memory =
-      size != 0 ? Allocate(device.get(), rounded)
-                : Call(imports.unowned_memory, zero.get(), zero.get(), Py_None, device.get());
-  return Call(imports.memory_pointer, memory.get(), zero.get()).Release();
+  Ref object = device ? NewMemory() : Ref();
+  if (!object) return nullptr;
+  Memory& memory = *reinterpret_cast<Memory*>(object.get());
+  memory.size = (std::min(size, SIZE_MAX - kUnit) + kUnit - 1) / kUnit * kUnit;
+  memory.device = static_cast<int>(PyLong_AsLong(device.get()));
+  if (size != 0 && !Allocate(memory, device.get())) return nullptr;
+  return PointerTo(std::move(object)).Release();
 }
 
 PyObject* Malloc(PyObject* self, PyObject* size) {
@@ -72,21 +98,20 @@ PyMethodDef functions[] = {
     {"malloc_without_hooks", MallocWithoutHooks, METH_O, nullptr},
     {"expect_hooks", ExpectHooks, METH_NOARGS, nullptr},
     {"start_capture", StartCapture, METH_VARARGS, nullptr},
-    {"users_of", UsersOf, METH_O, nullptr},
     {"watch_interrupts", WatchInterrupts, METH_O, nullptr},
     {},
 };
 
 }  // namespace
 
-// Takes the imports from the attributes of `given`, and adds the functions to `module`.
+// Takes the imports from the attributes of `given`, and adds the class and functions to `module`.
 extern "C" TARN_API int tarnCupyStart(PyObject* given, PyObject* module) {
 #define TARN_IMPORT(name)                              \
   imports.name = PyObject_GetAttrString(given, #name); \
   if (imports.name == nullptr) return -1;
   TARN_CUPY_IMPORTS(TARN_IMPORT)
 #undef TARN_IMPORT
-  return PyModule_AddFunctions(module, functions);
+  return AddMemoryClass(module) != 0 ? -1 : PyModule_AddFunctions(module, functions);
 }
 
 }  // namespace tarn::cupy

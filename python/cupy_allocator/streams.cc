@@ -2,7 +2,6 @@
 
 #include <atomic>
 
-#include "python/cupy_allocator/driver.h"
 #include "python/cupy_allocator/imports.h"
 
 namespace tarn::cupy {
@@ -15,22 +14,19 @@ uint64_t ThreadNumber() {
   return number;
 }
 
-// A stream's free blocks stay with it when it ends, so a program that makes a stream for each task
-// would fill the device. A fence could break a capture that Tarn has not seen, so it is made only
-// once far more memory is idle than the program has ever freed at a time.
-cudaError_t PassOnIdleMemory() {
+// Whether far more memory is idle than the program has ever freed at a time.
+bool IsMuchIdle() {
   constexpr uint64_t kAlwaysIdle = uint64_t{64} << 20;
   tarnStats stats{};
-  if (const cudaError_t code = tarnPoolGetStats(nullptr, &stats)) return code;
+  if (tarnPoolGetStats(nullptr, &stats) != cudaSuccess) return false;
   const uint64_t idle = stats.cached_bytes + stats.pending_bytes;
-  const bool is_much = idle + 2 * stats.live_bytes > kAlwaysIdle + 2 * stats.peak_live_bytes;
-  return is_much ? tarnDeviceFence() : cudaSuccess;
+  return idle + 2 * stats.live_bytes > kAlwaysIdle + 2 * stats.peak_live_bytes;
 }
 
 }  // namespace
 
-Ref CurrentStream(PyObject* device, StreamName& name) {
-  Ref stream = Call(imports.get_current_stream, device);
+Ref CurrentStream(int device, StreamName& name) {
+  Ref stream = Call(imports.get_current_stream, Ref(PyLong_FromLong(device)).get());
   if (!stream) return {};
   const Ref number(PyObject_GetAttr(stream.get(), imports.handle_attribute));
   if (!number) return {};
@@ -44,11 +40,20 @@ Ref CurrentStream(PyObject* device, StreamName& name) {
   return stream;
 }
 
-Ref MeetStream(PyObject* stream, StreamName name) {
-  if (Ref follows_legacy{PyObject_GetAttr(stream, imports.mark_attribute)}) return follows_legacy;
-  PyErr_Clear();
-  if (!Driver::Get().IsCapturing(name.handle)) WithoutGil(PassOnIdleMemory);
-  return Call(imports.mark_stream, stream);
+// A stream's free blocks stay with it when it ends, so a program that makes a stream for each task
+// would fill the device, or with small arrays make Tarn search ever more streams. A fence could
+// break a capture that Tarn has not seen, so other programs get none.
+cudaError_t PassOnEndedStreamsMemory(cudaStream_t stream) {
+  // A prime, so that each device has its turn in a program that goes round them.
+  constexpr uint64_t kStreamsPerFence = 127;
+  static std::atomic<uint64_t> streams{0};
+  static std::atomic<uint64_t> newest{0};  // Ids rise, so no stream is counted twice.
+  tarnKnownStream known{};
+  if (const cudaError_t capturing = tarnStreamIdentify(&known, stream)) return capturing;
+  const bool is_newest = known.id > newest;
+  if (is_newest) newest = known.id;
+  const bool is_due = is_newest && ++streams % kStreamsPerFence == 0;
+  return is_due || IsMuchIdle() ? tarnDeviceFence() : cudaSuccess;
 }
 
 PyObject* StartCapture(PyObject* /*self*/, PyObject* arguments) {

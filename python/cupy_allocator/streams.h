@@ -19,11 +19,11 @@ struct StreamName {
 };
 
 // Returns the thread's current stream object on the device, and fills in its name.
-Ref CurrentStream(PyObject* device, StreamName& name);
+Ref CurrentStream(int device, StreamName& name);
 
-// Comes before each allocation on a stream that is not a default one. Returns True if the stream is
-// known to wait for the legacy stream's work, and otherwise False.
-Ref MeetStream(PyObject* stream, StreamName name);
+// Comes before the first allocation of a new stream object, without the GIL. It does nothing if the
+// stream is capturing.
+cudaError_t PassOnEndedStreamsMemory(cudaStream_t stream);
 
 // For Python: `start_capture(begin, handle)` calls `begin`, and sees to it that Tarn knows of the
 // capture from before it starts, and can give it the memory of its warm-up. Unlike Python code, it

@@ -36,11 +36,10 @@ def record_stream(array: cupy.ndarray, stream: CudaStream) -> None:
     allocate.
     """
     memory = array.data.mem
-    users = compiled.users_of(getattr(memory, "_owner", None))
-    if users is None:
+    if not isinstance(memory, compiled.Memory):
         return
     handle = stream_handle(stream)
     if isinstance(stream, cupy.cuda.Stream):
         handle = handle or get_default_stream_ptr()
-    users[id(stream)] = stream
+    setattr(memory, f"_user_{id(stream)}", stream)
     check(library().tarnRecordStream(memory.ptr, handle))

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import gc
 import os
+import struct
 import threading
 from types import SimpleNamespace
 
@@ -45,14 +46,27 @@ def _make_room() -> None:
     _default_pool.cupys.free_all_blocks()
 
 
+def _check_layouts() -> None:
+    """The allocator writes these two classes' fields in place, as CuPy's own pool does."""
+    memory = cupy.cuda.BaseMemory()
+    memory.ptr, memory.size, memory.device_id = 1, 2, 3
+    pointer = cupy.cuda.MemoryPointer(memory, 4)
+    # A pointer's fields follow its table of methods.
+    for probe, skip, fields in ((memory, 0, (1, 2, 3)), (pointer, 8, (5, 3, id(memory)))):
+        body = ctypes.string_at(id(probe), type(probe).__basicsize__)[object.__basicsize__ + skip :]
+        if body != struct.pack("3P", *fields) or gc.is_tracked(memory):
+            raise ImportError(f"tarn.cupy does not know CuPy {cupy.__version__}'s {type(probe)}")
+
+
 def load() -> None:
     """Fills `compiled`."""
+    _check_layouts()
     imports = SimpleNamespace(
         # Every array uses these. They are compiled, since Python code could swallow a Ctrl-C.
         get_device=cupy.cuda.runtime.getDevice,
         get_current_stream=cupy.cuda.get_current_stream,
         get_hooks=cupy.cuda.memory_hook.get_memory_hooks,
-        unowned_memory=cupy.cuda.UnownedMemory,
+        base_memory=cupy.cuda.BaseMemory,
         memory_pointer=cupy.cuda.MemoryPointer,
         # What stream 0 is, which depends on CUPY_CUDA_PER_THREAD_DEFAULT_STREAM.
         default_stream=get_default_stream_ptr(),

@@ -208,13 +208,13 @@ def cupys_hooks_see_arrays():
 
 @program()
 def arrays_work_once_adapted_for_devices_without_peer_access():
-    from tarn.cupy import _peer_copies
+    from tarn.cupy import _peers
 
-    _peer_copies.install()
+    _peers.adapt_copies()
     source, target = filled(7), filled(0)
     runtime = cupy.cuda.runtime
     with (
-        mock.patch.object(_peer_copies._Pointer, "_is_cut_off", return_value=True),
+        mock.patch.object(_peers._Pointer, "_is_cut_off", return_value=True),
         mock.patch.object(runtime, "memcpyPeerAsync", wraps=runtime.memcpyPeerAsync) as copy,
     ):
         cupy.copyto(target, source)

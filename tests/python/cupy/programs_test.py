@@ -48,6 +48,13 @@ def test_program_on_stand_ins(name):
     run_on_stand_ins(name)
 
 
+def test_a_profiled_program_gets_no_more_fences(tmp_path):
+    run_on_stand_ins(
+        "new_objects_for_one_stream_leave_an_unannounced_capture_alone",
+        TARN_OPTIONS=f"profile={tmp_path}/run.tarn",
+    )
+
+
 def test_a_rank_of_an_mpi_job_gets_memory_that_ucx_can_send(tmp_path):
     (tmp_path / "mpi4py.py").touch()
     run_on_stand_ins(

@@ -1,6 +1,7 @@
 """As much of CuPy as the adapter uses, on the stand-in for the driver. Importing installs it."""
 
 import ctypes
+import struct
 import sys
 import threading
 from ctypes import byref, c_void_p
@@ -9,7 +10,7 @@ from unittest import mock
 
 driver = ctypes.CDLL("libcuda.so.1")
 libc = ctypes.CDLL(None)
-cupy = mock.Mock()
+cupy = mock.Mock(__version__="0")
 
 
 class Stream:
@@ -59,12 +60,28 @@ class Hold:
         driver.cuStreamSynchronize(self.handle)
 
 
-class UnownedMemory:
-    def __init__(self, ptr, size, owner, device_id):
-        self.ptr, self.size, self._owner, self.device_id = ptr, size, owner, device_id
+def compiled_class(name, size, fields):
+    """A class like Cython's. A field is a name, a code of structmember.h and an offset."""
+
+    def packed(layout, *values):
+        data = ctypes.create_string_buffer(struct.pack(layout, *values) + bytes(64))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(data))  # The class refers to it for good.
+        return ctypes.addressof(data)
+
+    members_slot, base_type_flag = 72, 1 << 10
+    members = [part for key, *place in fields for part in (packed("16s", key), *place, 0, 0)]
+    slots = packed("iP", members_slot, packed("PiniP" * len(fields), *members))
+    spec = packed("PiiIP", packed("32s", name), size, 0, base_type_flag, slots)
+    make = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p)(("PyType_FromSpec", ctypes.pythonapi))
+    return make(spec)
 
 
-class MemoryPointer:
+POINTER_FIELDS = [(b"ptr", 19, 24), (b"device_id", 1, 32), (b"mem", 16, 40)]
+
+
+class MemoryPointer(compiled_class(b"cupy.Pointer", 48, POINTER_FIELDS)):
+    __slots__ = ()
+
     def __init__(self, mem, offset):
         self.mem, self.ptr, self.device_id = mem, mem.ptr + offset, mem.device_id
 
@@ -141,7 +158,9 @@ cupy.configure_mock(
 )
 cupy.cuda.configure_mock(
     Stream=Stream,
-    UnownedMemory=UnownedMemory,
+    BaseMemory=compiled_class(
+        b"cupy.BaseMemory", 40, [(b"ptr", 19, 16), (b"size", 12, 24), (b"device_id", 1, 32)]
+    ),
     MemoryPointer=MemoryPointer,
     MemoryPool=MemoryPool,
     MemoryHook=MemoryHook,

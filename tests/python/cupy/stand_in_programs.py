@@ -1,5 +1,6 @@
 """Programs that check the adapter and the real library with no GPU. PROGRAM names one."""
 
+import collections
 import gc
 import os
 import pickle
@@ -164,6 +165,48 @@ def a_stream_for_each_request_needs_no_more_memory():
     for _ in range(500):
         serve()
     assert tarn.stats().peak_reserved_bytes <= 512 * MIB, tarn.stats()
+
+
+@program
+def ended_streams_are_forgotten_whatever_their_arrays_sizes():
+    check(library().tarnPoolSetLimit(None, 2048 * MIB))
+    for size in (512, MIB):
+        results = collections.deque(maxlen=16)
+        for _ in range(1500):
+            with Stream():
+                terms = [Array(size), Array(size)]
+                results.append(Array(size))
+                del terms
+        assert len(tarn.stream_stats()) < 600
+    assert tarn.stats().peak_reserved_bytes <= 512 * MIB, tarn.stats()
+
+
+@program
+def new_objects_for_one_stream_leave_an_unannounced_capture_alone():
+    lasting, capturing = Stream(), Stream()
+    with lasting:
+        Array(8)
+    begin_capture(capturing.ptr)
+    wrappers = [Stream(ptr=lasting.ptr) for _ in range(300)]
+    for wrapper in wrappers:
+        with wrapper:
+            Array(8)
+        wrapper.ptr = 0  # It does not own the stream.
+    assert end_capture(capturing.ptr)
+
+
+@program
+def a_class_of_another_layout_is_refused():
+    class Other(cupy.cuda.BaseMemory):
+        __slots__ = ("more",)
+
+    with (
+        mock.patch.object(cupy.cuda, "BaseMemory", Other),
+        pytest.raises(ImportError, match="Other"),
+    ):
+        tarn.cupy._allocator.load()
+    with pytest.raises(TypeError):
+        type(Array(8).data.mem)()
 
 
 @program
