@@ -2,7 +2,10 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
     name = "driver",
-    hdrs = ["driver.h"],
+    hdrs = [
+        "driver.h",
+        "retry_once.h",
+    ],
     visibility = ["//:__subpackages__"],
     deps = ["//allocator/base"],
 )

@@ -132,10 +132,10 @@ class Driver {
   // may not call the driver or wait for a thread that does. If this fails, it is never called;
   // nor is it for an executable that a device reset has taken.
   virtual Code NotifyWhenGone(GraphHandle graph, void (*gone)(void*), void* argument) = 0;
-  // Forks `witness`, an idle non-blocking stream of the same context that belongs to the caller,
+  // Forks `probe`, an idle non-blocking stream of the same context that belongs to the caller,
   // into the capture of `stream` and joins it again, adding no node and no edge. From then on
-  // Identify(witness) says whether that capture is in progress. Afterwards it can be used again.
-  virtual Code JoinCapture(StreamHandle stream, StreamHandle witness) = 0;
+  // Identify(probe) says whether that capture is in progress. Afterwards it can be used again.
+  virtual Code JoinCapture(StreamHandle stream, StreamHandle probe) = 0;
 
   // Events. An event is recorded only on streams of its own context.
 

@@ -9,6 +9,9 @@ cc_library(
     ),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//allocator/order:__pkg__",
+        "//allocator/pages:__pkg__",
+        "//allocator/policy:__pkg__",
         "//allocator/pool:__pkg__",
         "//tests:__subpackages__",
     ],

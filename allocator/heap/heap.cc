@@ -5,7 +5,7 @@
 namespace tarn {
 
 Block* Heap::AddLive(const Extent& extent) {
-  Block* const block = NewOutsider(extent.range, extent.epoch);
+  Block* const block = NewUnlinked(extent.range, extent.epoch);
   block->region = extent.region;
   // An edge where the extent begins or ends gives way, and its run joins the extent.
   const auto neighbour = [&](Address address, Block* Block::* outward) {
@@ -98,7 +98,7 @@ void Heap::TrackAges(Bytes granule) {
   });
 }
 
-Block* Heap::NewOutsider(Range range, Epoch epoch) {
+Block* Heap::NewUnlinked(Range range, Epoch epoch) {
   Block* const block = slab_.New();
   *block = Block();
   block->start = range.start;
@@ -128,7 +128,7 @@ Block* Heap::FreeBlockAt(RegionId region, Address edge) const {
 }
 
 Block* Heap::NewEdge(RegionId region, Address address) {
-  Block* const edge = NewOutsider({address, Bytes()}, kSettled);
+  Block* const edge = NewUnlinked({address, Bytes()}, kSettled);
   edge->region = region;
   edge->state = Block::State::kEdge;
   if (spare_nodes_.empty()) {

@@ -58,8 +58,8 @@ class Heap {
   bool tracks_ages() const { return ages_ != nullptr; }
 
   // A record for a live block whose addresses are not the heap's.
-  Block* NewOutsider(Range range, Epoch epoch);
-  void DeleteOutsider(Block* block) { slab_.Delete(block); }
+  Block* NewUnlinked(Range range, Epoch epoch);
+  void DeleteUnlinked(Block* block) { slab_.Delete(block); }
 
   // The free block that ends at `frontier` is the last of its class to be used, since growth can
   // extend it.

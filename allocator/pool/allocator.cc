@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "allocator/base/size_text.h"
-#include "allocator/heap/large_blocks.h"
 #include "allocator/profile/history.h"
 
 namespace tarn {
@@ -15,16 +14,16 @@ Allocator::Allocator(Driver& driver, const Options& options)
       options_(options),
       default_has_fast_path_(HasFastPath(options)),
       profiler_(driver, options.profile),
-      services_(driver, profiler_, options),
-      callers_(services_),
-      recovery_(services_),
-      frees_(services_, callers_, recovery_),
-      allocations_(services_, recovery_, frees_, profiler_),
-      sharing_(services_, callers_) {}
+      state_(driver, profiler_, options),
+      callers_(state_),
+      trims_(state_),
+      frees_(state_, callers_, trims_),
+      allocations_(state_, trims_, frees_, profiler_),
+      sharing_(state_, callers_) {}
 
 Allocator::~Allocator() {
   callers_.Refresh();
-  (void)services_.contexts.Synchronize(DeviceSet().set());
+  (void)state_.contexts.Synchronize(DeviceSet().set());
 }
 
 [[gnu::flatten]] Result<Address> Allocator::AllocateWatched(Bytes size, StreamHandle stream,
@@ -34,7 +33,7 @@ Allocator::~Allocator() {
   const CallStart start = history != nullptr ? CallStart() : profiler_.StartAllocate();
   const BlockInfo block = TryAllocate(size, stream, contents, pool, start.label, word);
   if (!block.start) [[unlikely]]
-    return AllocateSlowly({size, contents, pool, start, word}, stream);
+    return AllocateSlowly({size, {}, start.label, word, contents}, stream, pool, &start);
   if (history != nullptr) {
     history->Add(BlockEvent::Kind::kAllocate, block, block.owner, Ticks());
   } else {
@@ -43,17 +42,20 @@ Allocator::~Allocator() {
   return block.start;
 }
 
-[[gnu::noinline]] Result<Address> Allocator::AllocateSlowly(const Allocations::Wish& wish,
-                                                            StreamHandle stream) {
+[[gnu::noinline]] Result<Address> Allocator::AllocateSlowly(const Request& request,
+                                                            StreamHandle stream, Pool* pool,
+                                                            const CallStart* start) {
   TARN_TRY(caller, Resolve(stream));
-  return wish.size ? allocations_.Allocate(*caller, wish) : Address();
+  return request.size ? allocations_.Allocate(*caller, request, pool, start) : Address();
 }
 
 Result<Address> Allocator::Allocate(Bytes size, Pool* pool, Word word) {
-  Allocations::Wish wish{size, Contents::kAny, pool, std::nullopt, word};
-  if (profiler_.watching()) wish.start = profiler_.StartAllocate();
+  const bool is_watched = profiler_.watching();
+  const CallStart start = is_watched ? profiler_.StartAllocate() : CallStart();
   TARN_TRY(context, CurrentContext());
-  return size ? allocations_.Allocate({.context = *context}, wish) : Address();
+  if (!size) return Address();
+  return allocations_.Allocate({.context = *context}, {size, {}, start.label, word}, pool,
+                               is_watched ? &start : nullptr);
 }
 
 [[gnu::flatten]] Status Allocator::FreeWatched(Address block, StreamHandle stream) {
@@ -100,7 +102,7 @@ Status Allocator::FreeWithRule(Address block, Reuse reuse) {
   std::optional<CallStart> start;
   if (profiler_.watching()) start = profiler_.StartFree();
   std::optional<BlockInfo> info;
-  services_.shards.FindLive(block, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
+  state_.shards.FindLive(block, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
     if (!IsPlain(shard, cache, entry)) return;
     const Timeline& timeline = shard.timeline();
     info = cache.InfoOf(entry);
@@ -127,30 +129,30 @@ std::optional<LiveBlock> Allocator::Drop(Address start) {
 
 std::optional<LiveBlock> Allocator::BlockAt(Address start) {
   LiveBlock block;
-  services_.shards.FindLive(services_.guards.SpanStart(start),
-                            [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
-                              block = DescribeLive(shard, cache, entry);
-                            });
+  state_.shards.FindLive(state_.guards.SpanStart(start),
+                         [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
+                           block = DescribeLive(shard, cache, entry);
+                         });
   return block.word != Word() && block.bytes.start == start ? std::optional(block) : std::nullopt;
 }
 
 std::optional<LiveBlock> Allocator::BlockAround(Address address) {
-  const std::optional<LiveBlock> block = tarn::BlockAround(services_, address);
+  const std::optional<LiveBlock> block = tarn::BlockAround(state_, address);
   return block && block->word != Word() && block->bytes.Contains(address) ? block : std::nullopt;
 }
 
 bool Allocator::SwapWord(Address start, Word from, Word to) {
   bool swapped = false;
-  services_.shards.FindLive(services_.guards.SpanStart(start),
-                            [&](Shard&, Cache&, Cache::LiveEntry& entry) {
-                              swapped = entry.word() == from && from != Word() && to != Word();
-                              if (swapped) entry.block->word = to;
-                            });
+  state_.shards.FindLive(state_.guards.SpanStart(start),
+                         [&](Shard&, Cache&, Cache::LiveEntry& entry) {
+                           swapped = entry.word() == from && from != Word() && to != Word();
+                           if (swapped) entry.block->word = to;
+                         });
   return swapped;
 }
 
 std::vector<LiveBlock> Allocator::BlocksWithWords(const Pool* pool) {
-  return tarn::BlocksWithWords(services_, pool);
+  return tarn::BlocksWithWords(state_, pool);
 }
 
 Status Allocator::Disown(Address block) {
@@ -164,31 +166,7 @@ Status Allocator::Disown(Address block) {
 
 Status Allocator::ReleaseCache(Pool& pool) {
   callers_.Refresh();
-  return recovery_.ReleaseFenced(pool);
-}
-
-// The driver's free waits for the device. Each block leaves the pool first, so that no lock is held
-// over that.
-Status Allocator::ReleaseExcess(Pool& pool) {
-  const Bytes keep = pool.MostKept();
-  if (pool.reserved() <= keep) return {};
-  // This only gathers the free blocks in the settled shard.
-  TARN_RETURN_IF_ERROR(pool.Release(keep, Blocking::kForbidden).status());
-  while (pool.reserved() > keep) {
-    Range block;
-    pool.settled().IfCache(pool.tag(), [&](Cache& cache) {
-      LargeBlocks free(cache.heap(), kAlignment);
-      if (free.blocks().empty()) return;
-      block = free.blocks().back()->range();
-      std::move(free).Remove({block});
-    });
-    if (!block.size) break;
-    pool.Disown(block.start);
-    const Duration start = driver_.Now();
-    TARN_RETURN_IF_ERROR(driver_.Check(driver_.FreePlain(block.start), "shrinking the pool"));
-    pool.meter().Book(PoolEvent::Kind::kPagesReleased, pool.settled(), 1, driver_.Now() - start);
-  }
-  return {};
+  return trims_.ReleaseFenced(pool);
 }
 
 Status Allocator::ForeignResult(Code code, Address block) {
@@ -204,10 +182,10 @@ Status Allocator::RecordStream(Address address, StreamHandle stream) {
 
 Status Allocator::TrimTo(Bytes keep, Pool* pool) {
   callers_.Refresh();
-  if (pool != nullptr) return recovery_.Trim(*pool, keep);
+  if (pool != nullptr) return trims_.Trim(*pool, keep);
   Status first_failure;
-  for (const auto& each : services_.pools.Snapshot()) {
-    Status status = recovery_.Trim(*each, keep);
+  for (const auto& each : state_.pools.Snapshot()) {
+    Status status = trims_.Trim(*each, keep);
     if (first_failure.ok()) first_failure = std::move(status);
   }
   return first_failure;
@@ -215,39 +193,39 @@ Status Allocator::TrimTo(Bytes keep, Pool* pool) {
 
 Result<Pool*> Allocator::DefaultPool(DeviceId device) {
   TARN_RETURN_IF_ERROR(CheckDeviceNumber(device));
-  return services_.pools.Default(device);
+  return state_.pools.Default(device);
 }
 
 Result<Pool*> Allocator::HostPool() {
   TARN_TRY(context, CurrentContext());
-  return services_.pools.Host(context->device);
+  return state_.pools.Host(context->device);
 }
 
 Result<Pool*> Allocator::PoolOrDefault(Pool* pool) {
   callers_.Refresh();
   if (pool != nullptr) return pool;
   TARN_TRY(context, callers_.Current());
-  return services_.pools.Default(context->device);
+  return state_.pools.Default(context->device);
 }
 
 Status Allocator::DestroyPool(Pool* pool) {
   callers_.Refresh();
-  const std::shared_ptr<Pool> found = services_.pools.Find(pool);
-  if (found == nullptr || found->tag().is_default) {
+  const std::shared_ptr<Pool> found = state_.pools.Find(pool);
+  if (found == nullptr || found->traits().is_default) {
     return {Code::kInvalidValue, "only a pool from tarnPoolCreate can be destroyed, and only once"};
   }
   if (const Bytes live = pool->Stats().calls.live) {
     return {Code::kInvalidValue,
             fmt::format("the pool still has {} in live blocks", FormatSize(live))};
   }
-  TARN_RETURN_IF_ERROR(recovery_.AwaitGraphs(*pool));
-  const std::optional<Graphs::Permit> permit = services_.graphs.TryPermit(pool->users());
+  TARN_RETURN_IF_ERROR(trims_.AwaitGraphs(*pool));
+  const std::optional<Graphs::Permit> permit = state_.graphs.TryPermit(pool->users());
   if (!permit) return {Code::kCaptureUnsupported, "a pool cannot be destroyed during a capture"};
-  TARN_RETURN_IF_ERROR(services_.contexts.Synchronize(pool->users()));
+  TARN_RETURN_IF_ERROR(state_.contexts.Synchronize(pool->users()));
   // While the permit lasts, since freeing plain memory would break a capture.
   TARN_RETURN_IF_ERROR(pool->Release(Bytes(), Blocking::kAllowed).status());
-  services_.guards.Forget(pool->tag().id);
-  services_.pools.Remove(pool);
+  state_.guards.Forget(pool->traits().id);
+  state_.pools.Remove(pool);
   return {};
 }
 
@@ -259,7 +237,7 @@ Status Allocator::EnableAccess(Pool* pool, DeviceId peer) {
   TARN_RETURN_IF_ERROR(driver_.Check(
       driver_.CanAccessPeer(peer, owner),
       fmt::format("reaching device {} from {}", static_cast<int>(owner), static_cast<int>(peer))));
-  if ((*chosen)->tag().is_default) TARN_RETURN_IF_ERROR(sharing_.EnableAccess(owner, peer));
+  if ((*chosen)->traits().is_default) TARN_RETURN_IF_ERROR(sharing_.EnableAccess(owner, peer));
   // Mapped pages need only the device's number, and a context takes hundreds of megabytes.
   if ((*chosen)->options().backing == Backing::kMapped) {
     return (*chosen)->EnableAccess({.device = peer});
@@ -271,12 +249,12 @@ Status Allocator::EnableAccess(Pool* pool, DeviceId peer) {
 Status Allocator::SetLimit(Pool* pool, Bytes limit) {
   TARN_TRY(chosen, PoolOrDefault(pool));
   (*chosen)->SetLimit(limit);
-  return recovery_.Trim(**chosen, limit);
+  return trims_.Trim(**chosen, limit);
 }
 
 LiveBlock Allocator::Find(Address address) {
   callers_.Refresh();
-  const LiveBlock block = FindBlock(services_, address);
+  const LiveBlock block = FindBlock(state_, address);
   return block.bytes.Contains(address) ? block : LiveBlock{block.pool};
 }
 
@@ -292,11 +270,11 @@ Status Allocator::UsePoolInCapture(StreamHandle capturing, Pool* pool) {
 
 Status Allocator::FenceDevice() {
   TARN_TRY(context, CurrentContext());
-  return recovery_.FenceDevice(context->device);
+  return state_.fences.FenceEarly(context->device);
 }
 
 Status Allocator::DidCapture() {
-  if (services_.graphs.Retract()) return {};
+  if (state_.graphs.Retract()) return {};
   return {Code::kInvalidValue, "there is no tarnWillCapture to match"};
 }
 
@@ -319,7 +297,7 @@ Status Allocator::FenceStream(StreamHandle stream) {
   StreamState state;
   TARN_RETURN_IF_ERROR(driver_.Check(driver_.Identify(stream, state), "identifying the stream"));
   if (state.capturing) return {Code::kCaptureUnsupported, "a capturing stream cannot be fenced"};
-  const PinnedShard shard = services_.shards.Pin(state.id);
+  const PinnedShard shard = state_.shards.Pin(state.id);
   return shard ? driver_.Check(shard->timeline().Fence(stream).code, "fencing the stream")
                : Status();
 }
@@ -381,23 +359,23 @@ Status Allocator::ResetPeaks(Pool* pool) {
 
 std::vector<StreamStats> Allocator::StatsByStream() {
   callers_.Refresh();
-  return StreamRows(services_, profiler_);
+  return StreamRows(state_, profiler_);
 }
 
 Status Allocator::CheckGuards() {
   callers_.Refresh();
-  for (const auto& pool : services_.pools.Snapshot()) {
+  for (const auto& pool : state_.pools.Snapshot()) {
     if (!pool->is_guarded()) continue;
-    TARN_RETURN_IF_ERROR(recovery_.AwaitDevices(*pool).status());
+    TARN_RETURN_IF_ERROR(trims_.AwaitDevices(*pool).status());
     TARN_RETURN_IF_ERROR(driver_.Check(pool->pending().Drain(), "checking guard bytes"));
   }
-  return services_.guards.CheckAll();
+  return state_.guards.CheckAll();
 }
 
-std::string Allocator::LeakReport() { return ReportLeaks(services_); }
+std::string Allocator::LeakReport() { return ReportLeaks(state_); }
 
 void Allocator::CheckInvariants() {
-  for (const auto& pool : services_.pools.Snapshot()) pool->CheckInvariants();
+  for (const auto& pool : state_.pools.Snapshot()) pool->CheckInvariants();
 }
 
 Result<Caller> Allocator::Resolve(StreamHandle stream) {

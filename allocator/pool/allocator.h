@@ -12,9 +12,9 @@
 #include "allocator/pool/calls/callers.h"
 #include "allocator/pool/calls/frees.h"
 #include "allocator/pool/calls/inventory.h"
-#include "allocator/pool/calls/recovery.h"
-#include "allocator/pool/calls/services.h"
+#include "allocator/pool/calls/shared_state.h"
 #include "allocator/pool/calls/sharing.h"
+#include "allocator/pool/calls/trims.h"
 #include "allocator/pool/options.h"
 #include "allocator/profile/profiler.h"
 #include "allocator/profile/stats.h"
@@ -50,7 +50,8 @@ class Allocator {
         [[likely]] {
       return block;
     }
-    return AllocateSlowly({size, contents, pool, std::nullopt, word}, HandleOf(stream));
+    return AllocateSlowly({.size = size, .word = word, .contents = contents}, HandleOf(stream),
+                          pool, nullptr);
   }
   // Null unless it is a cache hit that the profiler need not hear of.
   template <typename Stream>
@@ -60,9 +61,7 @@ class Allocator {
     return TryAllocate(size, stream, Contents::kAny, pool, {}, word).start;
   }
   // Whether a cache hit would make no driver call.
-  bool Trusts(KnownStream stream) const {
-    return stream.is_promised && !services_.graphs.announced();
-  }
+  bool Trusts(KnownStream stream) const { return stream.is_promised && !state_.graphs.announced(); }
   template <typename Stream>
   [[gnu::always_inline]] Status FreeAsync(Address block, Stream stream) {
     if (profiler_.watching()) [[unlikely]]
@@ -81,7 +80,7 @@ class Allocator {
     std::optional<LiveBlock> block;
     if (profiler_.watching()) [[unlikely]]
       return block;
-    services_.shards.FindLive(start, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
+    state_.shards.FindLive(start, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
       if (entry.word() == Word() || !IsPlain(shard, cache, entry)) [[unlikely]]
         return;
       block = DescribeLive(shard, cache, entry);
@@ -110,7 +109,7 @@ class Allocator {
   }
   Status Disown(Address block);
   Status ReleaseCache(Pool& pool);
-  Status ReleaseExcess(Pool& pool);
+  Status ReleaseExcess(Pool& pool) { return trims_.ReleaseExcess(pool); }
   // For a free after the driver has shut down.
   void Forget(Address block) { frees_.Forget(block); }
 
@@ -119,21 +118,21 @@ class Allocator {
 
   // A null `pool` trims every pool, on every device, to `keep` bytes each.
   Status TrimTo(Bytes keep, Pool* pool = nullptr);
-  Handlers& handlers() { return services_.handlers; }
+  Handlers& handlers() { return state_.handlers; }
 
   const Options& options() const { return options_; }
   Result<Pool*> DefaultPool(DeviceId device);
   // The current device's. An allocation from any device's goes to that of its own device.
   Result<Pool*> HostPool();
-  Result<Pool*> AnyHostPool() { return services_.pools.Host(DeviceId{0}); }
+  Result<Pool*> AnyHostPool() { return state_.pools.Host(DeviceId{0}); }
   Result<Pool*> PoolOrDefault(Pool* pool);
   Result<Pool*> CreatePool(DeviceId device, const Options& options, std::string_view name = {}) {
-    return services_.pools.Create(device, options, name);
+    return state_.pools.Create(device, options, name);
   }
   Result<Pool*> CreateHostPool(const Options& options, std::string_view name = {}) {
-    return services_.pools.CreateAnywhere(kHost, options, name);
+    return state_.pools.CreateAnywhere(kHost, options, name);
   }
-  Result<Pool*> FindPool(std::string_view name) { return services_.pools.Named(name); }
+  Result<Pool*> FindPool(std::string_view name) { return state_.pools.Named(name); }
   Status DestroyPool(Pool* pool);
   Status EnableAccess(Pool* pool, DeviceId peer);
   // Also trims the pool to `limit`.
@@ -143,9 +142,9 @@ class Allocator {
 
   Status UsePoolInCapture(StreamHandle capturing, Pool* pool);
   Status FenceDevice();
-  void WillCapture() { services_.graphs.Announce(); }
+  void WillCapture() { state_.graphs.Announce(); }
   Status DidCapture();
-  Graphs& graphs() { return services_.graphs; }
+  Graphs& graphs() { return state_.graphs; }
 
   Result<SharedBlock> Export(Address address);
   Result<Address> Import(const SharedBlock& shared);
@@ -179,18 +178,18 @@ class Allocator {
 
   // Whether a free to the block's owner involves nothing but its cache.
   static bool IsPlain(const Shard& shard, const Cache& cache, const Cache::LiveEntry& entry) {
-    return !entry.annotated && shard.is_streams() && !cache.tag().is_guarded;
+    return !entry.annotated && shard.is_streams() && !cache.traits().is_guarded;
   }
 
   // The probable shard of a stream that is not capturing, or null.
   Shard* Guess(StreamHandle stream, StreamState& state) {
     if (driver_.Identify(stream, state) != Code::kOk || state.capturing) [[unlikely]]
       return nullptr;
-    return services_.shards.Guess(state.id);
+    return state_.shards.Guess(state.id);
   }
   Shard* Guess(KnownStream stream, StreamState& state) {
     state.id = stream.id;
-    return Trusts(stream) || driver_.IsRunning(stream.handle) ? services_.shards.Guess(stream.id)
+    return Trusts(stream) || driver_.IsRunning(stream.handle) ? state_.shards.Guess(stream.id)
                                                               : nullptr;
   }
   template <typename Stream>
@@ -203,7 +202,7 @@ class Allocator {
       return {};
     const BlockInfo block = shard->TryAllocate(state.id, pool, size, label, word);
     if (block.start) [[likely]]
-      services_.shards.NoteOwner(block.start, *shard);
+      state_.shards.NoteOwner(block.start, *shard);
     return block;
   }
   template <typename Stream>
@@ -215,9 +214,10 @@ class Allocator {
 
   Result<Address> AllocateWatched(Bytes size, StreamHandle stream, Contents contents, Pool* pool,
                                   Word word);
-  Result<Address> AllocateSlowly(const Allocations::Wish& wish, StreamHandle stream);
-  Status FreeWatched(Address block, StreamHandle stream);
   // `start` is null unless the profiler is watching.
+  Result<Address> AllocateSlowly(const Request& request, StreamHandle stream, Pool* pool,
+                                 const CallStart* start);
+  Status FreeWatched(Address block, StreamHandle stream);
   Status FreeSlowly(Address block, StreamHandle stream, const CallStart* start);
   Status FreeNow(Address block, Code (Driver::*free_foreign)(Address),
                  Frees::Users users = Frees::Users::kAny);
@@ -230,9 +230,9 @@ class Allocator {
   const Options options_;
   const bool default_has_fast_path_;
   Profiler profiler_;
-  Services services_;
+  SharedState state_;
   Callers callers_;
-  Recovery recovery_;
+  Trims trims_;
   Frees frees_;
   Allocations allocations_;
   Sharing sharing_;

@@ -9,15 +9,14 @@
 
 #include "allocator/base/status.h"
 #include "allocator/base/units.h"
+#include "allocator/pages/backing.h"
 #include "allocator/profile/options.h"
 
 namespace tarn {
 
 enum class ZeroPolicy : uint8_t { kOnRequest, kAlways, kAtFree };
 enum class FreePolicy : uint8_t { kWait, kDefer };
-enum class MovePolicy : uint8_t { kOn, kOff };
 enum class PeakPolicy : uint8_t { kSampled, kExact };
-enum class Backing : uint8_t { kAuto, kMapped, kPlain, kSeparate, kWhole };
 enum class GraphPolicy : uint8_t { kPrivate, kShared };
 enum class DebugMode : uint8_t { kOff, kOn };
 

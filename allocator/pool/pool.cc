@@ -4,11 +4,6 @@
 #include <bit>
 
 namespace tarn {
-namespace {
-
-constexpr std::string_view kPolling = "checking for finished work";
-
-}  // namespace
 
 Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identity& identity,
            const DeviceInfo& info, const Options& options)
@@ -18,23 +13,32 @@ Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identit
       has_fast_path_(HasFastPath(options) && identity.device != kHost),
       name_(identity.name),
       info_(info),
-      tag_{.pool = this,
-           .id = identity.id,
-           .device = identity.device,
-           .is_default = identity.is_default,
-           .keeps_large_blocks_whole = options.backing == Backing::kPlain,
-           .never_splits = options.backing == Backing::kWhole,
-           .is_guarded = options.debug == DebugMode::kOn,
-           .shelves_from = has_fast_path_ ? options.crowd : SIZE_MAX,
-           .counts_live = options.peak == PeakPolicy::kExact},
-      pending_(tag_),
-      exchange_(shards, tag_),
-      meter_(observer, tag_, options.limit),
-      supply_(std::make_unique<Supply>(driver, tag_, meter_, info_, options_)) {
+      traits_{.pool = this,
+              .id = identity.id,
+              .device = identity.device,
+              .is_default = identity.is_default,
+              .keeps_large_blocks_whole = options.backing == Backing::kPlain,
+              .never_splits = options.backing == Backing::kWhole,
+              .is_guarded = options.debug == DebugMode::kOn,
+              .is_shared_by_graphs = options.graphs == GraphPolicy::kShared,
+              .shelves_from = has_fast_path_ ? options.crowd : SIZE_MAX,
+              .counts_live = options.peak == PeakPolicy::kExact},
+      caches_(shards, traits_),
+      account_(observer, traits_, options.limit) {
   AddUser(device());
+  const Guard guard(mutex_);
+  StartEmpty();
 }
 
-Pool::~Pool() { shards_.RemoveCaches(tag_); }
+void Pool::StartEmpty() {
+  pages_ =
+      std::make_unique<Pages>(driver_, device() != kHost ? std::optional(device()) : std::nullopt,
+                              info_, options_.backing, options_.moves);
+  misses_ = std::make_unique<Misses>(driver_, caches_, *pages_, account_, options_);
+  account_.SetReserved(Bytes());
+}
+
+Pool::~Pool() { shards_.RemoveCaches(traits_); }
 
 // The driver rounds an allocation of over 1 MiB up to 2 MiB anyway. Smaller ones come in eight
 // sizes for each doubling.
@@ -44,165 +48,137 @@ Bytes Pool::SpanFor(Bytes size) const {
   return RoundUp(size, std::max(step, kAlignment));
 }
 
-// Blocks that are never split serve only their own sizes, so a program whose sizes vary would
-// otherwise fill the device with them.
 Bytes Pool::MostKept() {
-  constexpr Bytes kAlwaysKept = MiB(256);
+  const Bytes always = kTuning.always_kept_whole;
   if (options_.backing != Backing::kWhole) return Bytes::Max();
-  return reserved() <= kAlwaysKept ? kAlwaysKept : kAlwaysKept + Stats().calls.peak_live * 2;
+  return reserved() <= always ? always : always + Stats().calls.peak_live * 2;
 }
 
 void Pool::Disown(Address page) {
   const Guard guard(mutex_);
-  supply_->Disown(page);
+  pages_->store().Disown(page);
+  account_.SetReserved(pages_->reserved());
 }
 
 Status Pool::EnableAccess(const Context& peer) {
   AddUser(peer.device);
   const Guard guard(mutex_);
-  return supply_->EnableAccess(peer);
+  return pages_->EnableAccess(peer);
 }
 
 void Pool::SetLimit(Bytes limit) {
   const Guard guard(mutex_);
-  meter_.SetLimit(limit);
+  account_.SetLimit(limit);
   reserved_when_limited_ = reserved();
 }
 
-Result<Address> Pool::Serve(const Request& request, Shortage& shortage) {
-  const bool reuses = options_.backing != Backing::kSeparate;
-  const auto take = [&] { return reuses ? exchange_.Take(request, reserved()) : Address(); };
-  TARN_RETURN_IF_ERROR(driver_.Check(pending_.Drain(), kPolling));
-  // Each new stream empties some old ones' shards, which later streams can then take over.
-  const auto is_new = [](Cache& own) { return own.counters().allocations == 0; };
-  if (!shards_.are_few() && request.shard.WithCache(tag_, is_new)) {
-    const Guard guard(mutex_);
-    TARN_RETURN_IF_ERROR(
-        driver_.Check(exchange_.Collect(&request.shard, Effort::kBounded, reserved()), kPolling));
-  }
-  if (const Address block = take()) return block;
-
+Result<Address> Pool::Serve(const Requester& requester, const Request& request, Effort effort,
+                            Shortage& shortage) {
   const Guard guard(mutex_);
-  const Bytes span = request.order.span;
-  // A count visits every stream, so many streams share one among many misses.
-  if (++misses_since_count_ * ShardTable::kFew >= shards_.size()) {
-    misses_since_count_ = 0;
-    const Census census = exchange_.Count();
-    supply_->NoteMiss(census, span);
-    if (!tag_.counts_live) RaiseTo(tag_.peak_live, census.calls.live.count());
-  }
-  // Streams that keep taking small blocks from each other are better off with one each.
-  const bool small = span <= std::max(MiB(16), reserved() / 64);
-  const bool collect =
-      request.shard.WithCache(tag_, [&](Cache& own) { return !small || own.MayCollect(); });
-
-  const Bytes pending_before = pending_.bytes();
-  for (const Effort effort : {Effort::kBounded, Effort::kFull}) {
-    if (collect || effort == Effort::kFull) {
-      TARN_RETURN_IF_ERROR(
-          driver_.Check(exchange_.Collect(&request.shard, effort, reserved()), kPolling));
-      // A large request goes on to choose among all free blocks, as a lone stream's would.
-      const bool chooses = span >= Exchange::kShare && shards_.are_few();
-      if (const Address block = chooses ? Address() : take()) return block;
-    }
-    if (effort == Effort::kBounded && exchange_.SparesSettled(request)) {
-      Result<Address> block = supply_->Gather(request, settled());
-      if (!block.ok() || *block) return block;
-    }
-    // Before a failure, so that what is left outside is only what waiting can bring.
-    if (reuses || effort == Effort::kFull) exchange_.Absorb(request.shard, effort);
-    Request placed = request;
-    if (effort == Effort::kFull) placed.order.fit = std::max(placed.order.fit, Fit::kAnySize);
-    Result<Address> block = supply_->Place(placed, effort, shortage.room);
-    if (block.ok() && *block && exchange_.is_frugal()) exchange_.Reclaim(request.shard);
-    if (!block.ok() || *block) return block;
-  }
-  // The queue first: what leaves it meanwhile is then counted twice, not missed.
-  shortage.backlog = pending_.Survey();
-  // Another thread may have delivered some to the requester since its search.
-  shortage.backlog.fenced +=
-      Excess(pending_before, shortage.backlog.in_flight() + shortage.backlog.graphs);
-  shortage.backlog += exchange_.FreeOutside(request.shard);
-  shortage.backlog.graphs += Bytes(parked_);
-  request.shard.IfCache(tag_, [&](Cache& own) { shortage.own = own.cached(); });
-  return Address();
+  return misses_->Serve(requester, request, effort, shortage);
 }
 
 Result<Backlog> Pool::Release(Bytes keep, Blocking blocking) {
   const Guard guard(mutex_);
   if (reserved() <= keep) return Backlog();
-  TARN_RETURN_IF_ERROR(driver_.Check(pending_.Drain(), kPolling));
-  TARN_RETURN_IF_ERROR(driver_.Check(exchange_.Collect(nullptr, Effort::kFull, {}), kPolling));
-  TARN_TRY(held_back, supply_->Release(settled(), keep, blocking));
-  Backlog backlog = pending_.Survey();
-  backlog += exchange_.FreeOutside(settled());
-  return backlog += {.unfenced = *held_back, .graphs = Bytes(parked_)};
+  TARN_RETURN_IF_ERROR(driver_.Check(pending().Drain(), kPolling));
+  TARN_RETURN_IF_ERROR(driver_.Check(caches_.Collect(nullptr, Effort::kFull, {}), kPolling));
+  TARN_TRY(held_back, ReleaseSettled(keep, blocking));
+  return caches_.BacklogOf(settled()) += {.unfenced = *held_back};
 }
 
-void Pool::Confiscate(Shard& requester, Contexts& contexts) {
-  const Guard guard(mutex_);
-  exchange_.Confiscate(requester, contexts, pending_);
+// Returns the bytes that it would have released, had it been allowed to block.
+Result<Bytes> Pool::ReleaseSettled(Bytes keep, Blocking blocking) {
+  Pages& all = *pages_;
+  const bool holds_back = all.store().release_waits() && blocking == Blocking::kForbidden;
+  std::vector<Page> pages;
+  Bytes size;
+  all.store().UntiePages();
+  settled().IfCache(traits_, [&](Cache& cache) {
+    LargeBlocks free(cache.heap(), all.granularity());
+    pages = PlanRelease(all.table(), free, Excess(all.reserved(), keep));
+    std::vector<Range> homes;
+    for (const Page& page : pages) size += homes.emplace_back(page.home).size;
+    if (!holds_back) std::move(free).Remove(homes);
+  });
+  if (holds_back || pages.empty()) return size;
+
+  const Duration start = driver_.Now();
+  uint64_t released = 0;
+  Status status;
+  for (const Page& page : pages) {
+    if (status.ok()) status = all.Release(page);
+    released += status.ok() ? 1 : 0;
+    const Extent kept{page.home, page.region};
+    if (!status.ok()) settled().Adopt(traits_, {&kept, 1}, kSettled);
+  }
+  misses_->NoteReleased(released);
+  account_.SetReserved(all.reserved());
+  account_.Book(PoolEvent::Kind::kPagesReleased, settled(), released, driver_.Now() - start);
+  TARN_RETURN_IF_ERROR(std::move(status));
+  return Bytes();
 }
 
 bool Pool::LoseWith(const Context& context, bool device_has_ended) {
   const Guard guard(mutex_);
-  if (!supply_->LoseWith(context) && !(device_has_ended && context.device == device())) {
+  if (!pages_->store().LoseWith(context) && !(device_has_ended && context.device == device())) {
     return false;
   }
-  pending_.Clear();
-  shards_.RemoveCaches(tag_);
-  tag_.live = 0;
+  pending().Clear();
+  shards_.RemoveCaches(traits_);
+  traits_.live = 0;
   has_unzeroed_bytes_ = false;
-  supply_ = std::make_unique<Supply>(driver_, tag_, meter_, info_, options_);
+  StartEmpty();
   return true;
 }
 
 bool Pool::Contains(Address address) {
   const Guard guard(mutex_);
-  return supply_->Contains(address);
+  return pages_->Contains(address);
 }
 
 Address Pool::PageStart(Address address) {
   const Guard guard(mutex_);
-  return supply_->store().table().Overlapping({address, Bytes(1)}).front().home.start;
+  return pages_->table().Overlapping({address, Bytes(1)}).front().home.start;
 }
 
 // It takes no lock that is held over a driver call, apart from the queue's, and works after a
 // sticky error.
 PoolStats Pool::Stats() {
-  (void)pending_.Drain();
-  const Census census = exchange_.Count();
-  const Backlog backlog = pending_.Survey();
+  (void)pending().Drain();
+  const CacheTotals totals = caches_.Count();
+  const Backlog backlog = pending().Survey();
   PoolStats stats;
   stats.reserved = reserved();
-  stats.allocated = census.allocated;
+  stats.allocated = totals.allocated;
   stats.pending = backlog.in_flight();
-  stats.cached = census.cached;
-  stats.graphs = census.graphs + backlog.graphs + Bytes(parked_);
-  stats.peak_reserved = meter_.peak_reserved();
-  stats.limit = meter_.limit();
-  stats.calls = census.calls;
-  if (!tag_.counts_live) RaiseTo(tag_.peak_live, census.calls.peak_live.count());
-  stats.calls.peak_live = Bytes(tag_.peak_live);
+  stats.cached = totals.cached;
+  stats.graphs = totals.graphs + backlog.graphs;
+  stats.peak_reserved = account_.peak_reserved();
+  stats.limit = account_.limit();
+  stats.calls = totals.calls;
+  if (!traits_.counts_live) RaiseTo(traits_.peak_live, totals.calls.peak_live.count());
+  stats.calls.peak_live = Bytes(traits_.peak_live);
   stats.failed_allocations = failed_allocations_;
   return stats;
 }
 
 void Pool::ResetPeaks() {
   const Guard guard(mutex_);
-  meter_.ResetPeak();
+  account_.ResetPeak();
   for (Shard& shard : shards_.all()) {
-    shard.IfCache(tag_, [](Cache& cache) { cache.counters().peak_live = cache.counters().live; });
+    shard.IfCache(traits_,
+                  [](Cache& cache) { cache.counters().peak_live = cache.counters().live; });
   }
-  tag_.peak_live = exchange_.Count().calls.live.count();
+  traits_.peak_live = caches_.Count().calls.live.count();
 }
 
 void Pool::CheckInvariants() {
   const Guard guard(mutex_);
-  supply_->store().table().CheckInvariants();
+  pages_->table().CheckInvariants();
   std::vector<Range> ranges;
   for (Shard& shard : shards_.all()) {
-    shard.IfCache(tag_, [&](Cache& cache) {
+    shard.IfCache(traits_, [&](Cache& cache) {
       cache.CheckInvariants();
       cache.Walk([&](const Block& block) {
         TARN_CHECK(&shard != &settled() || block.epoch == kSettled);
@@ -212,11 +188,10 @@ void Pool::CheckInvariants() {
   }
   std::ranges::sort(ranges, {}, &Range::start);
   TARN_CHECK(std::ranges::adjacent_find(ranges, &Range::Overlaps) == ranges.end());
-  const Census census = exchange_.Count();
-  TARN_CHECK(reserved() == supply_->store().reserved());
-  TARN_CHECK(reserved() <= std::max(meter_.limit(), reserved_when_limited_));
-  TARN_CHECK(reserved() ==
-             census.allocated + census.cached + census.graphs + pending_.bytes() + Bytes(parked_));
+  const CacheTotals totals = caches_.Count();
+  TARN_CHECK(reserved() == pages_->reserved());
+  TARN_CHECK(reserved() <= std::max(account_.limit(), reserved_when_limited_));
+  TARN_CHECK(reserved() == totals.allocated + totals.cached + totals.graphs + pending().bytes());
 }
 
 }  // namespace tarn

@@ -9,22 +9,16 @@
 #include <vector>
 
 #include "allocator/base/locks.h"
+#include "allocator/order/pool_caches.h"
+#include "allocator/pages/pages.h"
+#include "allocator/pool/misses.h"
 #include "allocator/pool/options.h"
-#include "allocator/pool/streams/contexts.h"
-#include "allocator/pool/streams/exchange.h"
-#include "allocator/pool/streams/pending_queue.h"
-#include "allocator/pool/streams/shard_table.h"
-#include "allocator/pool/supply/meter.h"
-#include "allocator/pool/supply/supply.h"
+#include "allocator/pool/pool_account.h"
 
 namespace tarn {
 
-// Why a request could not be served.
-struct Shortage {
-  Room room;
-  Bytes own;  // Free for the requester, but in pieces that do not make the block.
-  Backlog backlog;
-};
+// Whether a call may wait for the whole device, which also breaks captures.
+enum class Blocking : uint8_t { kForbidden, kAllowed };
 
 // Whether an allocation under `options` can be a free block handed out as it is.
 inline bool HasFastPath(const Options& options) {
@@ -56,7 +50,7 @@ class Pool {
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
 
-  DeviceId device() const { return tag_.device; }
+  DeviceId device() const { return traits_.device; }
   const std::string& name() const { return name_; }
   const Options& options() const { return options_; }
   Bytes capacity() const { return info_.capacity; }
@@ -66,11 +60,12 @@ class Pool {
     return options_.backing == Backing::kMapped && options_.moves == MovePolicy::kOn;
   }
   bool can_share_pages() const { return info_.can_share_pages; }
-  PoolTag& tag() { return tag_; }
-  Shard& settled() { return exchange_.settled(); }
-  PendingQueue& pending() { return pending_; }
-  Meter& meter() { return meter_; }
-  Bytes reserved() const { return meter_.reserved(); }
+  PoolTraits& traits() { return traits_; }
+  PoolCaches& caches() { return caches_; }
+  Shard& settled() { return caches_.settled(); }
+  PendingQueue& pending() { return caches_.pending(); }
+  PoolAccount& account() { return account_; }
+  Bytes reserved() const { return account_.reserved(); }
 
   // What a block of `size`, with any guard bytes, takes of the pool.
   Bytes SpanFor(Bytes size) const;
@@ -100,16 +95,29 @@ class Pool {
   void SetLimit(Bytes limit);
 
   // Finds memory for a request that its cache could not serve: settled memory, other streams'
-  // completed frees, a view, or new pages. A null address comes with `shortage` filled in.
-  Result<Address> Serve(const Request& request, Shortage& shortage);
+  // completed frees, a view, or new pages. After a full effort, a null address comes with
+  // `shortage` filled in.
+  Result<Address> Serve(const Requester& requester, const Request& request, Effort effort,
+                        Shortage& shortage);
 
   // Releases completed, wholly free pages until at most `keep` bytes are reserved. Returns the free
   // bytes that it could not yet consider.
   Result<Backlog> Release(Bytes keep, Blocking blocking);
 
-  // Moves other streams' free blocks to the pending queue, so that they cannot go on reusing them
-  // while `requester` waits.
-  void Confiscate(Shard& requester, Contexts& contexts);
+  // Runs `pass(PoolCaches&)` apart from any miss, which would not find the bytes in transit.
+  template <typename Pass>
+  void PassBytes(Pass pass) {
+    const Guard guard(mutex_);
+    pass(caches_);
+  }
+
+  // For a request that was served after it had waited on the host.
+  void CountHostWait() { ++host_waits_; }
+  // A wait on the device could not keep to a time-out.
+  bool waits_on_device() const {
+    return host_waits_ >= kTuning.host_waits_before_device_waits &&
+           options_.timeout == Duration::max() && has_fast_path_;
+  }
 
   // Called when `context` has ended, and with it perhaps every context of the pool's device. If
   // that ends the pool's blocks, it starts again empty and returns true.
@@ -120,32 +128,32 @@ class Pool {
   // The start of the page that holds `address`, which is in a live block and not in a view.
   Address PageStart(Address address);
 
-  // The bytes that arenas have set aside, outside any heap.
-  void CountParked(Bytes added, Bytes removed) { parked_ += added.count() - removed.count(); }
   void CountFailure() { ++failed_allocations_; }
   PoolStats Stats();
   void ResetPeaks();
   void CheckInvariants();
 
  private:
+  void StartEmpty() TARN_REQUIRES(mutex_);
+  Result<Bytes> ReleaseSettled(Bytes keep, Blocking blocking) TARN_REQUIRES(mutex_);
+
   Driver& driver_;
   ShardTable& shards_;
   const Options options_;
   const bool has_fast_path_;
   const std::string name_;
   const DeviceInfo info_;
-  PoolTag tag_;
-  PendingQueue pending_;
-  Exchange exchange_;
-  Meter meter_;
+  PoolTraits traits_;
+  PoolCaches caches_;
+  PoolAccount account_;
   std::atomic<uint64_t> users_{0};
-  std::atomic<uint64_t> parked_{0};
+  std::atomic<uint64_t> host_waits_{0};
   std::atomic<uint64_t> failed_allocations_{0};
   std::atomic<bool> has_unzeroed_bytes_{false};
 
   Mutex mutex_;
-  std::unique_ptr<Supply> supply_ TARN_GUARDED_BY(mutex_);
-  size_t misses_since_count_ TARN_GUARDED_BY(mutex_) = 0;
+  std::unique_ptr<Pages> pages_ TARN_GUARDED_BY(mutex_);
+  std::unique_ptr<Misses> misses_ TARN_GUARDED_BY(mutex_);
   Bytes reserved_when_limited_ TARN_GUARDED_BY(mutex_);
 };
 

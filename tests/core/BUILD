@@ -11,6 +11,7 @@ cc_test(
     deps = [
         "//allocator/base",
         "//allocator/heap",
+        "//allocator/policy",
         "//allocator/pool",
         "//tests/support:printers",
         "@deps//:gtest_main",

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "allocator/heap/block_table.h"
-#include "allocator/heap/placement.h"
 #include "tests/support/printers.h"
 
 namespace tarn {
@@ -179,76 +178,6 @@ TEST(HeapAges, CompletedGranulesAreFoundBetweenLaterUses) {
   EXPECT_EQ(taken[0].range, (Range{kBase + MiB(4), MiB(2)}));
   EXPECT_EQ(taken[1].range, (Range{kBase, MiB(2)}));
   heap.CheckInvariants();
-}
-
-// Eight pages of 4 MiB, with nothing free yet.
-class Plans : public ::testing::Test {
- protected:
-  Plans() {
-    for (uint64_t i = 0; i < 8; ++i) table_.Insert({At(4 * i, 4), region_});
-  }
-  static Range At(uint64_t start, uint64_t size) { return {kBase + MiB(start), MiB(size)}; }
-
-  PageTable table_;
-  const RegionId region_ = table_.AddRegion({kBase, GiB(1)}, SizeClass::kLarge);
-  Heap heap_;
-};
-
-TEST_F(Plans, GrowthCountsTheFreeBlocksOnBothSidesOfAGap) {
-  table_.Erase(kBase + MiB(12));
-  heap_.Add({At(9, 3), region_});
-  heap_.Add({At(16, 5), region_});
-  heap_.Add({At(30, 2), region_});
-  EXPECT_EQ(PlanGrowth(table_, heap_, MiB(12), MiB(2)).value_or(Growth()).range, At(12, 4));
-  EXPECT_EQ(PlanGrowth(table_, heap_, MiB(13), MiB(2)).value_or(Growth()).range, At(32, 12));
-}
-
-TEST_F(Plans, AMoveUsesPartOfAPageOnlyWhenWholeOnesDoNotSuffice) {
-  heap_.Add({At(1, 8), region_});
-  heap_.Add({At(16, 10), region_});
-  const LargeBlocks free(heap_, MiB(2));
-  EXPECT_EQ(PlanMove(table_, free, MiB(12)).pieces, (std::vector{At(16, 8), At(4, 4)}));
-  const Move tight = PlanMove(table_, free, MiB(19));
-  EXPECT_EQ(tight.pieces, (std::vector{At(1, 3), At(16, 8), At(4, 4), At(24, 2)}));
-  EXPECT_EQ(tight.pages, 5);
-  EXPECT_EQ(tight.shortfall, MiB(2));
-}
-
-TEST_F(Plans, TiedPagesCountAsOneUntilTheyAreUntied) {
-  table_.Insert({At(32, 4), region_});
-  table_.Insert({.home = At(36, 4), .region = region_, .is_tied = true});
-  table_.Insert({.home = At(40, 4), .region = region_, .is_tied = true});
-  EXPECT_EQ(table_.PageAt(kBase + MiB(37)), At(32, 12));
-  EXPECT_EQ(table_.WholePages(At(27, 13)), At(28, 4));
-  EXPECT_EQ(table_.WholePages(At(33, 10)), std::nullopt);
-  table_.UntieAll();
-  EXPECT_EQ(table_.WholePages(At(33, 10)), At(36, 4));
-}
-
-TEST_F(Plans, AnExtensionTakesTheLeastFromBothSides) {
-  Heap spare;
-  heap_.Add({At(2, 4), region_});
-  spare.Add({At(6, 8), region_});
-  spare.Add({At(16, 3), region_});
-  heap_.Add({At(19, 6), region_});
-  spare.Add({At(25, 2), region_});
-  const auto pieces = [&](uint64_t size) {
-    return PlanExtension(heap_, spare, MiB(size), MiB(2)).value_or(Extension()).pieces;
-  };
-  EXPECT_EQ(pieces(10), (std::vector{At(17, 2), At(25, 2)}));
-  EXPECT_EQ(pieces(12), std::vector{At(6, 8)});
-  EXPECT_FALSE(PlanExtension(heap_, spare, MiB(13), MiB(2)).has_value());
-  EXPECT_FALSE(PlanExtension(heap_, spare, MiB(7), MiB(9)).has_value());
-}
-
-TEST_F(Plans, AReleaseTakesWholePagesFromTheTop) {
-  heap_.Add({At(2, 12), region_});
-  heap_.Add({At(19, 6), region_});
-  std::vector<Range> homes;
-  for (const Page& page : PlanRelease(table_, LargeBlocks(heap_, MiB(2)), MiB(5))) {
-    homes.push_back(page.home);
-  }
-  EXPECT_EQ(homes, (std::vector{At(20, 4), At(8, 4)}));
 }
 
 }  // namespace

@@ -66,7 +66,7 @@ void Actor::Allocate() {
   if (block.origin) AwaitDropped(*block.origin);
 
   // Zeroing without a stream waits for its memset, which has no time-out.
-  stubborn = stage_.mapped_only && block.origin && dice_.OneIn(4);
+  stubborn = stage_.times_out && stage_.mapped_only && block.origin && dice_.OneIn(4);
   const Result<Range> range = world_.TryAllocate(size, block.origin, block.pool, contents);
   const bool may_time_out = std::exchange(stubborn, false);
   if (!range.ok()) {
@@ -159,7 +159,7 @@ void Actor::Progress() {
 
 void Actor::Trim() {
   const Bytes keep(dice_.OneIn(2) ? 0 : dice_.Below(stage_.room.count()));
-  stubborn = stage_.mapped_only && dice_.OneIn(2);
+  stubborn = stage_.times_out && stage_.mapped_only && dice_.OneIn(2);
   world_.Trim(keep, dice_.OneIn(4) ? stage_.side_pool : nullptr);
   stubborn = false;
 }

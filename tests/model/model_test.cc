@@ -56,6 +56,8 @@ struct Script {
       if (dice.OneIn(8)) options.backing = Backing::kWhole;
       if (dice.OneIn(8)) options.debug = DebugMode::kOn;
     }
+    // Only then do streams wait on the device.
+    if (dice.OneIn(2)) options.timeout = Duration::max();
     options.host_limit = room / 2;
     side_options = options;
     side_options.limit = room / 4;
@@ -105,6 +107,7 @@ class Play {
       stage.announce = actors > 2;
       stage.failures = script_.failures;
       stage.mapped_only = script_.MappedOnly();
+      stage.times_out = script_.options.timeout != Duration::max();
       stage.sole_actor = actors <= script_.config.devices;
     }
     for (int i = 0; i < actors; ++i) actors_.emplace_back(world_, Enter(i), dice_.Next());

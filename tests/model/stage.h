@@ -34,6 +34,7 @@ struct Stage {
   bool announce = false;        // Whether captures are announced to the allocator.
   bool failures = false;        // Whether driver calls are made to fail.
   bool mapped_only = true;      // Other memory is given back by calls that have no time-out.
+  bool times_out = true;
   Mutex mutex;
   // Blocks on their way between actors. Their uses are all ordered on the legacy stream.
   std::vector<Range> passed TARN_GUARDED_BY(mutex);

@@ -12,6 +12,7 @@ cc_test(
             "calls_test.cc",
             "crowds_test.cc",
             "debug_test.cc",
+            "device_waits_test.cc",
             "faults_test.cc",
             "graphs_test.cc",
             "memory_test.cc",

@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "allocator/pool/streams/allowance.h"
 #include "tests/scenarios/scenario.h"
 
 namespace tarn::test_support {
@@ -111,6 +110,19 @@ TEST_P(SmallBlocks, ManyStreamsStopTakingThemFromEachOther) {
   EXPECT_LE(w.Stats().reserved, MiB(2) * owners_.size());
 }
 
+TEST_P(SmallBlocks, NorDoLargeOnesOnStreamsInRandomOrderFillTheDevice) {
+  World& w = Start();
+  w.CheckEvery(1000);
+  while (owners_.size() < 8) owners_.push_back({NewStream(), std::vector<Range>(16)});
+  for (int call = 0; call < 6000; ++call) {
+    Owner& owner = owners_[random_() % owners_.size()];
+    Range& block = owner.blocks[random_() % owner.blocks.size()];
+    w.Free(block, owner.stream);
+    block = w.Allocate(MiB(1) * (1 + random_() % (2U << random_() % 6)), owner.stream);
+  }
+  EXPECT_LE(w.Stats().reserved, w.Stats().calls.peak_live * 2);
+}
+
 TEST_P(SmallBlocks, WhatTheirStreamsKeepIsGivenUpWhenRoomRunsOut) {
   World& w = Start({.capacity = MiB(64)});
   Churn(w, 4000);
@@ -170,15 +182,6 @@ TEST_P(SmallBlocks, AStreamThatKeepsThemStillLearnsToFenceItsLastFree) {
   const uint64_t before = w.Stats().calls.fences;
   w.Free(last, busy);
   EXPECT_EQ(w.Stats().calls.fences - before, 1U);
-}
-
-TEST(Allowance, IsEarnedByAllocatingAndLostInSilence) {
-  Allowance allowance;
-  for (uint64_t look = 1; look < 8; ++look) EXPECT_FALSE(allowance.Covers(KiB(1), look));
-  EXPECT_TRUE(allowance.Covers(MiB(2), 8));
-  EXPECT_FALSE(allowance.Covers(MiB(3), 9));
-  for (int look = 1; look < 64; ++look) EXPECT_TRUE(allowance.Covers(KiB(1), 9));
-  EXPECT_FALSE(allowance.Covers(KiB(1), 9));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "allocator/pool/sharing/page_socket.h"
+#include "allocator/pages/sharing/page_socket.h"
 #include "tests/scenarios/scenario.h"
 
 namespace tarn::test_support {

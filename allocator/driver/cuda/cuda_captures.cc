@@ -78,7 +78,7 @@ Code CudaDriver::NotifyWhenGone(GraphHandle graph, void (*gone)(void*), void* ar
   });
 }
 
-Code CudaDriver::JoinCapture(StreamHandle stream, StreamHandle witness) {
+Code CudaDriver::JoinCapture(StreamHandle stream, StreamHandle probe) {
   CaptureState state;
   TARN_PASS_ON(GetCapture(stream, state));
   if (state.phase == CaptureState::Phase::kNone) return Code::kInvalidValue;
@@ -93,8 +93,8 @@ Code CudaDriver::JoinCapture(StreamHandle stream, StreamHandle witness) {
     return result == CUDA_SUCCESS ? cuda_->StreamWaitEvent(Raw(later), Raw(event), 0) : result;
   };
   return RunRelaxed([&] {
-    CUresult result = order(stream, witness);
-    if (result == CUDA_SUCCESS) result = order(witness, stream);
+    CUresult result = order(stream, probe);
+    if (result == CUDA_SUCCESS) result = order(probe, stream);
     cuda_->EventDestroy(Raw(event));
     return result;
   });

@@ -54,7 +54,7 @@ class CudaDriver final : public Driver {
   Code GetCapture(StreamHandle stream, CaptureState& state) override;
   Code NodeDependencies(NodeHandle node, std::vector<NodeHandle>& dependencies) override;
   Code NotifyWhenGone(GraphHandle graph, void (*gone)(void*), void* argument) override;
-  Code JoinCapture(StreamHandle stream, StreamHandle witness) override;
+  Code JoinCapture(StreamHandle stream, StreamHandle probe) override;
   Code CreateEvent(const Context& context, EventKind kind, EventHandle& event) override;
   Code DestroyEvent(EventHandle event) override;
   Code RecordEvent(EventHandle event, StreamHandle stream) override;

@@ -42,18 +42,18 @@ Code SimDriver::NotifyWhenGone(GraphHandle graph, void (*gone)(void*), void* arg
   return Code::kOk;
 }
 
-Code SimDriver::JoinCapture(StreamHandle stream, StreamHandle witness) {
+Code SimDriver::JoinCapture(StreamHandle stream, StreamHandle probe) {
   TARN_PASS_ON(calls_.Enter(DriverCall::kJoinCapture));
   const Guard guard(mutex_);
   sim::Stream* capturing = nullptr;
   sim::Stream* joiner = nullptr;
   TARN_PASS_ON(FindWorking(stream, capturing));
-  TARN_PASS_ON(FindWorking(witness, joiner));
+  TARN_PASS_ON(FindWorking(probe, joiner));
   if (capturing->capture == nullptr) return Code::kInvalidValue;
   if (capturing->capture->invalidated) return Code::kCaptureInvalidated;
   if (joiner->capture != nullptr || joiner->kind != StreamKind::kNonBlocking ||
       joiner->context != capturing->context) {
-    violations_.Report("capture: " + sim::Name(joiner->id) + " is not fit to be a witness");
+    violations_.Report("capture: " + sim::Name(joiner->id) + " is not fit to be a probe");
     return Code::kInvalidValue;
   }
   streams_.OrderInCapture(*capturing, *joiner);

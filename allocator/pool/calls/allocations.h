@@ -7,44 +7,43 @@
 
 #include "allocator/pool/calls/callers.h"
 #include "allocator/pool/calls/frees.h"
-#include "allocator/pool/calls/recovery.h"
+#include "allocator/pool/calls/shortages.h"
 #include "allocator/profile/profiler.h"
 
 namespace tarn {
 
-enum class Contents : uint8_t { kAny, kZero };
-
 // Thread-safe.
 class Allocations {
  public:
-  struct Wish {
-    Bytes size;  // Not zero.
-    Contents contents = Contents::kAny;
-    Pool* pool = nullptr;            // Null for the caller's default.
-    std::optional<CallStart> start;  // If the observer is watching.
-    Word word{};
-  };
+  Allocations(SharedState& shared, Trims& trims, Frees& frees, Profiler& profiler)
+      : state_(shared),
+        trims_(trims),
+        shortages_(shared, trims),
+        frees_(frees),
+        profiler_(profiler) {}
 
-  Allocations(Services& services, Recovery& recovery, Frees& frees, Profiler& profiler)
-      : services_(services), recovery_(recovery), frees_(frees), profiler_(profiler) {}
-
-  // For a `caller` that names no stream, only the context is set.
-  Result<Address> Allocate(const Caller& caller, const Wish& wish);
+  // For a `caller` that names no stream, only the context is set. The size is not zero. A null
+  // `named` pool is the caller's default one, and `start` is null unless the observer is watching.
+  Result<Address> Allocate(const Caller& caller, Request request, Pool* named,
+                           const CallStart* start);
 
  private:
-  Result<Pool*> ChoosePool(const Caller& caller, Pool* wished);
-  Result<Address> ServeOrExplain(const Caller& caller, Pool& pool, const Order& order);
-  Result<Address> Serve(const Caller& caller, Pool& pool, const Order& order,
+  Result<Pool*> ChoosePool(const Caller& caller, Pool* named);
+  Result<Address> ServeOrExplain(const Caller& caller, Pool& pool, const Request& request);
+  Result<Address> Serve(const Caller& caller, Pool& pool, const Request& request,
                         FailedRequest& failure);
-  Result<Address> ServeInCapture(const Caller& caller, Pool& pool, const Order& order,
+  Result<Address> ServeInCapture(const Caller& caller, Pool& pool, const Request& request,
                                  FailedRequest& failure);
+  Result<Address> ServeMiss(Pool& pool, const Requester& requester, const Request& request,
+                            FailedRequest& failure);
   Status SeparateFromAliases(const Caller& caller, Pool& pool, Address start);
   Status Zero(const Caller& caller, Pool& pool, const BlockInfo& block);
   Status ZeroOnStream(const Caller& caller, Pool& pool, const BlockInfo& block);
   Status ZeroInCapture(const Caller& caller, Pool& pool, Range block);
 
-  Services& services_;
-  Recovery& recovery_;
+  SharedState& state_;
+  Trims& trims_;
+  Shortages shortages_;
   Frees& frees_;
   Profiler& profiler_;
 };

@@ -8,26 +8,26 @@
 namespace tarn {
 
 void Callers::Refresh() {
-  if (!services_.contexts.Ended().empty()) [[unlikely]] {
+  if (!state_.contexts.Ended().empty()) [[unlikely]] {
     const Guard guard(losses_);
-    const std::vector<Context> ended = services_.contexts.Ended();
+    const std::vector<Context> ended = state_.contexts.Ended();
     for (const Context& context : ended) {
-      services_.graphs.LoseWith(context);
-      services_.contexts.Abandon(context);
+      state_.graphs.LoseWith(context);
+      state_.contexts.Abandon(context);
     }
     for (const Context& context : ended) Lose(context);
-    for (const Context& context : ended) services_.contexts.Forget(context);
+    for (const Context& context : ended) state_.contexts.Forget(context);
   }
-  services_.graphs.Reap();
+  state_.graphs.ReleaseGone();
 }
 
 Result<Caller> Callers::OnStream(StreamHandle stream) {
   constexpr std::string_view kDoing = "identifying the stream";
-  Driver& driver = services_.driver;
+  Driver& driver = state_.driver;
   StreamState state;
   TARN_RETURN_IF_ERROR(driver.Check(driver.Identify(stream, state), kDoing));
   Caller caller{.id = state.capturing ? kGraphs : state.id, .handle = stream};
-  if (!state.capturing) caller.shard = services_.shards.Pin(state.id);
+  if (!state.capturing) caller.shard = state_.shards.Pin(state.id);
   if (caller.shard != nullptr) {
     caller.context = caller.shard->context();
     return caller;
@@ -41,28 +41,28 @@ Result<Caller> Callers::OnStream(StreamHandle stream) {
   TARN_RETURN_IF_ERROR(
       Admit(driver.StreamContext(stream, caller.context), caller.context).status());
   if (state.capturing) {
-    TARN_TRY(entered, services_.graphs.Enter(stream, capture, caller.context));
+    TARN_TRY(entered, state_.graphs.Enter(stream, capture, caller.context));
     caller.capture = std::move(*entered);
     caller.frontier = std::move(capture.frontier);
   } else {
-    caller.shard = services_.shards.PinOrAdd(state.id, caller.context);
+    caller.shard = state_.shards.PinOrAdd(state.id, caller.context);
   }
   return caller;
 }
 
 Result<Context> Callers::Current() {
   Context context;
-  return Admit(services_.driver.CurrentContext(context), context);
+  return Admit(state_.driver.CurrentContext(context), context);
 }
 
 Result<Context> Callers::Primary(DeviceId device) {
   Context context;
-  return Admit(services_.driver.PrimaryContext(device, context), context);
+  return Admit(state_.driver.PrimaryContext(device, context), context);
 }
 
 Status Callers::AdmitActive(DeviceSet devices) {
-  for (const DeviceId device : services_.driver.ActiveDevices()) {
-    if (device < kHost && (devices & Only(device)).any() && !services_.contexts.AliveOn(device)) {
+  for (const DeviceId device : state_.driver.ActiveDevices()) {
+    if (device < kHost && (devices & Only(device)).any() && !state_.contexts.AliveOn(device)) {
       TARN_RETURN_IF_ERROR(Primary(device).status());
     }
   }
@@ -70,25 +70,24 @@ Status Callers::AdmitActive(DeviceSet devices) {
 }
 
 Result<Context> Callers::Admit(Code found, const Context& context) {
-  TARN_RETURN_IF_ERROR(services_.driver.Check(found, "finding the device"));
+  TARN_RETURN_IF_ERROR(state_.driver.Check(found, "finding the device"));
   TARN_RETURN_IF_ERROR(CheckDeviceNumber(context.device));
-  services_.contexts.Add(context);
+  state_.contexts.Add(context);
   return context;
 }
 
 // As in CUDA, a program does not free its blocks after a device reset. Mapped pages survive one,
 // so Tarn releases them once the device has no context left.
 void Callers::Lose(const Context& context) {
-  Observer& observer = services_.observer;
+  Observer& observer = state_.observer;
   observer.OnContextLost(context.id);
-  const bool device_has_ended = !services_.contexts.AliveOn(context.device);
-  for (const auto& pool : services_.pools.Snapshot()) {
-    const auto blocks =
-        observer.watching() ? LiveBlocks(services_, *pool) : std::vector<BlockInfo>();
+  const bool device_has_ended = !state_.contexts.AliveOn(context.device);
+  for (const auto& pool : state_.pools.Snapshot()) {
+    const auto blocks = observer.watching() ? LiveBlocks(state_, *pool) : std::vector<BlockInfo>();
     if (!pool->LoseWith(context, device_has_ended)) continue;
     for (const BlockInfo& block : blocks) observer.OnFree(observer.StartFree(), block, kNoStream);
-    services_.graphs.LoseMemoryOf(*pool);
-    services_.guards.Forget(pool->tag().id);
+    state_.graphs.LoseMemoryOf(pool->caches());
+    state_.guards.Forget(pool->traits().id);
   }
 }
 

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "allocator/pool/calls/services.h"
+#include "allocator/pool/calls/shared_state.h"
 
 namespace tarn {
 
@@ -25,7 +25,7 @@ struct Caller {
 // Thread-safe.
 class Callers {
  public:
-  explicit Callers(Services& services) : services_(services) {}
+  explicit Callers(SharedState& shared) : state_(shared) {}
 
   // Catches up with what happens without a call to Tarn: graphs go, and contexts end. Every slow
   // path starts with this, so that it touches no event or stream of an ended context.
@@ -42,7 +42,7 @@ class Callers {
   Result<Context> Admit(Code found, const Context& context);
   void Lose(const Context& context) TARN_REQUIRES(losses_);
 
-  Services& services_;
+  SharedState& state_;
   Mutex losses_;  // Taken before every other lock.
 };
 

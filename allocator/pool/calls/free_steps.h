@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "allocator/pool/calls/services.h"
+#include "allocator/pool/calls/shared_state.h"
 
 namespace tarn {
 
@@ -32,12 +32,12 @@ inline void Append(std::vector<Ticket>& tickets, const std::vector<Ticket>& more
 // Adds a ticket for the graph of every capture in progress on `devices`.
 inline void AppendCaptures(std::vector<Ticket>& tickets, Graphs& graphs, DeviceSet devices) {
   for (const auto& capture : graphs.InProgress(devices)) {
-    tickets.push_back(capture->life()->ticket());
+    tickets.push_back(capture->hold()->ticket());
   }
 }
 
 inline void CountFree(Shard& shard, Pool& pool) {
-  shard.WithCache(pool.tag(), [](Cache& cache) { ++cache.counters().frees; });
+  shard.WithCache(pool.traits(), [](Cache& cache) { ++cache.counters().frees; });
 }
 
 }  // namespace tarn

@@ -18,8 +18,8 @@ Frees::Freed Frees::OnStream(const Caller& caller, Address address) {
     return std::optional(info);
   }
   Shard& first = caller.shard     ? *caller.shard
-                 : caller.capture ? caller.capture->life()->shard()
-                                  : services_.shards.Settled(caller.context.device);
+                 : caller.capture ? caller.capture->hold()->shard()
+                                  : state_.shards.Settled(caller.context.device);
   std::optional<Taken> taken = Take(address, caller.shard.get());
   if (!taken) return Missing(address);
   info = taken->block.info;
@@ -38,10 +38,10 @@ Frees::Freed Frees::OnStream(const Caller& caller, Address address) {
 // touched the block has no reason to order the free after that. So it gets a ticket, unless it is
 // freed on that stream, whose shard is `in_order`.
 std::optional<Frees::Taken> Frees::Take(Address address, const Shard* in_order) {
-  const Address start = services_.guards.SpanStart(address);
+  const Address start = state_.guards.SpanStart(address);
   std::optional<Taken> taken;
   std::optional<Context> kept_in;  // Where an earlier owner's streams may still use the bytes.
-  services_.shards.FindLive(start, [&](Shard& owner, Cache& cache, Cache::LiveEntry& entry) {
+  state_.shards.FindLive(start, [&](Shard& owner, Cache& cache, Cache::LiveEntry& entry) {
     taken = {.block = cache.Detach(entry), .owner = &owner.timeline()};
     taken->block.info.start = address;
     taken->block.info.owner = owner.timeline().stream();
@@ -53,7 +53,7 @@ std::optional<Frees::Taken> Frees::Take(Address address, const Shard* in_order) 
       kept_in = owner.context();
     }
   });
-  if (kept_in) taken->tickets.push_back(services_.contexts.UnfencedTicket(*kept_in));
+  if (kept_in) taken->tickets.push_back(state_.contexts.UnfencedTicket(*kept_in));
   return taken;
 }
 
@@ -62,10 +62,10 @@ std::optional<Frees::Taken> Frees::Take(Address address, const Shard* in_order) 
 void Frees::AimAtSharedArena(Taken& taken) {
   Pool& pool = *taken.block.pool;
   if (!taken.owner->held() || !ReusesInGraphs(pool)) return;
-  std::shared_ptr<Arena> arena = services_.graphs.SharedArena(pool);
+  std::shared_ptr<Arena> arena = state_.graphs.SharedArena(pool.caches());
   if (arena == nullptr || arena->ticket().timeline != taken.owner) return;
-  for (const auto& capture : services_.graphs.InProgress(pool.users())) {
-    if (capture->HasBirth(taken.block.info.start)) return;
+  for (const auto& capture : state_.graphs.InProgress(pool.users())) {
+    if (capture->HasOrigin(taken.block.info.start)) return;
   }
   std::erase_if(taken.tickets, [&](const Ticket& each) { return each.timeline == taken.owner; });
   taken.arena = std::move(arena);
@@ -80,43 +80,43 @@ void Frees::FinishOnStream(const Caller& caller, Taken taken) {
   }
   const BlockInfo& info = taken.block.info;
   if (pool.is_guarded() && AllDone(taken.tickets) && pool.device() == caller.context.device &&
-      services_.driver.Fill({info.start, info.size}, Guards::kPoison, caller.handle) == Code::kOk) {
+      state_.driver.Fill({info.start, info.size}, Guards::kPoison, caller.handle) == Code::kOk) {
     taken.poisoned = Guards::Poisoned::kYes;
   }
   // No graph, host or other device obeys this stream, and guards are checked outside it.
   if (taken.arena || pool.device() != caller.context.device || pool.is_guarded()) {
-    taken.tickets.push_back(shard.Fence(pool.tag(), caller.handle));
+    taken.tickets.push_back(shard.Fence(pool.traits(), caller.handle));
     Deliver(std::move(taken), pool.settled(), kSettled);
     return;
   }
-  const bool is_sharing = shard.WithCache(pool.tag(), [&](Cache& cache) {
+  const bool is_sharing = shard.WithCache(pool.traits(), [&](Cache& cache) {
     if (taken.owner != &shard.timeline()) cache.gate().Open();
     return cache.gate().is_open();
   });
   // A pending block reaches the cache after this call, too late for the gate to fence it.
-  const Ticket own = is_sharing && !AllDone(taken.tickets) ? shard.Fence(pool.tag(), caller.handle)
-                                                           : shard.timeline().Close();
+  const Ticket own = is_sharing && !AllDone(taken.tickets)
+                         ? shard.Fence(pool.traits(), caller.handle)
+                         : shard.timeline().Close();
   // As Allocations::SeparateFromAliases, for the way back from a view.
   if (taken.block.view != nullptr) shard.timeline().RequestBarrier(own.epoch);
   Deliver(std::move(taken), shard, own.epoch);
-  if (shard.timeline().fence_due()) shard.Fence(pool.tag(), caller.handle);
+  if (shard.timeline().fence_due()) shard.Fence(pool.traits(), caller.handle);
 }
 
 // The use may have come before or after its declaration, so the stream counts both as what it was
 // then and as what it is now: either may be a capture.
 void Frees::AddUseTickets(Taken& taken, const Use& use) {
-  if (services_.contexts.IsForgotten(use.context)) return;
+  if (state_.contexts.IsForgotten(use.context)) return;
   if (use.graph != nullptr) taken.tickets.push_back({use.graph, use.graph_epoch});
   if (!use.handle) return;
   const auto fence = [&] { return FenceUse(taken, use); };
   const bool is_default = *use.handle <= kPerThreadStream;
-  if ((is_default ? services_.driver.WithContext(use.context, fence) : fence()) == Code::kOk)
-    return;
+  if ((is_default ? state_.driver.WithContext(use.context, fence) : fence()) == Code::kOk) return;
   if (use.id == kGraphs) {
-    return Append(taken.tickets, services_.contexts.UnfencedTickets(taken.block.pool->users()));
+    return Append(taken.tickets, state_.contexts.UnfencedTickets(taken.block.pool->users()));
   }
   // The block waits for that stream's next call.
-  const PinnedShard shard = services_.shards.PinOrAdd(use.id, use.context);
+  const PinnedShard shard = state_.shards.PinOrAdd(use.id, use.context);
   taken.tickets.push_back(shard->timeline().TicketFor(shard->timeline().open()));
 }
 
@@ -124,33 +124,32 @@ void Frees::AddUseTickets(Taken& taken, const Use& use) {
 Code Frees::FenceUse(Taken& taken, const Use& use) {
   const StreamHandle handle = *use.handle;
   // Touching a stream on which another thread is about to begin a capture could invalidate that.
-  const std::optional<Graphs::Permit> permit = services_.graphs.TryHoldOffCaptures(use.declarer);
+  const std::optional<Graphs::Permit> permit = state_.graphs.TryHoldOffCaptures(use.declarer);
   // Under PyTorch's rule, a program keeps alive whatever its graphs use.
-  if (taken.reuse == Reuse::kAfterNextAllocation &&
-      !(permit && services_.driver.IsRunning(handle))) {
+  if (taken.reuse == Reuse::kAfterNextAllocation && !(permit && state_.driver.IsRunning(handle))) {
     return Code::kNotPermitted;
   }
   const Result<Caller> now = permit ? callers_.OnStream(handle) : Result(Caller());
-  if (now.ok() && now->capture) taken.tickets.push_back(now->capture->life()->ticket());
-  if (!permit && (handle <= kPerThreadStream || !services_.driver.IsRunning(handle))) {
-    AppendCaptures(taken.tickets, services_.graphs, taken.block.pool->users());
+  if (now.ok() && now->capture) taken.tickets.push_back(now->capture->hold()->ticket());
+  if (!permit && (handle <= kPerThreadStream || !state_.driver.IsRunning(handle))) {
+    AppendCaptures(taken.tickets, state_.graphs, taken.block.pool->users());
   }
   if (!now.ok() || !now->shard || (now->id != use.id && handle <= kPerThreadStream)) {
     return Code::kNotPermitted;
   }
-  taken.tickets.push_back(now->shard->Fence(taken.block.pool->tag(), handle));
+  taken.tickets.push_back(now->shard->Fence(taken.block.pool->traits(), handle));
   return Code::kOk;
 }
 
 Frees::Freed Frees::ToOwner(Address address, Reuse reuse) {
   callers_.Refresh();
   Shard* owner = nullptr;
-  services_.shards.FindLive(services_.guards.SpanStart(address),
-                            [&](Shard& shard, Cache&, Cache::LiveEntry&) { owner = &shard; });
+  state_.shards.FindLive(state_.guards.SpanStart(address),
+                         [&](Shard& shard, Cache&, Cache::LiveEntry&) { owner = &shard; });
   if (owner == nullptr) return Missing(address);
   // The live block has kept the shard with its stream so far.
   const bool is_streams = owner->is_streams();
-  PinnedShard pin = is_streams ? services_.shards.Pin(owner->timeline().stream()) : nullptr;
+  PinnedShard pin = is_streams ? state_.shards.Pin(owner->timeline().stream()) : nullptr;
   std::optional<Taken> taken = Take(address, pin.get());
   if (!taken) return NotLive(address);
   const BlockInfo info = taken->block.info;
@@ -170,7 +169,7 @@ Frees::Freed Frees::ToOwner(Address address, Reuse reuse) {
   const Epoch epoch = owner->timeline().Close().epoch;
   if (reuse == Reuse::kAfterNextAllocation) {
     const auto drop = [=, view = taken->block.view](std::vector<Extent>& extents) {
-      owner->WithCache(pool->tag(),
+      owner->WithCache(pool->traits(),
                        [&](Cache& cache) { cache.Drop(std::exchange(extents, {}), view, epoch); });
     };
     pool->pending().Push({std::move(taken->block.extents), std::move(taken->tickets), owner,
@@ -179,7 +178,7 @@ Frees::Freed Frees::ToOwner(Address address, Reuse reuse) {
   }
   // As Allocations::SeparateFromAliases. The stream's next allocation queues it.
   if (taken->block.view != nullptr) owner->timeline().RequestBarrier(epoch);
-  taken->keeper = owner->KeepThrough(pool->tag(), epoch);
+  taken->keeper = owner->KeepThrough(pool->traits(), epoch);
   Deliver(*std::move(taken), *owner, epoch);
   return std::optional(info);
 }
@@ -188,10 +187,10 @@ Frees::Freed Frees::ToOwner(Address address, Reuse reuse) {
 // soon, risks an unannounced capture by fencing the context.
 void Frees::FinishAnywhere(Taken taken) {
   Pool& pool = *taken.block.pool;
-  Append(taken.tickets, services_.contexts.UnfencedTickets(pool.users()));
+  Append(taken.tickets, state_.contexts.UnfencedTickets(pool.users()));
   if (pool.is_guarded()) {
-    const std::optional<Graphs::Permit> permit = services_.graphs.TryPermit(pool.users());
-    if (permit) (void)services_.contexts.Tickets(pool.users());
+    const std::optional<Graphs::Permit> permit = state_.graphs.TryPermit(pool.users());
+    if (permit) (void)state_.contexts.Tickets(pool.users());
   }
   Deliver(std::move(taken), pool.settled(), kSettled);
 }
@@ -201,7 +200,7 @@ void Frees::Discard(Address address) {
   std::optional<Taken> taken = Take(address, nullptr);
   if (!taken) return;
   Pool& pool = *taken->block.pool;
-  Append(taken->tickets, services_.contexts.UnfencedTickets(pool.users()));
+  Append(taken->tickets, state_.contexts.UnfencedTickets(pool.users()));
   CountFree(pool.settled(), pool);
   Deliver(*std::move(taken), pool.settled(), kSettled);
 }
@@ -215,12 +214,12 @@ void Frees::Deliver(Taken taken, Shard& home, Epoch epoch) {
   PendingQueue::Entry entry{std::move(taken.block.extents), std::move(taken.tickets), &home, epoch,
                             std::move(taken.keeper)};
   ViewUse* const view = taken.block.view;
-  Guards* const guards = pool.is_guarded() ? &services_.guards : nullptr;
+  Guards* const guards = pool.is_guarded() ? &state_.guards : nullptr;
   if (view != nullptr || guards != nullptr || taken.arena) {
     bool is_kept = false;
-    home.IfCache(pool.tag(), [&](Cache& cache) { is_kept = cache.IsKept(home.timeline()); });
+    home.IfCache(pool.traits(), [&](Cache& cache) { is_kept = cache.IsKept(home.timeline()); });
     const Ticket last_use = taken.arena ? taken.arena->ticket()
-                            : is_kept   ? services_.contexts.UnfencedTicket(home.context())
+                            : is_kept   ? state_.contexts.UnfencedTicket(home.context())
                                         : Ticket{&home.timeline(), epoch};
     entry.on_done = [=, start = taken.block.info.start, poisoned = taken.poisoned,
                      arena = std::weak_ptr(taken.arena)](std::vector<Extent>& extents) {
@@ -234,32 +233,32 @@ void Frees::Deliver(Taken taken, Shard& home, Epoch epoch) {
 
 Status Frees::DeclareUse(const Caller& caller, Address address) {
   Use use{caller.id, caller.handle, caller.context};
-  use.declarer = services_.graphs.CallingThread();
+  use.declarer = state_.graphs.CallingThread();
   if (caller.capture) {
-    const Ticket graph = caller.capture->life()->ticket();
+    const Ticket graph = caller.capture->hold()->ticket();
     use.graph = graph.timeline;
     use.graph_epoch = graph.epoch;
   }
   const auto add_use = [&](Address start) {
-    return services_.shards.FindLive(start, [&](Shard&, Cache& cache, Cache::LiveEntry& entry) {
+    return state_.shards.FindLive(start, [&](Shard&, Cache& cache, Cache::LiveEntry& entry) {
       cache.AddUse(entry, use);
-      if (!caller.invalidated()) cache.tag().pool->AddUser(caller.context.device);
+      if (!caller.invalidated()) cache.traits().pool->AddUser(caller.context.device);
     });
   };
-  if (add_use(services_.guards.SpanStart(address))) return {};
-  const std::shared_ptr<Pool> pool = services_.pools.Containing(address);
+  if (add_use(state_.guards.SpanStart(address))) return {};
+  const std::shared_ptr<Pool> pool = state_.pools.Containing(address);
   if (pool == nullptr) {
     return {Code::kInvalidValue, fmt::format("{:#x} was not allocated by Tarn", address.value())};
   }
-  const std::optional<LiveBlock> block = BlockAround(services_, address);
+  const std::optional<LiveBlock> block = BlockAround(state_, address);
   return block && add_use(block->span.start) ? Status() : NotLive(address);
 }
 
 // For an address at which no live block starts.
 Frees::Freed Frees::Missing(Address address) {
-  const std::shared_ptr<Pool> pool = services_.pools.Containing(address);
+  const std::shared_ptr<Pool> pool = state_.pools.Containing(address);
   if (pool == nullptr) return std::optional<BlockInfo>();
-  const std::optional<LiveBlock> block = BlockAround(services_, address);
+  const std::optional<LiveBlock> block = BlockAround(state_, address);
   if (!block || block->bytes.start >= address) return NotLive(address);
   const Address start = block->bytes.start;
   return Status(

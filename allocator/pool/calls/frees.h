@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "allocator/pool/calls/callers.h"
-#include "allocator/pool/calls/recovery.h"
-#include "allocator/pool/calls/services.h"
+#include "allocator/pool/calls/shared_state.h"
+#include "allocator/pool/calls/trims.h"
 
 namespace tarn {
 
@@ -25,8 +25,8 @@ class Frees {
   // What queued work may still use a block. kAnyFenced refuses if that cannot be fenced now.
   enum class Users : uint8_t { kAny, kAnyFenced, kNone };
 
-  Frees(Services& services, Callers& callers, Recovery& recovery)
-      : services_(services), callers_(callers), recovery_(recovery) {}
+  Frees(SharedState& shared, Callers& callers, Trims& trims)
+      : state_(shared), callers_(callers), trims_(trims) {}
 
   Freed OnStream(const Caller& caller, Address address);
   // As tarnFree. `context` is current.
@@ -79,9 +79,9 @@ class Frees {
   void Deliver(Taken taken, Shard& home, Epoch epoch);
   Freed Missing(Address address);
 
-  Services& services_;
+  SharedState& state_;
   Callers& callers_;
-  Recovery& recovery_;
+  Trims& trims_;
 };
 
 }  // namespace tarn

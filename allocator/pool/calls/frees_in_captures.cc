@@ -12,15 +12,15 @@ void Frees::FinishInCapture(const Caller& caller, Taken taken) {
   AimAtSharedArena(taken);
   for (const Use& use : taken.block.uses) AddUseTickets(taken, use);
   // An invalidated capture does not say which it is, and makes no graph.
-  const bool born_here = std::ranges::any_of(
+  const bool is_from_here = std::ranges::any_of(
       caller.capture ? std::vector{caller.capture}
-                     : services_.graphs.InProgress(taken.block.pool->users()),
-      [&](const auto& capture) { return capture->HasBirth(taken.block.info.start); });
+                     : state_.graphs.InProgress(taken.block.pool->users()),
+      [&](const auto& capture) { return capture->HasOrigin(taken.block.info.start); });
   // Work from before the capture may still use an older block, on any stream that has joined it.
   // Those can be neither fenced nor identified now.
-  if (!born_here)
-    Append(taken.tickets, services_.contexts.UnfencedTickets(taken.block.pool->users()));
-  if (caller.capture) taken.tickets.push_back(caller.capture->life()->ticket());
+  if (!is_from_here)
+    Append(taken.tickets, state_.contexts.UnfencedTickets(taken.block.pool->users()));
+  if (caller.capture) taken.tickets.push_back(caller.capture->hold()->ticket());
   Shard& settled = taken.block.pool->settled();
   Deliver(std::move(taken), settled, kSettled);
 }
@@ -33,9 +33,9 @@ bool Frees::TryPark(const Caller& caller, Taken& taken) {
     // As Allocations::SeparateFromAliases. The barrier follows only this stream's uses.
     const Address start = taken.block.info.start;
     CaptureState state;
-    if (!taken.block.uses.empty() || !capture.HasBirth(start) ||
-        services_.driver.QueueBarrier(caller.handle) != Code::kOk ||
-        services_.driver.GetCapture(caller.handle, state) != Code::kOk ||
+    if (!taken.block.uses.empty() || !capture.HasOrigin(start) ||
+        state_.driver.QueueBarrier(caller.handle) != Code::kOk ||
+        state_.driver.GetCapture(caller.handle, state) != Code::kOk ||
         state.phase != CaptureState::Phase::kActive) {
       return false;
     }
@@ -48,8 +48,8 @@ bool Frees::TryPark(const Caller& caller, Taken& taken) {
 // for.
 bool Frees::TryParkForOwner(Taken& taken) {
   if (taken.block.uses.empty() || !ReusesInGraphs(*taken.block.pool)) return false;
-  for (const auto& capture : services_.graphs.InProgress(taken.block.pool->users())) {
-    const std::optional<CapturingStream> owner = capture->BirthStream(taken.block.info.start);
+  for (const auto& capture : state_.graphs.InProgress(taken.block.pool->users())) {
+    const std::optional<CapturingStream> owner = capture->OriginStream(taken.block.info.start);
     if (!owner) continue;
     const bool is_declared = std::ranges::any_of(taken.block.uses, [&](const Use& use) {
       return use.handle && CapturingStream::Of(*use.handle, use.declarer.thread) == *owner;
@@ -69,21 +69,21 @@ bool Frees::TryParkAfter(Capture& capture, std::vector<NodeHandle> frontier,
     CaptureState state;
     const bool is_anothers = use.handle == kPerThreadStream &&
                              (!keeper || use.declarer.thread != std::this_thread::get_id());
-    if (use.graph != capture.life()->ticket().timeline || use.handle <= kLegacyStream ||
-        is_anothers || services_.driver.GetCapture(*use.handle, state) != Code::kOk ||
+    if (use.graph != capture.hold()->ticket().timeline || use.handle <= kLegacyStream ||
+        is_anothers || state_.driver.GetCapture(*use.handle, state) != Code::kOk ||
         state.phase != CaptureState::Phase::kActive || state.id != capture.id()) {
       return false;
     }
     frontier.insert(frontier.end(), state.frontier.begin(), state.frontier.end());
   }
-  Result<Point> after = capture.PointAfter(services_.driver, frontier);
+  Result<Point> after = capture.PointAfter(state_.driver, frontier);
   if (!after.ok()) return false;
-  const std::optional<Capture::Birth> birth = capture.TakeBirth(taken.block.info.start);
-  if (!birth) return false;
-  after->clock.Join(birth->clock);
+  const std::optional<Capture::Origin> origin = capture.TakeOrigin(taken.block.info.start);
+  if (!origin) return false;
+  after->clock.Join(origin->clock);
   after->stream = keeper;
-  if (taken.block.view != nullptr) taken.block.view->Vacate(birth->arena->ticket());
-  birth->arena->Park(std::move(taken.block.extents), std::move(*after));
+  if (taken.block.view != nullptr) taken.block.view->Vacate(origin->arena->ticket());
+  origin->arena->Park(std::move(taken.block.extents), std::move(*after));
   return true;
 }
 

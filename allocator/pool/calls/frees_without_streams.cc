@@ -8,12 +8,12 @@
 namespace tarn {
 
 Frees::Freed Frees::AfterDevice(const Context& context, Address address, Users users) {
-  const Address start = services_.guards.SpanStart(address);
+  const Address start = state_.guards.SpanStart(address);
   Pool* pool = nullptr;
   Shard* owner = nullptr;
   std::optional<Range> to_zero;
-  services_.shards.FindLive(start, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
-    pool = cache.tag().pool;
+  state_.shards.FindLive(start, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
+    pool = cache.traits().pool;
     owner = &shard;
     if (pool->ZeroesAtFree() && !cache.IsUsedByGraph(start)) to_zero = entry.block->range();
   });
@@ -41,19 +41,21 @@ Frees::Freed Frees::AfterDevice(const Context& context, Address address, Users u
 
   // The block is freed whatever these find; a sticky error shows in the next call.
   std::erase_if(tickets, [](const Ticket& each) { return each.epoch > each.timeline->fenced(); });
-  (void)recovery_.BoundDeferred(*pool, tickets, pool->SpanFor(info.size));
-  if (finish->waited) (void)recovery_.BoundWholeBlocks(*pool);
+  (void)trims_.BoundDeferred(*pool, tickets, pool->SpanFor(info.size));
+  if (finish->waited && pool->reserved() > pool->MostKept()) {
+    (void)trims_.Release(*pool, pool->MostKept(), true);
+  }
   return std::optional(info);
 }
 
 // Covers the work that the pool's devices have queued, and queues the zeroing behind it.
 Result<Frees::Finish> Frees::WaitOrFence(Pool& pool, const Context& context,
                                          std::optional<Range> to_zero, bool must_fence) {
-  Contexts& contexts = services_.contexts;
+  Contexts& contexts = state_.contexts;
   const DeviceSet users = pool.users();
   if (users.count() > 1) TARN_RETURN_IF_ERROR(callers_.AdmitActive(users));
   Finish finish;
-  if (const std::optional<Graphs::Permit> permit = services_.graphs.TryPermit(users)) {
+  if (const std::optional<Graphs::Permit> permit = state_.graphs.TryPermit(users)) {
     finish.waited = pool.options().free == FreePolicy::kWait;
     if (finish.waited) TARN_RETURN_IF_ERROR(contexts.Synchronize(users));
     const bool is_near = pool.device() == kHost || pool.device() == context.device;
@@ -71,24 +73,23 @@ Result<Frees::Finish> Frees::WaitOrFence(Pool& pool, const Context& context,
   }
   if (must_fence) return Status(Code::kCaptureUnsupported, "a capture is in the way of a fence");
   // Any graph that is being captured may have used the block.
-  if (services_.graphs.InProgress(DeviceSet().set()).empty() &&
-      services_.graphs.CallerMayBeCapturing()) {
+  if (state_.graphs.InProgress(DeviceSet().set()).empty() && state_.graphs.CallerMayBeCapturing()) {
     return Status(Code::kCaptureUnsupported,
                   "a graph that may use the block is being captured; free it with tarnFreeAsync");
   }
   finish.tickets = contexts.UnfencedTickets(users);
-  AppendCaptures(finish.tickets, services_.graphs, users);
+  AppendCaptures(finish.tickets, state_.graphs, users);
   return finish;
 }
 
 Frees::Finish Frees::ZeroAtOnce(const Context& context, std::optional<Range> to_zero) {
   if (!to_zero) return {};
-  const Result<Ticket> zeroed = services_.contexts.ZeroLater(context, *to_zero, DeviceSet());
+  const Result<Ticket> zeroed = state_.contexts.ZeroLater(context, *to_zero, DeviceSet());
   return zeroed.ok() ? Finish{.tickets = {*zeroed}, .zeroed = true} : Finish();
 }
 
 Result<BlockInfo> Frees::Disown(Address address) {
-  const std::shared_ptr<Pool> pool = services_.pools.Containing(address);
+  const std::shared_ptr<Pool> pool = state_.pools.Containing(address);
   const Backing backing = pool != nullptr ? pool->options().backing : Backing::kAuto;
   if ((backing != Backing::kWhole && backing != Backing::kSeparate) || pool->is_guarded()) {
     return Status(Code::kInvalidValue, "the block is not a whole allocation of the driver's");

@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "allocator/pool/insist.h"
+#include "allocator/driver/retry_once.h"
 
 namespace tarn {
 namespace {
@@ -51,7 +51,7 @@ void Guards::Retire(Address address, Poisoned poisoned) {
   if (poisoned == Poisoned::kYes || !stream.ok()) return;
   // The block may not be reused while the poison is still on its way.
   if (driver_.Fill({block.start, block.size}, kPoison, *stream) == Code::kOk) {
-    Insist([&] { return driver_.SynchronizeStream(*stream); });
+    RetryOnce([&] { return driver_.SynchronizeStream(*stream); });
   }
 }
 

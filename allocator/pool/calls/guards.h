@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "allocator/base/locks.h"
-#include "allocator/pool/streams/contexts.h"
+#include "allocator/order/contexts.h"
 #include "allocator/profile/observer.h"
 
 namespace tarn {

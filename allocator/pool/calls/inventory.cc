@@ -14,9 +14,9 @@ namespace {
 
 Bytes FrontGuard(const Pool& pool) { return pool.is_guarded() ? Guards::kFront : Bytes(); }
 
-std::vector<LiveGroup> LiveGroups(Services& services, Pool& pool) {
+std::vector<LiveGroup> LiveGroups(SharedState& shared, Pool& pool) {
   std::map<std::pair<Label, StreamId>, LiveGroup> groups;
-  for (const BlockInfo& block : LiveBlocks(services, pool)) {
+  for (const BlockInfo& block : LiveBlocks(shared, pool)) {
     LiveGroup& group = groups[{block.label, block.owner}];
     group = {block.label, block.owner, group.blocks + 1, group.size + block.size};
   }
@@ -26,20 +26,20 @@ std::vector<LiveGroup> LiveGroups(Services& services, Pool& pool) {
   return list;
 }
 
-PoolMap MapPool(Services& services, Pool& pool) {
+PoolMap MapPool(SharedState& shared, Pool& pool) {
   const PoolStats stats = pool.Stats();
-  PoolMap map{.id = pool.tag().id,
+  PoolMap map{.id = pool.traits().id,
               .name = pool.name(),
               .reserved = stats.reserved,
               .limit = stats.limit,
-              .live = LiveGroups(services, pool),
+              .live = LiveGroups(shared, pool),
               .graphs = stats.graphs};
   std::map<StreamId, Bytes> pending = pool.pending().BytesByStream();
-  for (Shard& shard : services.shards.all()) {
+  for (Shard& shard : shared.shards.all()) {
     Timeline& timeline = shard.timeline();
     if (timeline.held()) continue;
     (void)timeline.Poll();
-    shard.IfCache(pool.tag(), [&](Cache& cache) {
+    shard.IfCache(pool.traits(), [&](Cache& cache) {
       cache.FreeFinishedDrops(timeline);
       if (cache.dropped()) pending[timeline.stream()] += cache.dropped();
       cache.heap().ForEachFree(kAlignment, [&](const Block& block) {
@@ -57,12 +57,12 @@ PoolMap MapPool(Services& services, Pool& pool) {
 
 }  // namespace
 
-std::optional<LiveBlock> BlockAround(Services& services, Address address) {
+std::optional<LiveBlock> BlockAround(SharedState& shared, Address address) {
   std::optional<LiveBlock> found;
-  services.shards.FindLive(address, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
+  shared.shards.FindLive(address, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
     found = DescribeLive(shard, cache, entry);
   });
-  for (Shard& shard : services.shards.all()) {
+  for (Shard& shard : shared.shards.all()) {
     for (bool ask_again = true; ask_again && !found;) {
       ask_again = shard.AnyCache([&](Cache& cache) {
         const std::optional<const Cache::LiveEntry*> entry = cache.LiveAround(address);
@@ -75,17 +75,17 @@ std::optional<LiveBlock> BlockAround(Services& services, Address address) {
   return found;
 }
 
-LiveBlock FindBlock(Services& services, Address address) {
-  const std::shared_ptr<Pool> pool = services.pools.Containing(address);
+LiveBlock FindBlock(SharedState& shared, Address address) {
+  const std::shared_ptr<Pool> pool = shared.pools.Containing(address);
   if (pool == nullptr) return {};
-  return BlockAround(services, address).value_or(LiveBlock{pool.get()});
+  return BlockAround(shared, address).value_or(LiveBlock{pool.get()});
 }
 
-std::vector<LiveBlock> BlocksWithWords(Services& services, const Pool* pool) {
+std::vector<LiveBlock> BlocksWithWords(SharedState& shared, const Pool* pool) {
   std::vector<LiveBlock> blocks;
-  for (Shard& shard : services.shards.all()) {
+  for (Shard& shard : shared.shards.all()) {
     shard.AnyCache([&](Cache& cache) {
-      if (pool != nullptr && cache.tag().pool != pool) return false;
+      if (pool != nullptr && cache.traits().pool != pool) return false;
       cache.ForEachLive([&](const Cache::LiveEntry& entry) {
         if (entry.word() != Word()) blocks.push_back(DescribeLive(shard, cache, entry));
       });
@@ -95,38 +95,38 @@ std::vector<LiveBlock> BlocksWithWords(Services& services, const Pool* pool) {
   return blocks;
 }
 
-std::vector<BlockInfo> LiveBlocks(Services& services, Pool& pool) {
+std::vector<BlockInfo> LiveBlocks(SharedState& shared, Pool& pool) {
   std::vector<BlockInfo> blocks;
-  for (Shard& shard : services.shards.all()) {
-    shard.IfCache(pool.tag(), [&](Cache& cache) {
+  for (Shard& shard : shared.shards.all()) {
+    shard.IfCache(pool.traits(), [&](Cache& cache) {
       cache.ForEachLive([&](const Cache::LiveEntry& live) {
         blocks.push_back({live.start + FrontGuard(pool), live.requested(), live.label(),
-                          pool.tag().id, pool.device(), shard.timeline().stream()});
+                          pool.traits().id, pool.device(), shard.timeline().stream()});
       });
     });
   }
   return blocks;
 }
 
-MemoryMap MapMemory(Services& services, Pool& first, const Context& context) {
-  MemoryMap map{.capacity = first.capacity(), .pools = {MapPool(services, first)}};
+MemoryMap MapMemory(SharedState& shared, Pool& first, const Context& context) {
+  MemoryMap map{.capacity = first.capacity(), .pools = {MapPool(shared, first)}};
   if (first.device() == kHost) {
     map.device_free = Excess(map.capacity, first.reserved());
   } else {
-    (void)services.driver.FreeMemory(context, map.device_free);
+    (void)shared.driver.FreeMemory(context, map.device_free);
   }
-  for (const auto& pool : services.pools.Snapshot()) {
+  for (const auto& pool : shared.pools.Snapshot()) {
     if (pool.get() != &first && pool->device() == first.device()) {
-      map.pools.push_back(MapPool(services, *pool));
+      map.pools.push_back(MapPool(shared, *pool));
     }
   }
   return map;
 }
 
-std::vector<StreamStats> StreamRows(Services& services, Profiler& profiler) {
+std::vector<StreamStats> StreamRows(SharedState& shared, Profiler& profiler) {
   // Graphs, and calls that name no stream, have no one device.
   std::map<StreamId, DeviceId> device_of;
-  for (Shard& shard : services.shards.all()) {
+  for (Shard& shard : shared.shards.all()) {
     const StreamId id = shard.timeline().stream();
     if (id != kNoStream && id != kGraphs) device_of[id] = shard.context().device;
   }
@@ -137,7 +137,7 @@ std::vector<StreamStats> StreamRows(Services& services, Profiler& profiler) {
     return by_stream.try_emplace({device, id}, StreamStats{.id = id, .device = device})
         .first->second;
   };
-  for (Shard& shard : services.shards.all()) {
+  for (Shard& shard : shared.shards.all()) {
     const StreamStats counted = shard.Stats();
     const StreamCounters& counters = counted.counters;
     if (counted.id == kNoStream && counters.allocations + counters.frees == 0) continue;
@@ -145,7 +145,7 @@ std::vector<StreamStats> StreamRows(Services& services, Profiler& profiler) {
     row.counters += counters;
     row.cached += counted.cached;
   }
-  for (const auto& pool : services.pools.Snapshot()) {
+  for (const auto& pool : shared.pools.Snapshot()) {
     for (const auto& [id, size] : pool->pending().BytesByStream()) {
       row_of(device_of.contains(id) ? device_of[id] : pool->device(), id).pending += size;
     }
@@ -155,12 +155,12 @@ std::vector<StreamStats> StreamRows(Services& services, Profiler& profiler) {
   return rows;
 }
 
-std::string ReportLeaks(Services& services) {
+std::string ReportLeaks(SharedState& shared) {
   std::map<std::string, LiveGroup> by_tag;
-  for (const auto& pool : services.pools.Snapshot()) {
+  for (const auto& pool : shared.pools.Snapshot()) {
     if (!pool->is_guarded()) continue;
-    for (const LiveGroup& group : LiveGroups(services, *pool)) {
-      LiveGroup& sum = by_tag[services.observer.TagOf(group.label)];
+    for (const LiveGroup& group : LiveGroups(shared, *pool)) {
+      LiveGroup& sum = by_tag[shared.observer.TagOf(group.label)];
       sum.blocks += group.blocks;
       sum.size += group.size;
     }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "allocator/pool/calls/services.h"
+#include "allocator/pool/calls/shared_state.h"
 #include "allocator/profile/memory_map.h"
 #include "allocator/profile/profiler.h"
 #include "allocator/profile/stats.h"
@@ -24,34 +24,34 @@ struct LiveBlock {
 
 // Under the lock of `shard`, which has `cache`.
 inline LiveBlock DescribeLive(Shard& shard, const Cache& cache, const Cache::LiveEntry& entry) {
-  const Bytes front = cache.tag().is_guarded ? Guards::kFront : Bytes();
-  return {cache.tag().pool,
+  const Bytes front = cache.traits().is_guarded ? Guards::kFront : Bytes();
+  return {cache.traits().pool,
           entry.block->range(),
           {entry.start + front, entry.requested()},
           entry.word(),
           shard.handle().load(std::memory_order_relaxed),
-          cache.tag().device};
+          cache.traits().device};
 }
 
 // The live block whose span has `address`.
-std::optional<LiveBlock> BlockAround(Services& services, Address address);
+std::optional<LiveBlock> BlockAround(SharedState& shared, Address address);
 // The same. With no such block, only the pool is set, if one has the address.
-LiveBlock FindBlock(Services& services, Address address);
+LiveBlock FindBlock(SharedState& shared, Address address);
 
 // As they were reported when they were allocated.
-std::vector<BlockInfo> LiveBlocks(Services& services, Pool& pool);
+std::vector<BlockInfo> LiveBlocks(SharedState& shared, Pool& pool);
 
 // Those of `pool`, or of every pool if it is null, that have a word.
-std::vector<LiveBlock> BlocksWithWords(Services& services, const Pool* pool);
+std::vector<LiveBlock> BlocksWithWords(SharedState& shared, const Pool* pool);
 
 // `first` leads, and gives the device. `context` is on it, unless that is the host.
-MemoryMap MapMemory(Services& services, Pool& first, const Context& context);
+MemoryMap MapMemory(SharedState& shared, Pool& first, const Context& context);
 
 // Every stream's counters, with the name and times that `profiler` has for it.
-std::vector<StreamStats> StreamRows(Services& services, Profiler& profiler);
+std::vector<StreamStats> StreamRows(SharedState& shared, Profiler& profiler);
 
 // The live blocks of pools in debug mode, by tag. Empty if there are none.
-std::string ReportLeaks(Services& services);
+std::string ReportLeaks(SharedState& shared);
 
 }  // namespace tarn
 

@@ -13,11 +13,11 @@ namespace tarn {
 
 Result<SharedBlock> Sharing::Export(Address address) {
   Address allocation = address;
-  if (const std::shared_ptr<Pool> pool = services_.pools.Containing(address)) {
+  if (const std::shared_ptr<Pool> pool = state_.pools.Containing(address)) {
     if (pool->device() == kHost) {
       return Status(Code::kInvalidValue, "pinned host memory cannot be shared");
     }
-    const std::optional<LiveBlock> block = BlockAround(services_, address);
+    const std::optional<LiveBlock> block = BlockAround(state_, address);
     if (!block) {
       return Status(Code::kInvalidValue,
                     fmt::format("{:#x} is not in a live block", address.value()));
@@ -36,18 +36,18 @@ Result<SharedBlock> Sharing::Export(Address address) {
     allocation = pool->PageStart(address);
   }
   SharedBlock shared{.offset = address - allocation};
-  Driver& driver = services_.driver;
+  Driver& driver = state_.driver;
   TARN_RETURN_IF_ERROR(
       driver.Check(driver.ExportPlain(allocation, shared.allocation), "sharing the block"));
   return shared;
 }
 
 Result<Address> Sharing::Import(const Context& context, const SharedBlock& shared) {
-  Driver& driver = services_.driver;
+  Driver& driver = state_.driver;
   Opened opened{context};
   Address start;
   if (shared.mapped.range.size) {
-    TARN_TRY(pages, borrower_.Borrow(context, shared.mapped));
+    TARN_TRY(pages, importer_.Borrow(context, shared.mapped));
     opened.pages = std::move(*pages);
     start = opened.pages->Here(shared.mapped.range.start);
   } else {
@@ -87,14 +87,14 @@ Result<ServerId> Sharing::Serve() {
   const ServerId id{std::uniform_int_distribution<uint64_t>()(random)};
   TARN_TRY(listener, PageSocket::Listen(id));
   server_ = std::make_unique<PageServer>(
-      services_.driver, id, std::move(*listener),
-      [this](Range range) { return FindBlock(services_, range.start).span == range; });
+      state_.driver, id, std::move(*listener),
+      [this](Range range) { return FindBlock(state_, range.start).span == range; });
   return id;
 }
 
 // An address may be given another page, while a process still has the old one mapped.
 Result<uint64_t> Sharing::IdentifyPages(Range block) {
-  Driver& driver = services_.driver;
+  Driver& driver = state_.driver;
   std::string all;
   for (Range mapping{block.start, Bytes()}; mapping.end() < block.end();) {
     uint64_t id = 0;
@@ -107,16 +107,16 @@ Result<uint64_t> Sharing::IdentifyPages(Range block) {
 
 // Borrowed pages go with their last owner, so for them this is only the wait that unmapping lacks.
 Status Sharing::Unmap(const Opened& opened) {
-  Driver& driver = services_.driver;
+  Driver& driver = state_.driver;
   if (opened.pages == nullptr) {
     return driver.Check(driver.CloseImport(opened.allocation), "closing the shared block");
   }
   DeviceSet users = Only(opened.context.device);
-  for (const DeviceId peer : borrower_.PeersOf(opened.context.device)) users |= Only(peer);
-  const std::optional<Graphs::Permit> permit = services_.graphs.TryPermit(users);
+  for (const DeviceId peer : importer_.PeersOf(opened.context.device)) users |= Only(peer);
+  const std::optional<Graphs::Permit> permit = state_.graphs.TryPermit(users);
   if (!permit) return {Code::kCaptureUnsupported, "a shared block cannot be closed in a capture"};
   TARN_RETURN_IF_ERROR(callers_.AdmitActive(users));
-  return services_.contexts.Synchronize(users);
+  return state_.contexts.Synchronize(users);
 }
 
 }  // namespace tarn

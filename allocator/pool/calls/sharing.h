@@ -6,10 +6,10 @@
 #include <memory>
 
 #include "allocator/base/locks.h"
+#include "allocator/pages/sharing/page_importer.h"
+#include "allocator/pages/sharing/page_server.h"
 #include "allocator/pool/calls/callers.h"
-#include "allocator/pool/calls/services.h"
-#include "allocator/pool/sharing/borrower.h"
-#include "allocator/pool/sharing/page_server.h"
+#include "allocator/pool/calls/shared_state.h"
 
 namespace tarn {
 
@@ -23,8 +23,8 @@ struct SharedBlock {
 // Thread-safe.
 class Sharing {
  public:
-  Sharing(Services& services, Callers& callers)
-      : services_(services), callers_(callers), borrower_(services.driver) {}
+  Sharing(SharedState& shared, Callers& callers)
+      : state_(shared), callers_(callers), importer_(shared.driver) {}
 
   // `address` is anywhere in a live block, or is the start of one of the driver's allocations.
   Result<SharedBlock> Export(Address address);
@@ -34,7 +34,7 @@ class Sharing {
 
   // Lets `peer` use the mapped pages that `device` has opened and will open.
   Status EnableAccess(DeviceId device, DeviceId peer) {
-    return borrower_.EnableAccess(device, peer);
+    return importer_.EnableAccess(device, peer);
   }
 
   // Blocks of mapped pages that have been exported can no longer be opened.
@@ -44,16 +44,16 @@ class Sharing {
   struct Opened {
     Context context;
     Address allocation;                    // If it is a plain one.
-    std::shared_ptr<BorrowedPages> pages;  // Otherwise.
+    std::shared_ptr<ImportedPages> pages;  // Otherwise.
   };
 
   Result<ServerId> Serve();
   Result<uint64_t> IdentifyPages(Range block);
   Status Unmap(const Opened& opened);
 
-  Services& services_;
+  SharedState& state_;
   Callers& callers_;
-  Borrower borrower_;
+  PageImporter importer_;
   Mutex mutex_;  // Held over no other lock.
   std::multimap<Address, Opened> opened_ TARN_GUARDED_BY(mutex_);
   std::unique_ptr<PageServer> server_ TARN_GUARDED_BY(mutex_);

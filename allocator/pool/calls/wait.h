@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "allocator/pool/calls/services.h"
+#include "allocator/pool/calls/shared_state.h"
 
 namespace tarn {
 
@@ -12,18 +12,19 @@ namespace tarn {
 // outside a capture needs.
 class Wait {
  public:
-  Wait(Services& services, Pool& pool, Shard& waiter)
-      : driver_(services.driver),
-        handlers_(services.handlers),
+  Wait(SharedState& shared, Pool& pool, Shard& waiter)
+      : driver_(shared.driver),
+        handlers_(shared.handlers),
         pool_(pool),
         waiter_(waiter),
         start_(driver_.Now()) {}
   ~Wait() {
-    if (has_paused_) pool_.meter().Book(PoolEvent::Kind::kWaited, waiter_, 0, elapsed());
+    if (has_paused_) pool_.account().Book(PoolEvent::Kind::kWaited, waiter_, 0, elapsed());
   }
   Wait(const Wait&) = delete;
   Wait& operator=(const Wait&) = delete;
 
+  bool has_paused() const { return has_paused_; }
   Duration elapsed() const { return driver_.Now() - start_; }
 
   // Sleeps for half the time waited so far, but never long: each poll is a full search under the

@@ -1,0 +1,331 @@
+// One stream's share of one pool: the blocks that it allocated, and those that it may reuse.
+#ifndef TARN_ALLOCATOR_ORDER_CACHE_H_
+#define TARN_ALLOCATOR_ORDER_CACHE_H_
+
+#include <atomic>
+#include <map>
+#include <optional>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "allocator/base/atomic_max.h"
+#include "allocator/heap/address_index.h"
+#include "allocator/heap/block_queue.h"
+#include "allocator/heap/block_table.h"
+#include "allocator/heap/heap.h"
+#include "allocator/heap/shelf.h"
+#include "allocator/order/timeline.h"
+#include "allocator/order/view_use.h"
+#include "allocator/policy/fence_gate.h"
+#include "allocator/policy/request.h"
+#include "allocator/policy/small_cache_rule.h"
+#include "allocator/policy/token_bucket.h"
+#include "allocator/profile/observer.h"
+#include "allocator/profile/stats.h"
+
+namespace tarn {
+
+class Pool;
+
+// What a pool's caches know of it.
+struct PoolTraits {
+  Pool* pool = nullptr;
+  PoolId id{};
+  DeviceId device{};
+  bool is_default = false;
+  // Plain allocations are released only whole, so a small block must not pin a large one.
+  bool keeps_large_blocks_whole = false;
+  bool never_splits = false;
+  bool is_guarded = false;
+  bool is_shared_by_graphs = false;
+  // A cache with this many live blocks shelves the small ones that are freed. That requires that
+  // no block is larger than its rounded request.
+  size_t shelves_from = SIZE_MAX;
+  // With `peak=exact` every call updates these, which makes threads contend.
+  bool counts_live = false;
+  alignas(64) std::atomic<uint64_t> live{0};
+  std::atomic<uint64_t> peak_live{0};
+};
+
+// A thread that has gone on using a stream since the latest announcement of a capture.
+struct Declarer {
+  std::thread::id thread;
+  uint64_t announcements = 0;
+
+  bool operator==(const Declarer&) const = default;
+};
+
+// A stream that was declared to use a block.
+struct Use {
+  StreamId id{};                       // kGraphs if it was capturing then.
+  std::optional<StreamHandle> handle;  // None if only the graph uses the block.
+  Context context;
+  Timeline* graph = nullptr;  // Of that capture, with the epoch that was open.
+  Epoch graph_epoch = kSettled;
+  Declarer declarer;
+
+  bool operator==(const Use& other) const {
+    return id == other.id && handle == other.handle && graph == other.graph &&
+           graph_epoch == other.graph_epoch &&
+           (handle != kPerThreadStream || declarer.thread == other.declarer.thread);
+  }
+};
+
+// A block that has left its cache, on the way to being freed.
+struct Detached {
+  Pool* pool = nullptr;
+  BlockInfo info;  // Without its owner.
+  std::vector<Extent> extents;
+  std::vector<Use> uses;
+  ViewUse* view = nullptr;
+  Epoch last_use = kSettled;  // The latest that the user has not promised to order before the free.
+};
+
+// What a free in stream order did.
+enum class Freed : uint8_t { kNo, kYes, kYesAndWantsFence };
+
+// Epochs are those of the stream's timeline. Not thread-safe.
+class Cache {
+ public:
+  using LiveEntry = BlockTable::Entry;
+
+  explicit Cache(PoolTraits& traits)
+      : traits_(traits),
+        has_extra_books_(traits.counts_live),
+        any_split_up_to_(traits.never_splits               ? Bytes()
+                         : traits.keeps_large_blocks_whole ? kTuning.largest_freely_split
+                                                           : Bytes::Max()),
+        shelves_from_(traits.shelves_from) {}
+
+  PoolTraits& traits() const { return traits_; }
+  // With every free byte in it: the shelf is emptied first.
+  Heap& heap() {
+    if (shelf_.size() != 0) ClearShelf();
+    return heap_;
+  }
+  FenceGate& gate() { return gate_; }
+  StreamCounters& counters() { return counters_; }
+  Bytes allocated() const { return allocated_; }
+  Bytes cached() const { return heap_.free_bytes() + shelf_.bytes() + dropped(); }
+  Bytes dropped() const { return dropped_.bytes(); }
+  Bytes held() const { return allocated_ + cached(); }
+  bool empty() const { return live_.size() == 0 && heap_.empty(); }
+
+  // Both are null if no free block fits.
+  Block* Find(const Request& request, Heap::Search search) {
+    Block* const source = FindInHeap(request, search);
+    if (source != nullptr || shelf_.size() == 0) [[likely]]
+      return source;
+    ClearShelf();
+    return FindInHeap(request, search);
+  }
+  Address Allocate(const Request& request, Heap::Search search) {
+    MakeRoom();
+    if (shelf_.Has(request.span)) {
+      const Shelf::Item item = shelf_.Take(request.span);
+      return MarkLive(item.block, {item.start, request.span}, item.epoch, request).start;
+    }
+    Block* const source = Find(request, search);
+    if (source == nullptr) return {};
+    Block* const block = heap_.Allocate(source, request.span);
+    return MarkLive(block, block->range(), block->epoch, request).start;
+  }
+  // A block that is the whole of `extent`, which is a region.
+  Address AllocateRegion(const Request& request, const Extent& extent);
+  // A block at `start` in `view`, made of `pieces`, which were removed from heap().
+  Address AllocateInView(const Request& request, Address start, ViewUse& view,
+                         std::vector<Extent> pieces);
+
+  // Frees a block of this cache that needs nothing but its stream's order.
+  [[gnu::always_inline]] Freed TryFree(Address start, const Timeline& timeline, BlockInfo& info) {
+    LiveEntry* const entry = live_.Find(start);
+    if (entry == nullptr || entry->annotated) [[unlikely]]
+      return Freed::kNo;
+    info = InfoOf(*entry);
+    return Free(entry, timeline);
+  }
+  // `entry` is not annotated.
+  [[gnu::always_inline]] Freed Free(LiveEntry* entry, const Timeline& timeline) {
+    ++counters_.frees;
+    const Address start = entry->start;
+    Block* const block = entry->block;
+    const Bytes span = RoundUp(entry->requested(), kAlignment);
+    if (shelf_.size() > live_.size() / kTuning.live_per_shelved) [[unlikely]]
+      ClearShelf();
+    bool wants_fence = false;
+    if (live_.size() >= shelves_from_ && span <= Shelf::kLargest && shelf_.has_room()) {
+      UnmarkLive(entry, span);
+      shelf_.Put(span, {start, block, timeline.open()});
+      wants_fence = gate_.is_open() && gate_.WantsFence(span, allocated_);
+    } else {
+      UnmarkLive(entry, block->size);
+      wants_fence = GateWantsFence(heap_.Free(block, timeline.open()), timeline);
+    }
+    return wants_fence ? Freed::kYesAndWantsFence : Freed::kYes;
+  }
+  // After a free whose bytes are now in the free block `merged`.
+  bool GateWantsFence(const Block& merged, const Timeline& timeline) {
+    return gate_.is_open() &&
+           gate_.WantsFence(merged.size - merged.TailUpTo(timeline.fenced()), allocated_);
+  }
+
+  // A dropped block may still be in use on any stream, until its own stream next allocates. It is
+  // not free until then, or until a context-wide fence has covered its drop. `entry` is not
+  // annotated.
+  void Drop(LiveEntry* entry, const Timeline& timeline) {
+    ++counters_.frees;
+    Block* const block = entry->block;
+    UnmarkLive(entry, block->size);
+    block->epoch = timeline.open();
+    dropped_.Push(block);
+  }
+  // The same for a block that was detached in `epoch`. `view` may be null.
+  void Drop(std::span<const Extent> extents, ViewUse* view, Epoch epoch);
+  // For an allocation on the stream. Afterwards a fence may be due.
+  void FreeDropped(Timeline& timeline) {
+    if (dropped_.front() == nullptr) return;
+    const Epoch epoch = timeline.open();
+    bool wants_fence = false;
+    do {
+      wants_fence |= GateWantsFence(heap_.Free(dropped_.Pop(), epoch), timeline);
+    } while (dropped_.front() != nullptr);
+    if (wants_fence || !dropped_views_.empty()) [[unlikely]]
+      FenceDropped(timeline, epoch);
+  }
+  // Frees those that a context-wide fence has covered.
+  void FreeFinishedDrops(Timeline& timeline);
+  // Removes those of up to `epoch`, for another stream, whose `ticket` covers all their uses.
+  void RemoveDrops(Epoch epoch, Ticket ticket, std::vector<Extent>& extents);
+
+  // Other streams may still use the bytes that are freed here up to `epoch`, undeclared. So no free
+  // byte leaves until that epoch is complete on the whole context.
+  void KeepThrough(Epoch epoch) { kept_through_ = std::max(kept_through_, epoch); }
+  bool IsKept(const Timeline& timeline) const {
+    return kept_through_ > timeline.completed_everywhere();
+  }
+  // The latest epoch whose free bytes may go to another stream: now, and once the fences are done.
+  Epoch Passable(const Timeline& timeline) const {
+    return IsKept(timeline) ? timeline.completed_everywhere() : timeline.completed();
+  }
+  Epoch SoonPassable(const Timeline& timeline) const {
+    return IsKept(timeline) ? timeline.completed_everywhere() : timeline.fenced();
+  }
+
+  BlockInfo InfoOf(const LiveEntry& entry) const {
+    return {entry.start, entry.requested(), entry.label(), traits_.id, traits_.device};
+  }
+  Detached Detach(LiveEntry& entry);
+  void AddUse(LiveEntry& entry, const Use& use);
+
+  // These fail if no live block of this cache starts at `start`.
+  LiveEntry* Live(Address start) { return live_.Find(start); }
+  bool SetLastUse(Address start, Epoch epoch);
+  std::optional<Epoch> LastUseIfInView(Address start);
+  bool IsUsedByGraph(Address start) const;
+
+  // The live block that holds `address`, or null. Nothing if it has to be asked again.
+  std::optional<const LiveEntry*> LiveAround(Address address);
+
+  // Calls `visit(const LiveEntry&)`.
+  template <typename Visit>
+  void ForEachLive(Visit visit) {
+    Refit();
+    live_.ForEach(visit);
+  }
+
+  // Sizes the table of live blocks for those that there are now.
+  void Refit();
+
+  // Of more settled memory than a request needs.
+  void CountLargeTake() { large_takes_.Spend(kTuning.allocations_per_large_take); }
+  bool TookMuchLately() {
+    return large_takes_.Balance(counters_.allocations) < kTuning.allocations_per_large_take;
+  }
+  // Whether its free blocks stay, now that another stream looks for memory while there is room.
+  bool KeepsFreeBlocks() {
+    return small_cache_rule_.Covers(cached(), allocated_, counters_.allocations);
+  }
+
+  // Calls `visit(const Block&)` as Heap::Walk does. A shelved block counts as live.
+  template <typename Visit>
+  void Walk(Visit visit) const {
+    heap_.Walk(visit);
+  }
+  void CheckInvariants() const;
+
+ private:
+  // What few blocks have.
+  struct Annotation {
+    std::vector<Use> uses;
+    ViewUse* view = nullptr;
+    std::vector<Extent> pieces;
+  };
+
+  Block* FindInHeap(const Request& request, Heap::Search search) const {
+    Block* source = heap_.Find(request.span, ClassOf(request.span), search);
+    if (source == nullptr && request.fit != Fit::kSnug) [[unlikely]]
+      source = FindInOtherClass(request, search);
+    if (source == nullptr || source->size <= any_split_up_to_) [[likely]]
+      return source;
+    if (traits_.never_splits) return heap_.FindExactly(request.span);
+    return source->size / 4 > request.span && request.fit == Fit::kSnug ? nullptr : source;
+  }
+
+  Block* FindInOtherClass(const Request& request, Heap::Search search) const;
+
+  // For one more live block. It comes first, so that nothing is lost if the host has no memory.
+  void MakeRoom() {
+    if (live_.full()) [[unlikely]]
+      Refit();
+  }
+
+  // These are told what the block's record says, since a shelved one's may be slow to read.
+  LiveEntry& MarkLive(Block* block, Range range, Epoch last_use, const Request& request) {
+    const Bytes size = request.size;
+    LiveEntry& entry =
+        live_.Insert(range.start, block, last_use, size, request.label, request.word);
+    allocated_ += range.size;
+    ++counters_.allocations;
+    counters_.live += size;
+    counters_.peak_live = std::max(counters_.peak_live, counters_.live);
+    if (has_extra_books_) [[unlikely]]
+      AddToExtraBooks(entry);
+    return entry;
+  }
+  void UnmarkLive(LiveEntry* entry, Bytes span) {
+    allocated_ -= span;
+    counters_.live -= entry->requested();
+    if (has_extra_books_) [[unlikely]]
+      RemoveFromExtraBooks(*entry);
+    live_.Erase(entry);
+  }
+
+  [[gnu::noinline]] void ClearShelf();
+  [[gnu::noinline]] void AddToExtraBooks(const LiveEntry& entry);
+  [[gnu::noinline]] void RemoveFromExtraBooks(const LiveEntry& entry);
+  [[gnu::noinline]] void FenceDropped(Timeline& timeline, Epoch epoch);
+  void VacateDroppedViews(Epoch up_to, Ticket last_use);
+
+  PoolTraits& traits_;
+  bool has_extra_books_;  // The exact peak, or the index.
+  const Bytes any_split_up_to_;
+  const size_t shelves_from_;
+  FenceGate gate_;
+  Bytes allocated_;
+  Epoch kept_through_ = kSettled;
+  StreamCounters counters_;
+  BlockQueue dropped_;
+  std::vector<std::pair<Epoch, ViewUse*>> dropped_views_;
+  BlockTable live_;
+  Shelf shelf_;
+  Heap heap_;
+  std::map<Address, Annotation> annotations_;
+  std::optional<AddressIndex> index_;
+  TokenBucket large_takes_{kTuning.large_takes_in_burst * kTuning.allocations_per_large_take};
+  SmallCacheRule small_cache_rule_;
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_ORDER_CACHE_H_

@@ -1,0 +1,142 @@
+#include "allocator/pages/mapped_store.h"
+
+#include <algorithm>
+
+#include "allocator/driver/retry_once.h"
+
+namespace tarn {
+
+MappedStore::~MappedStore() {
+  for (const auto& [start, page] : table_.pages()) {
+    UndoMap(page.home);
+    UndoCreate(PageHandle{page.handle});
+  }
+  for (const auto& [region, range] : table_.regions()) ReleaseAddresses(range);
+}
+
+Result<Bytes> MappedStore::Available(const Context& context) {
+  Bytes free;
+  TARN_RETURN_IF_ERROR(driver_.Check(driver_.FreeMemory(context, free), "reading free memory"));
+  return free;
+}
+
+Result<Extent> MappedStore::Grow(const GrowthPlan& plan, Bytes /*exact*/,
+                                 const Context& /*context*/) {
+  TARN_TRY(found, plan.place ? Result(plan.place) : FindGap(plan.size, plan.size_class));
+  const std::optional<Growth>& place = *found;
+  if (!place) return Extent();
+
+  std::vector<Page> pages;
+  Range grown{place->range.start, Bytes()};
+  Code code = Code::kOk;
+  for (Bytes page_size = plan.page_size; grown.size < plan.size;) {
+    const Bytes into_run(grown.size.count() % plan.tied_size.count());
+    const Range home{grown.end(),
+                     std::min({page_size, plan.tied_size - into_run, plan.size - grown.size})};
+    PageHandle page{};
+    code = driver_.CreatePage(devices_.front(), home.size, page);
+    if (code == Code::kOutOfMemory && home.size > granularity_) {
+      page_size = RoundUp(home.size / 2, granularity_);
+      continue;
+    }
+    if (code != Code::kOk) break;
+    code = driver_.Map(home, page);
+    if (code != Code::kOk) {
+      UndoCreate(page);
+      break;
+    }
+    pages.push_back(
+        {home, place->region, static_cast<uint64_t>(page), static_cast<bool>(into_run)});
+    grown.size += home.size;
+  }
+
+  if (grown.size && (code == Code::kOk || code == Code::kOutOfMemory)) code = GrantAll(grown);
+  if (code != Code::kOk) {
+    if (grown.size) UndoMap(grown);
+    for (const Page& page : pages) UndoCreate(PageHandle{page.handle});
+    if (code == Code::kOutOfMemory) return Extent();
+    return driver_.Check(code, "growing the pool");
+  }
+  for (const Page& page : pages) table_.Insert(page);
+  return Extent{grown, place->region};
+}
+
+Status MappedStore::Release(const Page& page) {
+  TARN_RETURN_IF_ERROR(Unmap(page.home));
+  UndoCreate(PageHandle{page.handle});
+  table_.Erase(page.home.start);
+  return {};
+}
+
+Status MappedStore::EnableAccess(const Context& peer) {
+  for (const auto& [start, page] : table_.pages()) {
+    TARN_RETURN_IF_ERROR(GrantAccess(page.home, peer.device));
+  }
+  if (std::ranges::count(devices_, peer.device) == 0) devices_.push_back(peer.device);
+  return {};
+}
+
+Result<Range> MappedStore::MapAgain(std::span<const Page> pages, Bytes reserved) {
+  Range range{Address(), reserved};
+  TARN_RETURN_IF_ERROR(
+      driver_.Check(driver_.ReserveAddresses(range.size, range.start), "reserving addresses"));
+  Range mapped{range.start, Bytes()};
+  Code code = Code::kOk;
+  for (const Page& page : pages) {
+    code = driver_.Map({mapped.end(), page.home.size}, PageHandle{page.handle});
+    if (code != Code::kOk) break;
+    mapped.size += page.home.size;
+  }
+  if (code == Code::kOk) code = GrantAll(mapped);
+  if (code == Code::kOk) return mapped;
+  if (mapped.size) UndoMap(mapped);
+  ReleaseAddresses(range);
+  return driver_.Check(code, "moving pages");
+}
+
+Status MappedStore::GrantAccess(Range range, DeviceId device) {
+  return driver_.Check(driver_.GrantAccess(range, device), "granting access");
+}
+
+Status MappedStore::Unmap(Range range) {
+  return driver_.Check(driver_.Unmap(range), "unmapping pages");
+}
+
+void MappedStore::ReleaseAddresses(Range range) {
+  RetryOnce([&] { return driver_.ReleaseAddresses(range); });
+}
+
+// Nothing if the driver has no addresses left.
+Result<std::optional<Growth>> MappedStore::FindGap(Bytes size, SizeClass size_class) {
+  if (const std::optional<Growth> gap = PlanGrowth(table_, size, size_class)) return gap;
+  // Large blocks get twice what the device holds, because trims leave gaps. Some devices refuse
+  // that much. Smaller blocks lose little at the end of a region.
+  const Bytes wanted = size_class == SizeClass::kLarge ? capacity_ * 2 : capacity_ / 16;
+  Range region{Address(), std::max(size, RoundUp(wanted, granularity_))};
+  for (;; region.size = std::max(size, RoundDown(region.size / 2, granularity_))) {
+    const Code code = driver_.ReserveAddresses(region.size, region.start);
+    if (code == Code::kOk) break;
+    if (region.size > size) continue;
+    if (code == Code::kOutOfMemory) return std::optional<Growth>();
+    return driver_.Check(code, "reserving addresses");
+  }
+  table_.AddRegion(region, size_class);
+  return PlanGrowth(table_, size, size_class);
+}
+
+Code MappedStore::GrantAll(Range range) {
+  for (const DeviceId device : devices_) {
+    if (const Code code = driver_.GrantAccess(range, device); code != Code::kOk) return code;
+  }
+  return Code::kOk;
+}
+
+void MappedStore::UndoMap(Range range) {
+  RetryOnce([&] { return driver_.Unmap(range); });
+}
+
+void MappedStore::UndoCreate(PageHandle page) {
+  RetryOnce([&] { return driver_.ReleasePage(page); });
+}
+
+}  // namespace tarn

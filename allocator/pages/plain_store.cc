@@ -1,0 +1,94 @@
+#include "allocator/pages/plain_store.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "allocator/driver/retry_once.h"
+
+namespace tarn {
+namespace {
+
+// The driver rounds device allocations up to this, and pinning less is mostly overhead.
+constexpr Bytes kSmallestAllocation = MiB(2);
+
+// By all pools together.
+constinit std::atomic<uint64_t> pinned_bytes{0};
+
+}  // namespace
+
+PlainStore::~PlainStore() {
+  if (kind_ == Kind::kPinned) pinned_bytes -= reserved().count();
+  if (lost_) return;
+  for (const auto& [start, page] : table_.pages()) {
+    RetryOnce([this, address = start] { return Free(address); });
+  }
+}
+
+Bytes PlainStore::granularity() const {
+  if (kind_ == Kind::kDeviceExact) return kAlignment;
+  // At most 0.8% of a block of 8 MiB.
+  return kind_ == Kind::kPinned ? KiB(64) : kSmallestAllocation;
+}
+
+Bytes PlainStore::GrowthFor(Bytes span) const {
+  if (kind_ == Kind::kDeviceExact) return span;
+  return std::max(RoundUp(span, granularity()), kSmallestAllocation);
+}
+
+Result<Bytes> PlainStore::Available(const Context& context) {
+  // Pinning all of the host's memory would bring the system down before any call failed.
+  if (kind_ == Kind::kPinned) return Excess(driver_.HostCapacity() / 4 * 3, Bytes(pinned_bytes));
+  Bytes free;
+  TARN_RETURN_IF_ERROR(driver_.Check(driver_.FreeMemory(context, free), "reading free memory"));
+  return free;
+}
+
+Result<Extent> PlainStore::Grow(const GrowthPlan& plan, Bytes exact, const Context& context) {
+  if (!owner_) owner_ = context;
+  const Context& owner = *owner_;
+  TARN_RETURN_IF_ERROR(EnableWaitingPeers(owner));
+  Range range{Address(), plan.size};
+  const Bytes asked = kind_ == Kind::kDeviceExact ? exact : plan.size;
+  const Code code = kind_ == Kind::kPinned ? driver_.AllocateHost(owner, asked, range.start)
+                                           : driver_.AllocatePlain(owner, asked, range.start);
+  if (code == Code::kOutOfMemory) return Extent();
+  TARN_RETURN_IF_ERROR(driver_.Check(code, "growing the pool"));
+  const RegionId region = table_.AddRegion(range, plan.size_class);
+  table_.Insert({range, region});
+  if (kind_ == Kind::kPinned) pinned_bytes += range.size.count();
+  return Extent{range, region};
+}
+
+Status PlainStore::Release(const Page& page) {
+  TARN_RETURN_IF_ERROR(driver_.Check(Free(page.home.start), "shrinking the pool"));
+  table_.Erase(page.home.start);
+  table_.RemoveRegion(page.region);
+  if (kind_ == Kind::kPinned) pinned_bytes -= page.home.size.count();
+  return {};
+}
+
+Status PlainStore::EnableAccess(const Context& peer) {
+  if (owner_) return driver_.Check(driver_.EnablePeerAccess(peer, *owner_), "enabling peer access");
+  waiting_peers_.push_back(peer);
+  return {};
+}
+
+bool PlainStore::LoseWith(const Context& context) {
+  std::erase(waiting_peers_, context);
+  lost_ = lost_ || owner_ == context;
+  return lost_;
+}
+
+Code PlainStore::Free(Address start) {
+  return kind_ == Kind::kPinned ? driver_.FreeHost(start) : driver_.FreePlain(start);
+}
+
+Status PlainStore::EnableWaitingPeers(const Context& owner) {
+  for (; !waiting_peers_.empty(); waiting_peers_.pop_back()) {
+    TARN_RETURN_IF_ERROR(driver_.Check(driver_.EnablePeerAccess(waiting_peers_.back(), owner),
+                                       "enabling peer access"));
+  }
+  return {};
+}
+
+}  // namespace tarn

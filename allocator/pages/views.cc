@@ -1,0 +1,134 @@
+#include "allocator/pages/views.h"
+
+#include <algorithm>
+
+namespace tarn {
+namespace {
+
+// Calls `visit` on the ranges that make up the first `size` bytes of `pieces`, while it is true.
+// Returns whether it got through all those bytes.
+template <typename Visit>
+bool VisitPrefix(const std::vector<Range>& pieces, Bytes size, Visit visit) {
+  for (const Range& piece : pieces) {
+    if (!size) break;
+    const Range part{piece.start, std::min(piece.size, size)};
+    if (!visit(part)) return false;
+    size -= part.size;
+  }
+  return !size;
+}
+
+std::vector<Range> Prefix(const std::vector<Range>& pieces, Bytes size) {
+  std::vector<Range> prefix;
+  VisitPrefix(pieces, size, [&](Range part) {
+    prefix.push_back(part);
+    return true;
+  });
+  return prefix;
+}
+
+// Asks for the fence that would make it so.
+bool IsOutOfUse(const View& view) {
+  if (view.occupied.load(std::memory_order_acquire)) return false;
+  if (!view.last_use) return true;
+  Timeline& timeline = *view.last_use->timeline;
+  timeline.RequestFence(view.last_use->epoch);
+  return timeline.Poll() == Code::kOk && view.last_use->done();
+}
+
+}  // namespace
+
+Views::~Views() {
+  for (View& view : views_) (void)Shorten(view, Bytes());
+}
+
+std::optional<Views::Match> Views::Occupy(const LargeBlocks& free, Bytes size) {
+  for (View& view : views_) {
+    if (view.lead + size > view.mapped.size ||
+        !VisitPrefix(view.pieces, size, [&](Range part) { return free.Covers(part); })) {
+      continue;
+    }
+    TARN_CHECK(!view.occupied.exchange(true, std::memory_order_acquire));
+    view.last_match = ++matches_;
+    return Match{&view, Prefix(view.pieces, size)};
+  }
+  return std::nullopt;
+}
+
+bool Views::MakeRoom() {
+  if (views_.size() >= kTuning.most_views) DropOldest();
+  return std::ranges::count(views_, false, [](const View& view) { return view.occupied.load(); }) <
+         static_cast<std::ptrdiff_t>(2 * kTuning.most_views);
+}
+
+Status Views::Add(const Move& move) {
+  if (views_.size() >= kTuning.most_views) DropOldest();
+  const PageTable& table = store_.table();
+  std::vector<Page> pages;
+  Bytes reserved;  // By tied pages, so that a limit changes no later address.
+  for (const Range& piece : move.pieces) {
+    const std::vector<Page> more = table.Overlapping(piece);
+    pages.insert(pages.end(), more.begin(), more.end());
+    reserved += table.PageAt(piece.end() - Bytes(1)).end() - table.PageAt(piece.start).start;
+  }
+  TARN_TRY(mapped, store_.MapAgain(pages, reserved));
+  View& view = views_.emplace_back();
+  view.addresses = {mapped->start, reserved};
+  view.mapped = *mapped;
+  view.lead = move.pieces.front().start - pages.front().home.start;
+  view.pieces = move.pieces;
+  view.last_match = ++matches_;
+  return {};
+}
+
+// Blocks use a prefix of a view. So any block or queued work that reaches `page` or beyond it has
+// bytes in `page`, and there is none.
+Status Views::Forget(const Page& page) {
+  for (auto view = views_.begin(); view != views_.end();) {
+    Bytes before;
+    for (const Range& piece : view->pieces) {
+      if (piece.Overlaps(page.home)) {
+        before += std::max(piece.start, page.home.start) - piece.start;
+        TARN_RETURN_IF_ERROR(Shorten(*view, before));
+        break;
+      }
+      before += piece.size;
+    }
+    view = view->pieces.empty() ? views_.erase(view) : std::next(view);
+  }
+  return {};
+}
+
+Status Views::GrantAccess(DeviceId device) {
+  for (const View& view : views_) TARN_RETURN_IF_ERROR(store_.GrantAccess(view.mapped, device));
+  return {};
+}
+
+bool Views::Contains(Address address) const {
+  return std::ranges::any_of(views_,
+                             [&](const View& view) { return view.addresses.Contains(address); });
+}
+
+void Views::DropOldest() {
+  std::vector<View*> by_age;
+  for (View& view : views_) by_age.push_back(&view);
+  std::ranges::sort(by_age, {}, &View::last_match);
+  by_age.resize(by_age.size() - kTuning.most_views + 1 + kTuning.most_views / 8);
+  // One that is in use, or that the driver will not unmap, gets another turn next time.
+  for (View* view : by_age) {
+    if (IsOutOfUse(*view)) (void)Shorten(*view, Bytes());
+  }
+  views_.remove_if([](const View& view) { return view.pieces.empty(); });
+}
+
+// Keeps the first `size` bytes of the pieces, which end with a page.
+Status Views::Shorten(View& view, Bytes size) {
+  const Bytes kept = size ? view.lead + size : Bytes();
+  TARN_RETURN_IF_ERROR(store_.Unmap({view.mapped.start + kept, view.mapped.size - kept}));
+  view.mapped.size = kept;
+  view.pieces = Prefix(view.pieces, size);
+  if (!size) store_.ReleaseAddresses(view.addresses);
+  return {};
+}
+
+}  // namespace tarn

@@ -1,0 +1,57 @@
+// A pool's reserved bytes and limit. It books driver calls and waits to the streams that caused
+// them.
+#ifndef TARN_ALLOCATOR_POOL_POOL_ACCOUNT_H_
+#define TARN_ALLOCATOR_POOL_POOL_ACCOUNT_H_
+
+#include <atomic>
+
+#include "allocator/order/shard.h"
+#include "allocator/profile/observer.h"
+
+namespace tarn {
+
+// Thread-safe.
+class PoolAccount {
+ public:
+  PoolAccount(Observer& observer, PoolTraits& traits, Bytes limit)
+      : observer_(observer), traits_(traits), limit_(limit) {}
+
+  // The pool never grows past it.
+  Bytes limit() const { return limit_.load(); }
+  void SetLimit(Bytes limit) { limit_.store(limit); }
+
+  Bytes reserved() const { return reserved_.load(); }
+  Bytes peak_reserved() const { return peak_reserved_.load(); }
+  void SetReserved(Bytes reserved) {
+    reserved_.store(reserved);
+    RaiseTo(peak_reserved_, reserved);
+  }
+  void ResetPeak() { peak_reserved_.store(reserved()); }
+
+  void Book(PoolEvent::Kind kind, Shard& shard, uint64_t pages, Duration time) {
+    using enum PoolEvent::Kind;
+    shard.WithCache(traits_, [&](Cache& cache) {
+      cache.counters().pages += {
+          .created = kind == kPagesCreated ? pages : 0,
+          .moved = kind == kPagesMoved ? pages : 0,
+          .released = kind == kPagesReleased ? pages : 0,
+          .driver_time = kind == kWaited ? Duration() : time,
+          .waits = kind == kWaited ? 1U : 0U,
+          .wait_time = kind == kWaited ? time : Duration(),
+      };
+    });
+    observer_.OnPoolEvent(
+        {kind, traits_.id, traits_.device, shard.timeline().stream(), pages, reserved(), time});
+  }
+
+ private:
+  Observer& observer_;
+  PoolTraits& traits_;
+  std::atomic<Bytes> limit_;
+  std::atomic<Bytes> reserved_{};
+  std::atomic<Bytes> peak_reserved_{};
+};
+
+}  // namespace tarn
+
+#endif  // TARN_ALLOCATOR_POOL_POOL_ACCOUNT_H_
