@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "allocator/api/handles.h"
+#include "allocator/api/hits.h"
 #include "allocator/api/process.h"
 #include "tarn/adapter.h"
 
@@ -17,7 +18,7 @@ tarnBlock Translate(const LiveBlock& block) {
           block.device == kHost ? -1 : static_cast<int>(block.device)};
 }
 
-int Answer(const std::optional<LiveBlock>& found, tarnBlock* block) {
+[[gnu::always_inline]] inline int Answer(const std::optional<LiveBlock>& found, tarnBlock* block) {
   if (found && block != nullptr) *block = Translate(*found);
   return found ? 1 : 0;
 }
@@ -74,23 +75,14 @@ TARN_API cudaError_t tarnBlockMalloc(void** ptr, size_t size, tarnPool_t pool, u
   });
 }
 
-[[gnu::flatten]] TARN_API void* tarnBlockTryMalloc(size_t size, tarnPool_t pool,
-                                                   tarnKnownStream stream, uint64_t word) try {
+TARN_API void* tarnBlockTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream stream,
+                                  uint64_t word) {
   const KnownStream known = Unwrap(stream);
-  const auto allocate = [&](Allocator* allocator, auto named) {
-    return allocator->AllocateIfCached(Bytes(size), named, Unwrap(pool), Word{word}).pointer();
-  };
-  Allocator* allocator = the_allocator.load(std::memory_order_acquire);
-  if (allocator != nullptr && allocator->Trusts(known)) return allocate(allocator, known);
-  const CallInFlight in_flight;
-  allocator = the_allocator.load(std::memory_order_acquire);
-  if (allocator == nullptr) return nullptr;
-  return stream.id != 0 ? allocate(allocator, known) : allocate(allocator, known.handle);
-} catch (const std::bad_alloc&) {
-  return nullptr;
+  return stream.id != 0 ? MallocIfHit(size, Unwrap(pool), known, Word{word})
+                        : MallocIfHit(size, Unwrap(pool), known.handle, Word{word});
 }
 
-[[gnu::flatten]] TARN_API int tarnBlockDrop(void* ptr, tarnBlock* block) {
+TARN_API int tarnBlockDrop(void* ptr, tarnBlock* block) {
   Allocator* const allocator = the_allocator.load(std::memory_order_acquire);
   if (allocator != nullptr && Answer(allocator->DropIfPlain(Address::Of(ptr)), block) != 0) {
     return 1;

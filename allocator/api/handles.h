@@ -17,17 +17,10 @@ inline StreamHandle Unwrap(cudaStream_t stream, DefaultStream zero) {
 
 inline cudaStream_t Wrap(StreamHandle stream) { return reinterpret_cast<cudaStream_t>(stream); }
 
-// No stream's own id has this bit.
-inline constexpr uint64_t kPromised = uint64_t{1} << 63;
-
 inline KnownStream Unwrap(tarnKnownStream stream) {
-  return {Unwrap(stream.handle, DefaultStream::kLegacy), StreamId{stream.id & ~kPromised},
-          (stream.id & kPromised) != 0};
+  return {Unwrap(stream.handle, DefaultStream::kLegacy), stream.id};
 }
-inline tarnKnownStream Wrap(KnownStream stream) {
-  return {Wrap(stream.handle),
-          static_cast<uint64_t>(stream.id) | (stream.is_promised ? kPromised : 0)};
-}
+inline tarnKnownStream Wrap(KnownStream stream) { return {Wrap(stream.handle), stream.marked_id}; }
 
 inline Pool* Unwrap(tarnPool_t pool) { return reinterpret_cast<Pool*>(pool); }
 inline tarnPool_t Wrap(Pool* pool) { return reinterpret_cast<tarnPool_t>(pool); }

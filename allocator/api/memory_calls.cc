@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "allocator/api/handles.h"
+#include "allocator/api/hits.h"
 #include "allocator/api/process.h"
 
 using tarn::Address;
@@ -16,12 +17,23 @@ using tarn::api::Unwrap;
 
 namespace {
 
-template <typename Stream>
-[[gnu::flatten]] cudaError_t MallocAsync(const char* function, void** ptr, size_t size,
-                                         tarnPool_t pool, Stream stream, Contents contents) {
+[[gnu::noinline]] cudaError_t MallocOtherwise(const char* function, void** ptr, size_t size,
+                                              tarnPool_t pool, tarn::StreamHandle stream,
+                                              Contents contents) {
   return Malloc(function, ptr, [&](Allocator& allocator) {
-    return allocator.AllocateAsync(Bytes(size), stream, contents, Unwrap(pool));
+    return allocator.AllocateOtherwise(Bytes(size), stream, contents, Unwrap(pool), {});
   });
+}
+
+template <typename Stream>
+[[gnu::noinline]] cudaError_t MallocAsync(const char* function, void** ptr, size_t size,
+                                          tarnPool_t pool, Stream stream) {
+  if (ptr != nullptr) [[likely]] {
+    *ptr = tarn::api::MallocIfHit(size, Unwrap(pool), stream, {});
+    if (*ptr != nullptr) [[likely]]
+      return cudaSuccess;
+  }
+  return MallocOtherwise(function, ptr, size, pool, HandleOf(stream), Contents::kAny);
 }
 
 template <typename Body>
@@ -31,17 +43,18 @@ template <typename Body>
       [&](Allocator& allocator) { allocator.Forget(Address::Of(ptr)); });
 }
 
-template <typename Stream>
-[[gnu::flatten]] cudaError_t FreeAsync(const char* function, void* ptr, Stream stream) {
+[[gnu::noinline]] cudaError_t FreeOtherwise(const char* function, void* ptr,
+                                            tarn::StreamHandle stream) {
   return Free(function, ptr, [&](Allocator& allocator, Address block) {
-    return allocator.FreeAsync(block, stream);
+    return allocator.FreeOtherwise(block, stream);
   });
 }
 
-cudaError_t FreeHostAsync(void* ptr, tarn::StreamHandle stream) {
-  return Free("tarnFreeHostAsync", ptr, [&](Allocator& allocator, Address block) {
-    return allocator.FreeHostAsync(block, stream);
-  });
+template <typename Stream>
+[[gnu::noinline]] cudaError_t FreeAsync(const char* function, void* ptr, Stream stream) {
+  if (tarn::api::FreeIfHit(ptr, stream)) [[likely]]
+    return cudaSuccess;
+  return FreeOtherwise(function, ptr, HandleOf(stream));
 }
 
 cudaError_t MallocHostAsync(void** ptr, size_t size, tarn::StreamHandle stream) {
@@ -67,18 +80,18 @@ cudaError_t MallocNow(const char* function, void** ptr, size_t size, tarnPool_t 
 
 // clang-format off
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnMallocAsync, (void** ptr, size_t size, cudaStream_t stream),
-    MallocAsync("tarnMallocAsync", ptr, size, nullptr, Unwrap(stream, zero), Contents::kAny));
+    MallocAsync("tarnMallocAsync", ptr, size, nullptr, Unwrap(stream, zero)));
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnCallocAsync, (void** ptr, size_t size, cudaStream_t stream),
-    MallocAsync("tarnCallocAsync", ptr, size, nullptr, Unwrap(stream, zero), Contents::kZero));
+    MallocOtherwise("tarnCallocAsync", ptr, size, nullptr, Unwrap(stream, zero), Contents::kZero));
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnMallocFromPoolAsync,
     (void** ptr, size_t size, tarnPool_t pool, cudaStream_t stream),
-    MallocAsync("tarnMallocFromPoolAsync", ptr, size, pool, Unwrap(stream, zero), Contents::kAny));
+    MallocAsync("tarnMallocFromPoolAsync", ptr, size, pool, Unwrap(stream, zero)));
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnCallocFromPoolAsync,
     (void** ptr, size_t size, tarnPool_t pool, cudaStream_t stream),
-    MallocAsync("tarnCallocFromPoolAsync", ptr, size, pool, Unwrap(stream, zero), Contents::kZero));
+    MallocOtherwise("tarnCallocFromPoolAsync", ptr, size, pool, Unwrap(stream, zero), Contents::kZero));
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnFreeAsync, (void* ptr, cudaStream_t stream),
     FreeAsync("tarnFreeAsync", ptr, Unwrap(stream, zero)));
@@ -87,14 +100,14 @@ TARN_DEFINE_FOR_BOTH_STREAMS(tarnMallocHostAsync, (void** ptr, size_t size, cuda
     MallocHostAsync(ptr, size, Unwrap(stream, zero)));
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnFreeHostAsync, (void* ptr, cudaStream_t stream),
-    FreeHostAsync(ptr, Unwrap(stream, zero)));
+    FreeOtherwise("tarnFreeHostAsync", ptr, Unwrap(stream, zero)));
 
 TARN_DEFINE_FOR_BOTH_STREAMS(tarnRecordStream, (void* ptr, cudaStream_t stream),
     RecordStream(ptr, Unwrap(stream, zero)));
 // clang-format on
 
 cudaError_t tarnMallocKnownAsync(void** ptr, size_t size, tarnPool_t pool, tarnKnownStream stream) {
-  return MallocAsync(__func__, ptr, size, pool, Unwrap(stream), Contents::kAny);
+  return MallocAsync(__func__, ptr, size, pool, Unwrap(stream));
 }
 
 cudaError_t tarnFreeKnownAsync(void* ptr, tarnKnownStream stream) {

@@ -21,7 +21,7 @@ class AgeMap {
   Address GranuleStart(Address address) const { return Address(Index(address) << shift_); }
 
   // `range` is not empty.
-  void Stamp(Range range, Epoch epoch) {
+  [[gnu::noinline]] void Stamp(Range range, Epoch epoch) {
     const uint64_t first = Index(range.start);
     const uint64_t last = (range.end().value() - 1) >> shift_;
     for (uint64_t index = first; index <= std::min(last, first + kGranules); ++index) {

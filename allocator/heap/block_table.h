@@ -35,8 +35,8 @@ class BlockTable {
   void Refit();
 
   // Requires that the table is not full. Erase and Refit move other entries.
-  Entry& Insert(Address start, Block* block, Epoch last_use, Bytes requested, Label label,
-                Word word = {}) {
+  [[gnu::always_inline]] Entry& Insert(Address start, Block* block, Epoch last_use, Bytes requested,
+                                       Label label, Word word = {}) {
     const bool labelled = label != Label() || word != Word();
     ++count_;
     // Field by field, since GCC would build a whole entry on the stack and stall on copying it.
@@ -63,7 +63,7 @@ class BlockTable {
     return nullptr;
   }
 
-  void Erase(Entry* entry) {
+  [[gnu::always_inline]] void Erase(Entry* entry) {
     // Later entries of the cluster close the hole, unless that puts them before their homes.
     size_t hole = entry - slots_.data();
     for (size_t index = Next(hole); slots_[index].start; index = Next(index)) {

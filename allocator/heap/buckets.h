@@ -28,7 +28,7 @@ class Buckets {
     return std::min(shift * kPerLevel + static_cast<unsigned>(units >> shift), kLastResort - 1);
   }
 
-  void Insert(Block* block, unsigned index) {
+  [[gnu::always_inline]] void Insert(Block* block, unsigned index) {
     Block* const next = heads_[index];
     block->bucket = static_cast<uint16_t>(index);
     block->previous = nullptr;
@@ -39,7 +39,7 @@ class Buckets {
     filled_levels_ |= 1U << index / kPerLevel;
   }
 
-  void Erase(Block* block) {
+  [[gnu::always_inline]] void Erase(Block* block) {
     const unsigned index = block->bucket;
     if (block->next != nullptr) block->next->previous = block->previous;
     (block->previous != nullptr ? block->previous->next : heads_[index]) = block->next;
@@ -50,7 +50,7 @@ class Buckets {
 
   // A block of at least `size`, near the best fit, or null. Of the bucket that holds both smaller
   // and larger blocks it looks at `probes`.
-  Block* Find(Bytes size, unsigned probes) const {
+  [[gnu::always_inline]] Block* Find(Bytes size, unsigned probes) const {
     const unsigned index = IndexOf(size);
     for (Block* block = heads_[index]; block != nullptr && probes-- > 0; block = block->next) {
       if (block->size >= size) return block;

@@ -30,7 +30,7 @@ class Heap {
   // exact.
 
   // Among the regions of one class.
-  Block* Find(Bytes size, SizeClass among, Search search) const {
+  [[gnu::always_inline]] Block* Find(Bytes size, SizeClass among, Search search) const {
     return BucketsOf(among).Find(size, static_cast<unsigned>(search));
   }
   Block* FindExactly(Bytes size) const { return BucketsOf(ClassOf(size)).FindExactly(size); }
@@ -118,10 +118,10 @@ class Heap {
   std::array<Address, kSizeClasses> frontiers_{};
   std::unique_ptr<AgeMap> ages_;
   BlockSlab slab_;
-  std::array<Buckets, kSizeClasses> buckets_;
   using Edges = std::map<std::pair<RegionId, Address>, Block*>;
   Edges edges_;
   std::vector<Edges::node_type> spare_nodes_;  // So that an extent's passage calls no `new`.
+  std::array<Buckets, kSizeClasses> buckets_;
 };
 
 [[gnu::always_inline]] inline void Heap::Rebucket(Block* block) {
@@ -131,7 +131,7 @@ class Heap {
   List(block, bucket);
 }
 
-inline Block* Heap::Allocate(Block* source, Bytes size) {
+[[gnu::always_inline]] inline Block* Heap::Allocate(Block* source, Bytes size) {
   if (source->size == size) {
     Unlist(source);
     source->state = Block::State::kLive;

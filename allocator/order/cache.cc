@@ -13,6 +13,29 @@ Block* Cache::FindInOtherClass(const Request& request, Heap::Search search) cons
   return nullptr;
 }
 
+[[gnu::flatten]] Address Cache::AllocateWithCare(Bytes size, Label label, Word word) {
+  UpdatePlain();
+  return Allocate({size, RoundUp(size, kAlignment), label, word}, Heap::Search::kQuick);
+}
+
+Freed Cache::FreeWithCare(LiveEntry* entry, const Timeline& timeline) {
+  const Address start = entry->start;
+  Block* const block = entry->block;
+  const Bytes span = RoundUp(entry->requested(), kAlignment);
+  if (shelf_.size() > live_.size() / kTuning.live_per_shelved) ClearShelf();
+  bool wants_fence = false;
+  if (live_.size() >= shelves_from_ && span <= Shelf::kLargest && shelf_.has_room()) {
+    UnmarkLive(entry, span);
+    shelf_.Put(span, {start, block, timeline.open()});
+    wants_fence = gate_.is_open() && gate_.WantsFence(span, allocated_);
+  } else {
+    UnmarkLive(entry, block->size);
+    wants_fence = GateWantsFence(heap_.Free(block, timeline.open()), timeline);
+  }
+  UpdatePlain();
+  return wants_fence ? Freed::kYesAndWantsFence : Freed::kYes;
+}
+
 Address Cache::AllocateRegion(const Request& request, const Extent& extent) {
   MakeRoom();
   return MarkLive(heap_.AddLive(extent), extent.range, extent.epoch, request).start;
@@ -52,7 +75,14 @@ void Cache::Drop(std::span<const Extent> extents, ViewUse* view, Epoch epoch) {
   }
 }
 
-void Cache::FenceDropped(Timeline& timeline, Epoch epoch) {
+void Cache::FreeAllDropped(Timeline& timeline) {
+  const Epoch epoch = timeline.open();
+  bool wants_fence = !dropped_views_.empty();
+  while (dropped_.front() != nullptr) {
+    wants_fence |= GateWantsFence(heap_.Free(dropped_.Pop(), epoch), timeline);
+  }
+  if (!wants_fence) [[likely]]
+    return;
   const Ticket ticket = timeline.TicketFor(epoch);
   // A barrier separates the uses of a page's two addresses.
   if (!dropped_views_.empty()) timeline.RequestBarrier(epoch);
@@ -85,23 +115,16 @@ void Cache::FreeFinishedDrops(Timeline& timeline) {
 std::optional<const Cache::LiveEntry*> Cache::LiveAround(Address address) {
   if (live_.size() == 0) return nullptr;
   if (!index_) index_.emplace();
-  has_extra_books_ = true;
+  UpdatePlain();
   if (index_->Extend(heap_.records(), live_)) return std::nullopt;
   const Address start = index_->Before(address);
   const LiveEntry* const entry = start ? live_.Find(start) : nullptr;
   return entry != nullptr && entry->block->range().Contains(address) ? entry : nullptr;
 }
 
-void Cache::AddToExtraBooks(const LiveEntry& entry) {
-  if (traits_.counts_live) RaiseTo(traits_.peak_live, traits_.live += entry.requested().count());
-  if (index_ && index_->is_stale()) index_.reset();
-  if (index_) index_->Insert(entry.start);
-  has_extra_books_ = traits_.counts_live || index_;
-}
-
-void Cache::RemoveFromExtraBooks(const LiveEntry& entry) {
-  if (traits_.counts_live) traits_.live -= entry.requested().count();
-  if (index_) index_->Erase(entry.start);
+void Cache::AddToIndex(Address start) {
+  index_->Insert(start);
+  if (index_->is_stale()) index_.reset();
 }
 
 void Cache::AddUse(LiveEntry& entry, const Use& use) {
@@ -133,6 +156,7 @@ bool Cache::IsUsedByGraph(Address start) const {
 
 void Cache::Refit() {
   live_.Refit();
+  UpdatePlain();
   if (live_.capacity() >= shelves_from_)
     shelf_.Reserve(live_.capacity() / kTuning.live_per_shelved);
 }

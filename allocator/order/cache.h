@@ -92,7 +92,6 @@ class Cache {
 
   explicit Cache(PoolTraits& traits)
       : traits_(traits),
-        has_extra_books_(traits.counts_live),
         any_split_up_to_(traits.never_splits               ? Bytes()
                          : traits.keeps_large_blocks_whole ? kTuning.largest_freely_split
                                                            : Bytes::Max()),
@@ -131,6 +130,20 @@ class Cache {
     Block* const block = heap_.Allocate(source, request.span);
     return MarkLive(block, block->range(), block->epoch, request).start;
   }
+  // The same with a quick search, and in the fewest instructions for a cache that needs no more.
+  [[gnu::always_inline]] Address AllocateQuickly(Bytes size, Label label, Word word) {
+    const Bytes span = RoundUp(size, kAlignment);
+    if (live_.size() >= plain_below_) [[unlikely]]
+      return AllocateWithCare(size, label, word);
+    Block* const source = heap_.Find(span, ClassOf(span), Heap::Search::kQuick);
+    if (source == nullptr) [[unlikely]]
+      return {};
+    Block* const block = heap_.Allocate(source, span);
+    const Address start = block->start;
+    live_.Insert(start, block, block->epoch, size, label, word);
+    CountLive(size, span);
+    return start;
+  }
   // A block that is the whole of `extent`, which is a region.
   Address AllocateRegion(const Request& request, const Extent& extent);
   // A block at `start` in `view`, made of `pieces`, which were removed from heap().
@@ -148,21 +161,12 @@ class Cache {
   // `entry` is not annotated.
   [[gnu::always_inline]] Freed Free(LiveEntry* entry, const Timeline& timeline) {
     ++counters_.frees;
-    const Address start = entry->start;
+    if (live_.size() >= plain_below_) [[unlikely]]
+      return FreeWithCare(entry, timeline);
     Block* const block = entry->block;
-    const Bytes span = RoundUp(entry->requested(), kAlignment);
-    if (shelf_.size() > live_.size() / kTuning.live_per_shelved) [[unlikely]]
-      ClearShelf();
-    bool wants_fence = false;
-    if (live_.size() >= shelves_from_ && span <= Shelf::kLargest && shelf_.has_room()) {
-      UnmarkLive(entry, span);
-      shelf_.Put(span, {start, block, timeline.open()});
-      wants_fence = gate_.is_open() && gate_.WantsFence(span, allocated_);
-    } else {
-      UnmarkLive(entry, block->size);
-      wants_fence = GateWantsFence(heap_.Free(block, timeline.open()), timeline);
-    }
-    return wants_fence ? Freed::kYesAndWantsFence : Freed::kYes;
+    Unlist(entry, block->size);
+    return GateWantsFence(heap_.Free(block, timeline.open()), timeline) ? Freed::kYesAndWantsFence
+                                                                        : Freed::kYes;
   }
   // After a free whose bytes are now in the free block `merged`.
   bool GateWantsFence(const Block& merged, const Timeline& timeline) {
@@ -173,10 +177,10 @@ class Cache {
   // A dropped block may still be in use on any stream, until its own stream next allocates. It is
   // not free until then, or until a context-wide fence has covered its drop. `entry` is not
   // annotated.
-  void Drop(LiveEntry* entry, const Timeline& timeline) {
+  [[gnu::always_inline]] void Drop(LiveEntry* entry, const Timeline& timeline) {
     ++counters_.frees;
     Block* const block = entry->block;
-    UnmarkLive(entry, block->size);
+    live_.size() < plain_below_ ? Unlist(entry, block->size) : UnmarkLive(entry, block->size);
     block->epoch = timeline.open();
     dropped_.Push(block);
   }
@@ -184,14 +188,7 @@ class Cache {
   void Drop(std::span<const Extent> extents, ViewUse* view, Epoch epoch);
   // For an allocation on the stream. Afterwards a fence may be due.
   void FreeDropped(Timeline& timeline) {
-    if (dropped_.front() == nullptr) return;
-    const Epoch epoch = timeline.open();
-    bool wants_fence = false;
-    do {
-      wants_fence |= GateWantsFence(heap_.Free(dropped_.Pop(), epoch), timeline);
-    } while (dropped_.front() != nullptr);
-    if (wants_fence || !dropped_views_.empty()) [[unlikely]]
-      FenceDropped(timeline, epoch);
+    if (dropped_.front() != nullptr) FreeAllDropped(timeline);
   }
   // Frees those that a context-wide fence has covered.
   void FreeFinishedDrops(Timeline& timeline);
@@ -285,30 +282,44 @@ class Cache {
     const Bytes size = request.size;
     LiveEntry& entry =
         live_.Insert(range.start, block, last_use, size, request.label, request.word);
-    allocated_ += range.size;
+    CountLive(size, range.size);
+    if (traits_.counts_live) RaiseTo(traits_.peak_live, traits_.live += size.count());
+    if (index_) AddToIndex(range.start);
+    return entry;
+  }
+  void CountLive(Bytes size, Bytes span) {
+    allocated_ += span;
     ++counters_.allocations;
     counters_.live += size;
     counters_.peak_live = std::max(counters_.peak_live, counters_.live);
-    if (has_extra_books_) [[unlikely]]
-      AddToExtraBooks(entry);
-    return entry;
   }
   void UnmarkLive(LiveEntry* entry, Bytes span) {
+    if (traits_.counts_live) traits_.live -= entry->requested().count();
+    if (index_) index_->Erase(entry->start);
+    Unlist(entry, span);
+  }
+  void Unlist(LiveEntry* entry, Bytes span) {
     allocated_ -= span;
     counters_.live -= entry->requested();
-    if (has_extra_books_) [[unlikely]]
-      RemoveFromExtraBooks(*entry);
     live_.Erase(entry);
   }
 
+  // Comes after anything that may make a call need care, and now and then otherwise.
+  void UpdatePlain() {
+    const bool needs_care =
+        traits_.counts_live || index_ || shelf_.size() != 0 || any_split_up_to_ != Bytes::Max();
+    plain_below_ = needs_care ? 0 : std::min(live_.capacity(), shelves_from_);
+  }
+  [[gnu::noinline]] Address AllocateWithCare(Bytes size, Label label, Word word);
+  [[gnu::noinline]] Freed FreeWithCare(LiveEntry* entry, const Timeline& timeline);
   [[gnu::noinline]] void ClearShelf();
-  [[gnu::noinline]] void AddToExtraBooks(const LiveEntry& entry);
-  [[gnu::noinline]] void RemoveFromExtraBooks(const LiveEntry& entry);
-  [[gnu::noinline]] void FenceDropped(Timeline& timeline, Epoch epoch);
+  void AddToIndex(Address start);
+  void FreeAllDropped(Timeline& timeline);
   void VacateDroppedViews(Epoch up_to, Ticket last_use);
 
   PoolTraits& traits_;
-  bool has_extra_books_;  // The exact peak, or the index.
+  // With fewer live blocks, a call needs nothing but the heap and a slot in the table.
+  size_t plain_below_ = 0;
   const Bytes any_split_up_to_;
   const size_t shelves_from_;
   FenceGate gate_;
@@ -318,12 +329,12 @@ class Cache {
   BlockQueue dropped_;
   std::vector<std::pair<Epoch, ViewUse*>> dropped_views_;
   BlockTable live_;
-  Shelf shelf_;
-  Heap heap_;
   std::map<Address, Annotation> annotations_;
   std::optional<AddressIndex> index_;
   TokenBucket large_takes_{kTuning.large_takes_in_burst * kTuning.allocations_per_large_take};
   SmallCacheRule small_cache_rule_;
+  Shelf shelf_;
+  Heap heap_;  // Last, since most of it is seldom read.
 };
 
 }  // namespace tarn

@@ -1,7 +1,5 @@
 #include "allocator/order/contexts.h"
 
-#include "allocator/driver/retry_once.h"
-
 namespace tarn {
 namespace {
 
@@ -98,22 +96,14 @@ Result<Ticket> Contexts::ZeroLater(const Context& context, Range range, DeviceSe
 }
 
 Code Contexts::QueueWaitOn(StreamHandle stream, DeviceSet devices) {
-  for (const Entry& entry : entries_) {
+  for (Entry& entry : entries_) {
     if (!IsIn(entry.timeline, devices)) continue;
-    if (const Code code = FollowContext(stream, entry.timeline.context()); code != Code::kOk)
-      return code;
+    Epoch awaited{};
+    Code code = entry.timeline.Fence(std::nullopt).code;
+    if (code == Code::kOk) code = entry.timeline.QueueWaitOn(stream, awaited);
+    if (code != Code::kOk) return code;
   }
   return Code::kOk;
-}
-
-Code Contexts::FollowContext(StreamHandle stream, const Context& context) {
-  EventHandle event{};
-  Code code = driver_.CreateEvent(context, EventKind::kFence, event);
-  if (code != Code::kOk) return code;
-  code = driver_.RecordContextEvent(context, event);
-  if (code == Code::kOk) code = driver_.QueueWait(stream, event);
-  RetryOnce([&] { return driver_.DestroyEvent(event); });
-  return code;
 }
 
 Result<StreamHandle> Contexts::ServiceStream(const Context& context) {

@@ -84,7 +84,6 @@ class Contexts {
   Entry* Find(const Context& context);
   Entry& EntryOf(const Context& context);
   Result<StreamHandle> OwnStream(Entry& entry, std::atomic<StreamHandle>& slot);
-  Code FollowContext(StreamHandle stream, const Context& context);
   std::vector<Ticket> CloseStreams(DeviceSet devices);
 
   Driver& driver_;

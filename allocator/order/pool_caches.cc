@@ -49,14 +49,16 @@ void TakeFreeBlocks(Cache& cache, Timeline& timeline, PendingQueue::Entry& entry
 
 }  // namespace
 
-void PoolCaches::Prepare(Shard& requester, Bytes reserved) {
+bool PoolCaches::Prepare(Shard& requester, Bytes reserved) {
   const size_t streams = shards_.size();
-  requester.WithCache(traits_, [&](Cache& own) {
+  return requester.WithCache(traits_, [&](Cache& own) {
+    const bool is_new = own.counters().allocations == 0;
     own.FreeDropped(requester.timeline());
     // A stream that joins others fences before it is asked to: it may be gone by then.
-    if (own.counters().allocations == 0 && streams > 1) own.gate().Open();
+    if (is_new && streams > 1) own.gate().Open();
     own.gate().SetBound(UnfencedBound(reserved, streams));
     if (&requester != &settled_ && streams > 1) TrackAgesIfLarge(own);
+    return is_new;
   });
 }
 
@@ -77,7 +79,7 @@ Address PoolCaches::Take(Shard& requester, const Request& request) {
   });
 }
 
-Code PoolCaches::Collect(const Shard* requester, Effort effort, Bytes reserved) {
+Code PoolCaches::Collect(Shard* requester, Effort effort, Bytes reserved) {
   const Bytes bound = UnfencedBound(reserved, shards_.size());
   Uncollected left;
   Code code = Code::kOk;
@@ -87,7 +89,10 @@ Code PoolCaches::Collect(const Shard* requester, Effort effort, Bytes reserved) 
     return code == Code::kOk;
   };
   if (effort == Effort::kBounded) {
-    shards_.Look(next_to_collect_, collect);
+    // The stream that missed last is the likeliest to have bytes to spare.
+    Shard* const last = std::exchange(last_requester_, requester);
+    if (shards_.are_few() || last == nullptr || collect(*last))
+      shards_.Look(next_to_collect_, collect);
   } else {
     for (Shard& shard : shards_.all()) {
       if (!collect(shard)) break;
@@ -106,7 +111,7 @@ Code PoolCaches::CollectFrom(Shard& shard, bool for_request, Effort effort, Byte
   bool has_spare_blocks = false;
   shard.IfCache(traits_, [&](Cache& cache) {
     cache.FreeFinishedDrops(timeline);
-    const bool keeps = effort == Effort::kBounded && cache.KeepsFreeBlocks();
+    const bool keeps = effort == Effort::kBounded && shards_.are_few() && cache.KeepsFreeBlocks();
     has_spare_blocks = cache.cached() > cache.dropped() && !keeps;
     if (!for_request) cache.Refit();
     if (for_request) cache.gate().NoteRest(cache.allocated() + cache.dropped());

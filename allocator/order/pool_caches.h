@@ -54,8 +54,8 @@ class PoolCaches {
     return {own.held(), shards_.size(), contended(), own.TookMuchLately()};
   }
 
-  // Readies the requester's cache for a miss.
-  void Prepare(Shard& requester, Bytes reserved);
+  // Readies the requester's cache for a miss. Returns whether it has yet to allocate.
+  bool Prepare(Shard& requester, Bytes reserved);
   // Serves the request from that cache or the settled one, or returns null.
   Address Take(Shard& requester, const Request& request);
 
@@ -63,8 +63,9 @@ class PoolCaches {
 
   // Moves completed free blocks from every stream but the requester's, which may be null, to the
   // settled cache. The streams are asked to fence the rest, and their next frees. A bounded effort
-  // takes many streams in turns, and spares small caches. Fails only with a sticky error.
-  Code Collect(const Shard* requester, Effort effort, Bytes reserved);
+  // takes many streams in turns, and of few spares the small caches. Fails only with a sticky
+  // error.
+  Code Collect(Shard* requester, Effort effort, Bytes reserved);
   // Hands the requester the settled blocks, which can then merge with its own.
   void GiveSettled(Shard& requester, Effort effort);
   // Takes back those that it has not used.
@@ -94,6 +95,7 @@ class PoolCaches {
   PendingQueue pending_;
   std::atomic<uint64_t> parked_{0};
   ShardTable::Cursor next_to_collect_{nullptr};
+  Shard* last_requester_ = nullptr;
   std::atomic<unsigned> contended_for_{0};
 };
 

@@ -45,7 +45,8 @@ class alignas(64) Shard {
 
   // The fast path. A null `pool` is the default one. The start is null if the slow path has to
   // decide.
-  BlockInfo TryAllocate(StreamId id, const Pool* pool, Bytes size, Label label, Word word) {
+  [[gnu::always_inline]] BlockInfo TryAllocate(StreamId id, const Pool* pool, Bytes size,
+                                               Label label, Word word) {
     if (size - Bytes(1) >= kLargestRequest) [[unlikely]]
       return {};
     const Guard guard(lock_);
@@ -55,18 +56,18 @@ class alignas(64) Shard {
     cache->FreeDropped(timeline_);
     if (timeline_.fence_due()) [[unlikely]]
       return {};
-    const Address start =
-        cache->Allocate({size, RoundUp(size, kAlignment), label, word}, Heap::Search::kQuick);
+    const Address start = cache->AllocateQuickly(size, label, word);
     return {start, size, label, cache->traits().id, cache->traits().device, id};
   }
 
-  // Frees a block of this stream that needs nothing but its order, and fences `stream` if that is
-  // due. False if there is no such block.
-  [[gnu::always_inline]] bool FreeInOrder(StreamId id, Address start, StreamHandle stream,
-                                          BlockInfo& info) {
+  // Frees a block of this stream that needs nothing but its order. If a fence is then due, it calls
+  // `fence(Timeline&)` with no lock held. False if there is no such block.
+  template <typename Fence>
+  [[gnu::always_inline]] bool FreeInOrder(StreamId id, Address start, BlockInfo& info,
+                                          Fence fence) {
     const Freed freed = TryFree(id, start, info);
-    if (freed == Freed::kYesAndWantsFence) {
-      timeline_.Fence(stream);
+    if (freed == Freed::kYesAndWantsFence) [[unlikely]] {
+      fence(timeline_);
       Unpin();
     }
     return freed != Freed::kNo;
@@ -92,6 +93,19 @@ class alignas(64) Shard {
     const Guard guard(lock_);
     for (const auto& cache : caches_) {
       if (action(*cache)) return true;
+    }
+    return false;
+  }
+
+  // Runs `action(Shard&, Cache&, LiveEntry&)` under the lock, if a live block starts there.
+  template <typename Action>
+  [[gnu::always_inline]] bool IfLive(Address start, Action& action) {
+    const Guard guard(lock_);
+    for (const auto& cache : caches_) {
+      Cache::LiveEntry* const entry = cache->Live(start);
+      if (entry == nullptr) continue;
+      action(*this, *cache, *entry);
+      return true;
     }
     return false;
   }
@@ -132,9 +146,11 @@ class alignas(64) Shard {
       return Freed::kNo;
     for (const auto& cache : caches_) {
       const Freed freed = cache->TryFree(start, timeline_, info);
-      if (freed == Freed::kNo) continue;
+      if (freed == Freed::kNo) [[unlikely]]
+        continue;
       info.owner = id;
-      if (freed == Freed::kYes && !timeline_.fence_due()) return Freed::kYes;
+      if (freed == Freed::kYes && !timeline_.fence_due()) [[likely]]
+        return Freed::kYes;
       ++cache->counters().fences;
       ++pins_;
       return Freed::kYesAndWantsFence;

@@ -42,7 +42,7 @@ class ShardTable {
   void Look(Cursor& cursor, Visit visit) const {
     const bool sees_all = are_few();
     if (sees_all) cursor = shards_.begin();
-    for (size_t seen = 0; sees_all ? cursor != shards_.end() : seen < kTuning.search_bound;
+    for (size_t seen = 0; sees_all ? cursor != shards_.end() : seen < kTuning.streams_per_turn;
          ++seen) {
       if (cursor == shards_.end()) cursor = shards_.begin();
       Shard& shard = *cursor;
@@ -62,18 +62,11 @@ class ShardTable {
   // starts at `start`. False if there is none.
   template <typename Action>
   [[gnu::always_inline]] bool FindLive(Address start, Action action) {
-    const auto search = [&](Shard& shard) {
-      return shard.AnyCache([&](Cache& cache) {
-        Cache::LiveEntry* const entry = cache.Live(start);
-        if (entry != nullptr) action(shard, cache, *entry);
-        return entry != nullptr;
-      });
-    };
     Shard* const likely = OwnerNear(start).load(std::memory_order_acquire);
-    if (likely != nullptr && search(*likely)) [[likely]]
+    if (likely != nullptr && likely->IfLive(start, action)) [[likely]]
       return true;
     for (Shard& shard : shards_) {
-      if (&shard != likely && search(shard)) return true;
+      if (&shard != likely && shard.IfLive(start, action)) return true;
     }
     return false;
   }
@@ -82,7 +75,7 @@ class ShardTable {
   void RemoveCaches(const PoolTraits& traits);
 
  private:
-  static constexpr size_t kSlots = 1024;
+  static constexpr size_t kSlots = 1 << 14;
   static constexpr int kOwnerBits = 14;
 
   static size_t Slot(StreamId id) { return static_cast<uint64_t>(id) % kSlots; }

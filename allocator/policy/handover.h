@@ -9,7 +9,7 @@
 
 namespace tarn {
 
-inline bool AreFew(size_t streams) { return streams < kTuning.search_bound; }
+inline bool AreFew(size_t streams) { return streams < kTuning.few_streams; }
 
 // The bytes that each stream may leave unfenced.
 inline Bytes UnfencedBound(Bytes reserved, size_t streams) {

@@ -40,7 +40,7 @@ struct Request {
 enum class Effort : uint8_t { kBounded, kFull };
 
 inline size_t BlocksFor(Effort effort) {
-  return effort == Effort::kFull ? SIZE_MAX : kTuning.search_bound;
+  return effort == Effort::kFull ? SIZE_MAX : kTuning.blocks_per_search;
 }
 
 }  // namespace tarn

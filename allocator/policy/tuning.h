@@ -15,9 +15,12 @@ struct Tuning {
 
   // Searches.
 
-  // While there is room, a miss looks at no more free blocks than this, nor streams. Past this many
-  // streams, idle shards also go to new ones, since Tarn is not told when a stream is destroyed.
-  size_t search_bound = 256;
+  // While there is room, a miss looks at no more free blocks of a stream than this.
+  size_t blocks_per_search = 256;
+  // Past this many streams, idle shards go to new ones, since Tarn is not told when a stream is
+  // destroyed. A miss then looks at only a part of them, in turns.
+  size_t few_streams = 256;
+  size_t streams_per_turn = 32;
   // A cache with fewer live blocks than this for each shelved one empties its shelf.
   size_t live_per_shelved = 4;
   // Plain allocations are released only whole, so a larger one serves no request under a quarter

@@ -26,12 +26,14 @@ Allocator::~Allocator() {
   (void)state_.contexts.Synchronize(DeviceSet().set());
 }
 
-[[gnu::flatten]] Result<Address> Allocator::AllocateWatched(Bytes size, StreamHandle stream,
-                                                            Contents contents, Pool* pool,
-                                                            Word word) {
+Result<Address> Allocator::AllocateOtherwise(Bytes size, StreamHandle stream, Contents contents,
+                                             Pool* pool, Word word) {
+  if (!profiler_.watching())
+    return AllocateSlowly({size, {}, {}, word, contents}, stream, pool, nullptr);
   History* const history = profiler_.history_alone();
   const CallStart start = history != nullptr ? CallStart() : profiler_.StartAllocate();
-  const BlockInfo block = TryAllocate(size, stream, contents, pool, start.label, word);
+  const BlockInfo block =
+      contents == Contents::kAny ? TryAllocate(size, stream, pool, start.label, word) : BlockInfo();
   if (!block.start) [[unlikely]]
     return AllocateSlowly({size, {}, start.label, word, contents}, stream, pool, &start);
   if (history != nullptr) {
@@ -58,11 +60,13 @@ Result<Address> Allocator::Allocate(Bytes size, Pool* pool, Word word) {
                                is_watched ? &start : nullptr);
 }
 
-[[gnu::flatten]] Status Allocator::FreeWatched(Address block, StreamHandle stream) {
+Status Allocator::FreeOtherwise(Address block, StreamHandle stream) {
+  if (!profiler_.watching()) return FreeSlowly(block, stream, nullptr);
   History* const history = profiler_.history_alone();
   const CallStart start = history != nullptr ? CallStart{Ticks()} : profiler_.StartFree();
   BlockInfo info;
-  if (!TryFree(block, stream, info)) [[unlikely]]
+  if (!TryFree(block, stream, info, [&](Timeline& timeline) { timeline.Fence(stream); }))
+      [[unlikely]]
     return FreeSlowly(block, stream, &start);
   if (history != nullptr) {
     history->Add(BlockEvent::Kind::kFree, info, info.owner, start.time);
@@ -327,7 +331,7 @@ Result<KnownStream> Allocator::Identify(StreamHandle stream) {
   StreamState state;
   TARN_RETURN_IF_ERROR(driver_.Check(driver_.Identify(stream, state), "identifying the stream"));
   if (state.capturing) return Status(Code::kCaptureUnsupported, "the stream is capturing");
-  return KnownStream{stream, state.id};
+  return KnownStream{stream, static_cast<uint64_t>(state.id)};
 }
 
 Result<KnownStream> Allocator::Promise(StreamHandle stream) {
@@ -337,7 +341,7 @@ Result<KnownStream> Allocator::Promise(StreamHandle stream) {
   }
   TARN_TRY(caller, Resolve(stream));
   if (caller->capturing()) return Status(Code::kCaptureUnsupported, "the stream is capturing");
-  return KnownStream{stream, caller->id, true};
+  return KnownStream{stream, static_cast<uint64_t>(caller->id) | KnownStream::kPromised};
 }
 
 Result<std::optional<StreamInCall>> Allocator::Describe(StreamHandle stream) {

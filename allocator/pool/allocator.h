@@ -23,10 +23,17 @@ namespace tarn {
 
 // A stream with the id that it has for as long as it exists.
 struct KnownStream {
+  // Set if all its captures are announced. No stream's own id has this bit.
+  static constexpr uint64_t kPromised = uint64_t{1} << 63;
+
+  StreamId id() const { return StreamId{marked_id & ~kPromised}; }
+
   StreamHandle handle{};
-  StreamId id{};
-  bool is_promised = false;  // Whether all its captures are announced.
+  uint64_t marked_id = 0;
 };
+
+inline StreamHandle HandleOf(StreamHandle stream) { return stream; }
+inline StreamHandle HandleOf(KnownStream stream) { return stream.handle; }
 
 // The fast paths are here, and the rest is in calls/. tarn/tarn.h has the contracts. Thread-safe.
 // A null `pool` is the default pool of the stream's device, or of the current device where there
@@ -40,47 +47,53 @@ class Allocator {
   Allocator(const Allocator&) = delete;
   Allocator& operator=(const Allocator&) = delete;
 
-  // `Stream` is StreamHandle or KnownStream.
+  // `Stream` is StreamHandle or KnownStream. Each of these is the two calls of its name below.
   template <typename Stream>
   Result<Address> AllocateAsync(Bytes size, Stream stream, Contents contents = Contents::kAny,
                                 Pool* pool = nullptr, Word word = {}) {
-    if (profiler_.watching()) [[unlikely]]
-      return AllocateWatched(size, HandleOf(stream), contents, pool, word);
-    if (const Address block = TryAllocate(size, stream, contents, pool, {}, word).start)
-        [[likely]] {
-      return block;
-    }
-    return AllocateSlowly({.size = size, .word = word, .contents = contents}, HandleOf(stream),
-                          pool, nullptr);
+    const Address block =
+        contents == Contents::kAny ? AllocateIfHit(size, stream, pool, word) : Address();
+    return block ? block : AllocateOtherwise(size, HandleOf(stream), contents, pool, word);
   }
-  // Null unless it is a cache hit that the profiler need not hear of.
   template <typename Stream>
-  Address AllocateIfCached(Bytes size, Stream stream, Pool* pool, Word word) {
+  Status FreeAsync(Address block, Stream stream) {
+    const auto fence = [&](Timeline& timeline) { timeline.Fence(HandleOf(stream)); };
+    return FreeIfHit(block, stream, fence) ? Status() : FreeOtherwise(block, HandleOf(stream));
+  }
+
+  // These fail unless the stream's cache is all that the call needs, and the profiler is not
+  // watching. `fence` is as for Shard::FreeInOrder.
+  template <typename Stream>
+  [[gnu::always_inline]] Address AllocateIfHit(Bytes size, Stream stream, Pool* pool, Word word) {
     if (profiler_.watching()) [[unlikely]]
       return {};
-    return TryAllocate(size, stream, Contents::kAny, pool, {}, word).start;
+    return TryAllocate(size, stream, pool, {}, word).start;
   }
-  // Whether a cache hit would make no driver call.
-  bool Trusts(KnownStream stream) const { return stream.is_promised && !state_.graphs.announced(); }
-  template <typename Stream>
-  [[gnu::always_inline]] Status FreeAsync(Address block, Stream stream) {
+  template <typename Stream, typename Fence>
+  [[gnu::always_inline]] bool FreeIfHit(Address block, Stream stream, Fence fence) {
     if (profiler_.watching()) [[unlikely]]
-      return FreeWatched(block, HandleOf(stream));
-    if (BlockInfo unused; TryFree(block, stream, unused)) [[likely]]
-      return {};
-    return FreeSlowly(block, HandleOf(stream), nullptr);
+      return false;
+    BlockInfo unused;
+    return TryFree(block, stream, unused, fence);
   }
-  // The same, for a block that is probably pinned, which the fast path never frees.
-  Status FreeHostAsync(Address block, StreamHandle stream) {
-    return profiler_.watching() ? FreeWatched(block, stream) : FreeSlowly(block, stream, nullptr);
+  // Whether they make no driver call of their own.
+  bool Trusts(KnownStream stream) const {
+    return (stream.marked_id & KnownStream::kPromised) != 0 && !state_.graphs.announced();
   }
+
+  // These serve any call.
+  Result<Address> AllocateOtherwise(Bytes size, StreamHandle stream, Contents contents, Pool* pool,
+                                    Word word);
+  Status FreeOtherwise(Address block, StreamHandle stream);
+
   Status FreeToOwner(Address block) { return FreeWithRule(block, Reuse::kAfterDeviceFence); }
   // As tarnBlockDrop, for a block that needs no more than its cache. Otherwise nothing.
-  std::optional<LiveBlock> DropIfPlain(Address start) {
+  [[gnu::always_inline]] std::optional<LiveBlock> DropIfPlain(Address start) {
     std::optional<LiveBlock> block;
     if (profiler_.watching()) [[unlikely]]
       return block;
-    state_.shards.FindLive(start, [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
+    state_.shards.FindLive(start, [&](Shard& shard, Cache& cache,
+                                      Cache::LiveEntry& entry) __attribute__((always_inline)) {
       if (entry.word() == Word() || !IsPlain(shard, cache, entry)) [[unlikely]]
         return;
       block = DescribeLive(shard, cache, entry);
@@ -173,51 +186,47 @@ class Allocator {
   void CheckInvariants();
 
  private:
-  static StreamHandle HandleOf(StreamHandle stream) { return stream; }
-  static StreamHandle HandleOf(KnownStream stream) { return stream.handle; }
-
   // Whether a free to the block's owner involves nothing but its cache.
   static bool IsPlain(const Shard& shard, const Cache& cache, const Cache::LiveEntry& entry) {
     return !entry.annotated && shard.is_streams() && !cache.traits().is_guarded;
   }
 
   // The probable shard of a stream that is not capturing, or null.
-  Shard* Guess(StreamHandle stream, StreamState& state) {
+  [[gnu::always_inline]] Shard* Guess(StreamHandle stream, StreamId& id) {
+    StreamState state;
     if (driver_.Identify(stream, state) != Code::kOk || state.capturing) [[unlikely]]
       return nullptr;
-    return state_.shards.Guess(state.id);
+    return state_.shards.Guess(id = state.id);
   }
-  Shard* Guess(KnownStream stream, StreamState& state) {
-    state.id = stream.id;
-    return Trusts(stream) || driver_.IsRunning(stream.handle) ? state_.shards.Guess(stream.id)
-                                                              : nullptr;
+  [[gnu::always_inline]] Shard* Guess(KnownStream stream, StreamId& id) {
+    if (!Trusts(stream) && !driver_.IsRunning(stream.handle)) [[unlikely]]
+      return nullptr;
+    return state_.shards.Guess(id = stream.id());
   }
   template <typename Stream>
-  BlockInfo TryAllocate(Bytes size, Stream stream, Contents contents, const Pool* pool, Label label,
-                        Word word) {
-    const bool is_fast = pool != nullptr ? pool->has_fast_path() : default_has_fast_path_;
-    StreamState state;
-    Shard* const shard = is_fast && contents == Contents::kAny ? Guess(stream, state) : nullptr;
+  [[gnu::always_inline]] BlockInfo TryAllocate(Bytes size, Stream stream, const Pool* pool,
+                                               Label label, Word word) {
+    if (!(pool != nullptr ? pool->has_fast_path() : default_has_fast_path_)) [[unlikely]]
+      return {};
+    StreamId id{};
+    Shard* const shard = Guess(stream, id);
     if (shard == nullptr) [[unlikely]]
       return {};
-    const BlockInfo block = shard->TryAllocate(state.id, pool, size, label, word);
+    const BlockInfo block = shard->TryAllocate(id, pool, size, label, word);
     if (block.start) [[likely]]
       state_.shards.NoteOwner(block.start, *shard);
     return block;
   }
-  template <typename Stream>
-  [[gnu::always_inline]] bool TryFree(Address block, Stream stream, BlockInfo& info) {
-    StreamState state;
-    Shard* const shard = Guess(stream, state);
-    return shard != nullptr && shard->FreeInOrder(state.id, block, HandleOf(stream), info);
+  template <typename Stream, typename Fence>
+  [[gnu::always_inline]] bool TryFree(Address block, Stream stream, BlockInfo& info, Fence fence) {
+    StreamId id{};
+    Shard* const shard = Guess(stream, id);
+    return shard != nullptr && shard->FreeInOrder(id, block, info, fence);
   }
 
-  Result<Address> AllocateWatched(Bytes size, StreamHandle stream, Contents contents, Pool* pool,
-                                  Word word);
   // `start` is null unless the profiler is watching.
   Result<Address> AllocateSlowly(const Request& request, StreamHandle stream, Pool* pool,
                                  const CallStart* start);
-  Status FreeWatched(Address block, StreamHandle stream);
   Status FreeSlowly(Address block, StreamHandle stream, const CallStart* start);
   Status FreeNow(Address block, Code (Driver::*free_foreign)(Address),
                  Frees::Users users = Frees::Users::kAny);

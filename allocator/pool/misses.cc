@@ -7,56 +7,52 @@
 
 namespace tarn {
 
-Misses::Misses(Driver& driver, PoolCaches& caches, Pages& pages, PoolAccount& account,
-               const Options& options)
-    : driver_(driver),
-      caches_(caches),
-      traits_(caches.traits()),
-      pages_(pages),
-      account_(account),
-      options_(options) {
+void Misses::StartEmpty(Pages& pages) {
+  pages_ = &pages;
+  moves_ = TokenBucket(kTuning.most_move_credit);
   moves_.Spend(kTuning.most_move_credit);
+  pages_created_ = 0;
+  demand_ = Bytes();
+  frontiers_.clear();
+}
+
+// 1. Memory that is settled already.
+Result<Address> Misses::ServeFromSettled(Shard& shard, const Request& request, Effort effort) {
+  TARN_RETURN_IF_ERROR(driver_.Check(caches_.pending().Drain(), kPolling));
+  const bool is_new = caches_.Prepare(shard, account_.reserved());
+  // Of many streams, each new one empties some old ones' shards, which later ones can take over.
+  const bool collects_first = is_new && !caches_.shards().are_few();
+  if (collects_first || options_.backing == Backing::kSeparate || Gathers(shard, request, effort)) {
+    return Address();
+  }
+  return caches_.Take(shard, request);
 }
 
 Result<Address> Misses::Serve(const Requester& requester, Request request, Effort effort,
                               Shortage& shortage) {
   Shard& shard = requester.shard;
   const auto own = [&](auto ask) { return shard.WithCache(traits_, ask); };
-  const auto gathers = [&] {
-    return caches_.contended() && effort == Effort::kBounded && &shard != &caches_.settled() &&
-           pages_.views() != nullptr &&
-           IsWorthGathering(request.span, own(std::mem_fn(&Cache::cached)));
-  };
   const bool reuses = options_.backing != Backing::kSeparate;
   const bool are_few = caches_.shards().are_few();
-
-  // 1. Memory that is settled already. Of many streams, each new one first empties some old ones'
-  // shards, which later streams can then take over.
-  TARN_RETURN_IF_ERROR(driver_.Check(caches_.pending().Drain(), kPolling));
   const Bytes pending_before = caches_.pending().bytes();
-  caches_.Prepare(shard, pages_.reserved());
-  if (!are_few && own([](Cache& cache) { return cache.counters().allocations == 0; })) {
-    TARN_RETURN_IF_ERROR(Collect(shard, Effort::kBounded));
-  }
-  if (const Address block = reuses && !gathers() ? caches_.Take(shard, request) : Address()) {
-    return block;
-  }
 
   // 2. What other streams have finished with: as little as will do, if the stream is to be frugal.
   CountDemand(request.span);
-  TARN_RETURN_IF_ERROR(Collect(shard, effort));
+  TARN_RETURN_IF_ERROR(
+      driver_.Check(caches_.Collect(&shard, effort, pages_->reserved()), kPolling));
   const bool is_frugal = own([&](Cache& cache) { return IsFrugal(caches_.FactsFor(cache)); });
-  if (gathers()) {
+  if (Gathers(shard, request, effort)) {
     Result<Address> block = Gather(requester, request);
     if (!block.ok() || *block) return block;
   } else if (reuses && is_frugal && (!are_few || !caches_.contended())) {
     if (const Address block = caches_.Take(shard, request)) return block;
   }
 
-  // 3. All of it, merged with the stream's own, and then a view or new pages. Before a failure any
-  // pool takes it all, so that what is left outside is only what waiting can bring.
+  // 3. All of it, merged with the stream's own, unless the streams are many, and then a view or new
+  // pages. Before a failure it is always taken, so that what is left outside is only what waiting
+  // can bring.
   if (!is_frugal) own(std::mem_fn(&Cache::CountLargeTake));
-  if (reuses || effort == Effort::kFull) caches_.GiveSettled(shard, effort);
+  if ((reuses && are_few) || effort == Effort::kFull) caches_.GiveSettled(shard, effort);
   if (effort == Effort::kFull) request.fit = std::max(request.fit, Fit::kAnySize);
   TARN_TRY(block, Supply(requester, request, effort, shortage));
   if (*block && is_frugal) caches_.ReturnSettled(shard);
@@ -65,6 +61,11 @@ Result<Address> Misses::Serve(const Requester& requester, Request request, Effor
     shortage.own = own(std::mem_fn(&Cache::cached));
   }
   return block;
+}
+
+bool Misses::Gathers(Shard& shard, const Request& request, Effort effort) {
+  return caches_.contended() && effort == Effort::kBounded && &shard != &caches_.settled() &&
+         IsWorthGathering(request.span, shard.WithCache(traits_, std::mem_fn(&Cache::cached)));
 }
 
 // Makes the block of the stream's own free bytes and a few settled ones, or returns null.
@@ -76,14 +77,14 @@ Result<Address> Misses::Gather(const Requester& requester, const Request& reques
   std::optional<Move> move;
   shard.WithCache(traits_, [&](Cache& own) {
     caches_.settled().WithCache(traits_, [&](Cache& settled) {
-      GatherPlan plan = PlanGather(request, *facts, pages_.table(), own.heap(), settled.heap());
+      GatherPlan plan = PlanGather(request, *facts, pages_->table(), own.heap(), settled.heap());
       for (const Extent& extent :
            LargeBlocks(settled.heap(), facts->granularity).Remove(std::move(plan.from_settled))) {
         own.heap().Add(extent);
       }
       if (!plan.moves || !facts->may_move) return;
       move =
-          PlanMove(pages_.table(), MovableBlocks(own.heap(), request, kEffort, facts->granularity),
+          PlanMove(pages_->table(), MovableBlocks(own.heap(), request, kEffort, facts->granularity),
                    request.span);
     });
   });
@@ -115,10 +116,10 @@ Result<Address> Misses::Supply(const Requester& requester, const Request& reques
       shortage.room = facts->room;
       shortage.is_at_limit = Excess(facts->limit, facts->reserved) <= facts->available;
     }
-    if (effort == Effort::kFull) pages_.store().UntiePages();
+    if (effort == Effort::kFull) pages_->store().UntiePages();
     const SupplyPlan plan = shard.WithCache(traits_, [&](Cache& own) {
       facts->held = own.held();
-      return PlanSupply(request, *facts, pages_.table(), own.heap());
+      return PlanSupply(request, *facts, pages_->table(), own.heap());
     });
 
     if (plan.move) {
@@ -148,15 +149,15 @@ Result<Address> Misses::Supply(const Requester& requester, const Request& reques
 }
 
 Address Misses::TakeFromOwn(Shard& shard, const Request& request, Effort effort) {
-  Views* const views = pages_.views();
+  Views* const views = pages_->views();
   return shard.WithCache(traits_, [&](Cache& own) {
     for (const Extent& frontier : std::views::values(frontiers_)) {
       own.heap().SetFrontier(frontier.region, frontier.range.end());
     }
     Address block = own.Allocate(request, Heap::Search::kExhaustive);
     if (!block && views != nullptr && !views->empty() &&
-        IsWorthMoving(request.span, pages_.reserved(), effort)) {
-      LargeBlocks free = MovableBlocks(own.heap(), request, effort, pages_.granularity());
+        IsWorthMoving(request.span, pages_->reserved(), effort)) {
+      LargeBlocks free = MovableBlocks(own.heap(), request, effort, pages_->granularity());
       if (std::optional<Views::Match> match = views->Occupy(free, request.span)) {
         block = own.AllocateInView(request, match->view->start(), *match->view,
                                    std::move(free).Remove(std::move(match->pieces)));
@@ -170,27 +171,28 @@ Address Misses::TakeFromOwn(Shard& shard, const Request& request, Effort effort)
 Result<SupplyFacts> Misses::Facts(const Requester& requester, const Request& request,
                                   Effort effort) {
   SupplyFacts facts{.effort = effort,
-                    .reserved = pages_.reserved(),
+                    .reserved = pages_->reserved(),
                     .demand = demand_,
                     .limit = account_.limit(),
-                    .granularity = pages_.granularity(),
-                    .growth_alone = pages_.store().GrowthFor(request.span)};
+                    .granularity = pages_->granularity(),
+                    .growth_alone = pages_->store().GrowthFor(request.span)};
   // A failure rests on a fresh figure, whose reading also shows a sticky error for what it is. So
   // does headroom, which the driver would not enforce.
   const bool needs_fresh = effort == Effort::kFull || options_.headroom;
-  TARN_TRY(available, pages_.Available(requester.context,
-                                       needs_fresh ? Bytes::Max() : facts.growth_alone * 4));
+  TARN_TRY(available, pages_->Available(requester.context,
+                                        needs_fresh ? Bytes::Max() : facts.growth_alone * 4));
   facts.available = Excess(*available, options_.headroom);
   facts.room =
       RoundDown(std::min(Excess(facts.limit, facts.reserved), facts.available), facts.granularity);
-  facts.may_move = pages_.views() != nullptr && IsWorthMoving(request.span, facts.reserved, effort);
-  if (facts.may_move && pages_.views()->MakeRoom()) facts.move_credit = MoveCredit();
+  facts.may_move =
+      pages_->views() != nullptr && IsWorthMoving(request.span, facts.reserved, effort);
+  if (facts.may_move && pages_->views()->MakeRoom()) facts.move_credit = MoveCredit();
   return facts;
 }
 
 Status Misses::AddView(Shard& shard, const Move& move) {
   const Duration start = driver_.Now();
-  TARN_RETURN_IF_ERROR(pages_.views()->Add(move));
+  TARN_RETURN_IF_ERROR(pages_->views()->Add(move));
   account_.Book(PoolEvent::Kind::kPagesMoved, shard, move.pages, driver_.Now() - start);
   return {};
 }
@@ -199,28 +201,25 @@ Result<Extent> Misses::Grow(const Requester& requester, const Request& request,
                             const GrowthPlan& plan) {
   const Duration start = driver_.Now();
   const bool is_padded = request.span > RoundUp(request.size, kAlignment) || traits_.never_splits;
-  TARN_TRY(extent, pages_.Grow(plan, is_padded ? request.span : request.size, requester.context));
+  TARN_TRY(extent, pages_->Grow(plan, is_padded ? request.span : request.size, requester.context));
   if (!extent->range.size) return extent;
-  const std::vector<Page> pages = pages_.table().Overlapping(extent->range);
+  const std::vector<Page> pages = pages_->table().Overlapping(extent->range);
   pages_created_ += std::ranges::count(pages, false, &Page::is_tied);
-  if (!pages_.store().release_waits()) frontiers_[plan.size_class] = *extent;
-  account_.SetReserved(pages_.reserved());
+  if (!pages_->store().release_waits()) frontiers_[plan.size_class] = *extent;
+  account_.SetReserved(pages_->reserved());
   account_.Book(PoolEvent::Kind::kPagesCreated, requester.shard, pages.size(),
                 driver_.Now() - start);
   return extent;
 }
 
-Status Misses::Collect(Shard& shard, Effort effort) {
-  return driver_.Check(caches_.Collect(&shard, effort, pages_.reserved()), kPolling);
-}
-
 // A count visits every stream, so many streams share one among many misses.
 void Misses::CountDemand(Bytes span) {
-  if (++misses_since_count_ * kTuning.search_bound < caches_.shards().size()) return;
+  const ShardTable& shards = caches_.shards();
+  if (!shards.are_few() && ++misses_since_count_ < shards.size()) return;
   misses_since_count_ = 0;
   const CacheTotals totals = caches_.Count();
   allocations_ = totals.calls.allocations;
-  demand_ = std::max(std::min(demand_, pages_.reserved()), totals.allocated + span);
+  demand_ = std::max(std::min(demand_, pages_->reserved()), totals.allocated + span);
   if (!traits_.counts_live) RaiseTo(traits_.peak_live, totals.calls.live.count());
 }
 

@@ -24,7 +24,8 @@ Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identit
               .shelves_from = has_fast_path_ ? options.crowd : SIZE_MAX,
               .counts_live = options.peak == PeakPolicy::kExact},
       caches_(shards, traits_),
-      account_(observer, traits_, options.limit) {
+      account_(observer, traits_, options.limit),
+      misses_(driver, caches_, account_, options_) {
   AddUser(device());
   const Guard guard(mutex_);
   StartEmpty();
@@ -34,7 +35,7 @@ void Pool::StartEmpty() {
   pages_ =
       std::make_unique<Pages>(driver_, device() != kHost ? std::optional(device()) : std::nullopt,
                               info_, options_.backing, options_.moves);
-  misses_ = std::make_unique<Misses>(driver_, caches_, *pages_, account_, options_);
+  misses_.StartEmpty(*pages_);
   account_.SetReserved(Bytes());
 }
 
@@ -74,8 +75,10 @@ void Pool::SetLimit(Bytes limit) {
 
 Result<Address> Pool::Serve(const Requester& requester, const Request& request, Effort effort,
                             Shortage& shortage) {
+  Result<Address> block = misses_.ServeFromSettled(requester.shard, request, effort);
+  if (!block.ok() || *block) return block;
   const Guard guard(mutex_);
-  return misses_->Serve(requester, request, effort, shortage);
+  return misses_.Serve(requester, request, effort, shortage);
 }
 
 Result<Backlog> Pool::Release(Bytes keep, Blocking blocking) {
@@ -112,7 +115,7 @@ Result<Bytes> Pool::ReleaseSettled(Bytes keep, Blocking blocking) {
     const Extent kept{page.home, page.region};
     if (!status.ok()) settled().Adopt(traits_, {&kept, 1}, kSettled);
   }
-  misses_->NoteReleased(released);
+  misses_.NoteReleased(released);
   account_.SetReserved(all.reserved());
   account_.Book(PoolEvent::Kind::kPagesReleased, settled(), released, driver_.Now() - start);
   TARN_RETURN_IF_ERROR(std::move(status));

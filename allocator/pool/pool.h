@@ -146,6 +146,7 @@ class Pool {
   PoolTraits traits_;
   PoolCaches caches_;
   PoolAccount account_;
+  Misses misses_;
   std::atomic<uint64_t> users_{0};
   std::atomic<uint64_t> host_waits_{0};
   std::atomic<uint64_t> failed_allocations_{0};
@@ -153,7 +154,6 @@ class Pool {
 
   Mutex mutex_;
   std::unique_ptr<Pages> pages_ TARN_GUARDED_BY(mutex_);
-  std::unique_ptr<Misses> misses_ TARN_GUARDED_BY(mutex_);
   Bytes reserved_when_limited_ TARN_GUARDED_BY(mutex_);
 };
 

@@ -27,13 +27,15 @@ struct Trace {
 
 void PrintTo(const Trace& trace, std::ostream* out) { *out << trace.name; }
 
-constexpr std::array<Trace, 7> kTraces = {{{"cupy_kmeans", 19255, 1366},
+constexpr std::array<Trace, 8> kTraces = {{{"cupy_kmeans", 19255, 1366},
                                            {"gnn_minibatch", 27554, 8979},
                                            {"gpt2_varlen_train", 115309, 19726},
                                            {"llama_generate", 133759, 1723},
                                            {"llama_lora_checkpointed", 75804, 7222},
                                            {"resnet50_train", 19565, 5726},
-                                           {"serving_4_streams", 41096, 1626}}};
+                                           {"serving_4_streams", 41096, 1626},
+                                           {"serving_8_streams", 41720, 1463}}};
+constexpr const Trace& kFourStreams = kTraces[6];
 
 const Workload& WorkloadOf(const Trace& trace) {
   static std::map<std::string, Workload> cache;
@@ -96,8 +98,8 @@ TEST_P(TraceTest, IsAsItsReadmeSays) {
 }
 
 TEST_P(TraceTest, TakesLittleMoreThanIsLive) {
-  EXPECT_LE(FivePasses(GetParam()).front().taken, 1.10);
-  EXPECT_LE(FivePasses(GetParam()).back().taken, 1.10);
+  EXPECT_LE(FivePasses(GetParam()).front().taken, 1.05);
+  EXPECT_LE(FivePasses(GetParam()).back().taken, 1.05);
 }
 
 TEST_P(TraceTest, CompletesInLittleRoom) {
@@ -108,6 +110,19 @@ TEST_P(TraceTest, CompletesInLittleRoom) {
   replay::Replayer replayer(sim, Options());
   EXPECT_EQ(Pass(replayer, workload).message(), "");
   EXPECT_THAT(sim.Violations(), ::testing::IsEmpty());
+}
+
+TEST_P(TraceTest, ReplaysAlikeHoweverFastTheClockRuns) {
+  const Workload& workload = WorkloadOf(GetParam());
+  SimDriver sim;
+  replay::Replayer replayer(sim, Options(),
+                            [&](StreamHandle) { sim.Advance(std::chrono::seconds(1)); });
+  for (const PassCounts& pass : FivePasses(GetParam())) {
+    const uint64_t before = sim.calls().Count(DriverCall::kMap);
+    EXPECT_EQ(Pass(replayer, workload).message(), "");
+    EXPECT_EQ(sim.calls().Count(DriverCall::kMap) - before, pass.mappings);
+    EXPECT_EQ(static_cast<double>(sim.PeakUsed().count()) / workload.peak_live.count(), pass.taken);
+  }
 }
 
 // On a GPU the fastest peer takes about 350 ns an event, and a hit 85. A mapping costs 45 µs and a
@@ -152,7 +167,7 @@ Bytes LeastWithoutWaiting(const Workload& workload, size_t lag) {
 }
 
 TEST(Traces, BusyStreamsTakeLittleMoreThanTheirUnfinishedWorkUses) {
-  const Workload& workload = WorkloadOf(kTraces.back());
+  const Workload& workload = WorkloadOf(kFourStreams);
   for (const size_t lag : {1000, 4000, 8000}) {
     SimDriver sim({.progress = Progress::kLagging, .lag = lag});
     replay::Replayer replayer(sim, Options(), [&](StreamHandle stream) { sim.Use({}, stream); });
@@ -164,13 +179,12 @@ TEST(Traces, BusyStreamsTakeLittleMoreThanTheirUnfinishedWorkUses) {
 // The device drains between passes, as a server's does between bursts of requests.
 TEST(Traces, BusyStreamsDoNotGrowWithEachBurst) {
   constexpr size_t kLag = 4000;
-  const Workload& workload = WorkloadOf(kTraces.back());
+  const Workload& workload = WorkloadOf(kFourStreams);
   SimDriver sim({.progress = Progress::kLagging, .lag = kLag});
   replay::Replayer replayer(sim, Options(), [&](StreamHandle stream) { sim.Use({}, stream); });
   for (int pass = 0; pass < 6; ++pass) {
     EXPECT_EQ(Pass(replayer, workload).message(), "");
     sim.FinishAll();
-    sim.Advance(std::chrono::milliseconds(400));  // What a pass with kernels takes on an H100.
   }
   EXPECT_LE(sim.PeakUsed(), LeastWithoutWaiting(workload, kLag) * 140 / 100);
 }
@@ -182,7 +196,7 @@ TEST(Traces, TakeLittleMoreThanIsLiveOnAverage) {
     after_one *= FivePasses(trace).front().taken;
     after_five *= FivePasses(trace).back().taken;
   }
-  EXPECT_LE(std::pow(after_one, 1.0 / kTraces.size()), 1.03);
+  EXPECT_LE(std::pow(after_one, 1.0 / kTraces.size()), 1.02);
   EXPECT_LE(std::pow(after_five, 1.0 / kTraces.size()), 1.03);
 }
 

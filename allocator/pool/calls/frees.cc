@@ -14,7 +14,8 @@ namespace tarn {
 
 Frees::Freed Frees::OnStream(const Caller& caller, Address address) {
   BlockInfo info;
-  if (caller.shard && caller.shard->FreeInOrder(caller.id, address, caller.handle, info)) {
+  const auto fence = [&](Timeline& timeline) { timeline.Fence(caller.handle); };
+  if (caller.shard && caller.shard->FreeInOrder(caller.id, address, info, fence)) {
     return std::optional(info);
   }
   Shard& first = caller.shard     ? *caller.shard
