@@ -44,14 +44,15 @@ cudaError_t MallocWithWord(const char* function, void** ptr, uint64_t word, Allo
   });
 }
 
-[[gnu::noinline]] int DropSlowly(Address start, tarnBlock* block) {
+[[gnu::noinline]] int DropSlowly(Address start, Word mark, tarnBlock* block) {
   std::optional<LiveBlock> found;
   const auto drop = [&](Allocator& allocator) {
-    found = allocator.Drop(start);
+    found = allocator.Drop(start, mark);
     return Status();
   };
   Release("tarnBlockDrop", drop, [&](Allocator& allocator) {
     found = allocator.BlockAt(start);
+    if (found && !HasMark(found->word, mark)) found.reset();
     if (found) allocator.Forget(start);
   });
   return Answer(found, block);
@@ -82,12 +83,13 @@ TARN_API void* tarnBlockTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream 
                         : MallocIfHit(size, Unwrap(pool), known.handle, Word{word});
 }
 
-TARN_API int tarnBlockDrop(void* ptr, tarnBlock* block) {
+TARN_API int tarnBlockDrop(void* ptr, uint64_t mark, tarnBlock* block) {
   Allocator* const allocator = the_allocator.load(std::memory_order_acquire);
-  if (allocator != nullptr && Answer(allocator->DropIfPlain(Address::Of(ptr)), block) != 0) {
+  if (allocator != nullptr &&
+      Answer(allocator->DropIfPlain(Address::Of(ptr), Word{mark}), block) != 0) {
     return 1;
   }
-  return DropSlowly(Address::Of(ptr), block);
+  return DropSlowly(Address::Of(ptr), Word{mark}, block);
 }
 
 TARN_API int tarnBlockAt(const void* ptr, tarnBlock* block) {

@@ -26,6 +26,10 @@ inline constexpr Epoch kSettled{0};
 // What an adapter keeps with a block. Zero is none.
 enum class Word : uint64_t {};
 
+constexpr bool HasMark(Word word, Word mark) {
+  return (static_cast<uint64_t>(word) & static_cast<uint64_t>(mark)) != 0;
+}
+
 // Free bytes on their way from one heap to another.
 struct Extent {
   Range range;

@@ -11,8 +11,9 @@ namespace tarn {
 // It links the blocks' own records, so a push cannot fail. To their heap they are still live.
 class BlockQueue {
  public:
-  // Null if it is empty.
+  // Both are null if it is empty.
   const Block* front() const { return front_; }
+  const Block* back() const { return front_ != nullptr ? back_ : nullptr; }
   Bytes bytes() const { return bytes_; }
 
   void Push(Block* block) {

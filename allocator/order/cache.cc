@@ -69,6 +69,8 @@ Detached Cache::Detach(LiveEntry& entry) {
 }
 
 void Cache::Drop(std::span<const Extent> extents, ViewUse* view, Epoch epoch) {
+  // The queue stays in order, so that a view and its pieces leave it together.
+  if (dropped_.back() != nullptr) epoch = std::max(epoch, dropped_.back()->epoch);
   if (view != nullptr) dropped_views_.emplace_back(epoch, view);
   for (const Extent& extent : extents) {
     dropped_.Push(heap_.AddLive({extent.range, extent.region, epoch}));

@@ -105,6 +105,12 @@ class Cache {
   }
   FenceGate& gate() { return gate_; }
   StreamCounters& counters() { return counters_; }
+  // Even if the counters' peak has been reset.
+  Bytes highest_live() const { return std::max(earlier_peak_, counters_.peak_live); }
+  void ResetPeak() {
+    earlier_peak_ = highest_live();
+    counters_.peak_live = counters_.live;
+  }
   Bytes allocated() const { return allocated_; }
   Bytes cached() const { return heap_.free_bytes() + shelf_.bytes() + dropped(); }
   Bytes dropped() const { return dropped_.bytes(); }
@@ -332,6 +338,7 @@ class Cache {
   std::map<Address, Annotation> annotations_;
   std::optional<AddressIndex> index_;
   TokenBucket large_takes_{kTuning.large_takes_in_burst * kTuning.allocations_per_large_take};
+  Bytes earlier_peak_;
   SmallCacheRule small_cache_rule_;
   Shelf shelf_;
   Heap heap_;  // Last, since most of it is seldom read.

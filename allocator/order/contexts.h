@@ -47,7 +47,8 @@ class Contexts {
   Status Synchronize(DeviceSet devices);
   // The same tickets with no fence, which breaks no capture. A later fence or wait serves them.
   std::vector<Ticket> UnfencedTickets(DeviceSet devices);
-  Ticket UnfencedTicket(const Context& context) { return EntryOf(context).timeline.Close(); }
+  Ticket UnfencedTicket(const Context& context) { return TimelineOf(context).Close(); }
+  Timeline& TimelineOf(const Context& context) { return EntryOf(context).timeline; }
   // The latest fence of each stream and context, where it is not known to be done.
   std::vector<Ticket> Outstanding(DeviceSet devices);
 

@@ -152,15 +152,19 @@ void PoolCaches::PassSettled(Shard& from, Shard& to, Effort effort) {
 
 void PoolCaches::MoveToPending(const Shard& requester, Contexts& contexts) {
   for (Shard& shard : shards_.all()) {
-    if (&shard == &requester || &shard == &settled_ || shard.timeline().held()) continue;
+    const bool is_settled = shard.timeline().stream() == kNoStream;
+    if (&shard == &requester || is_settled || shard.timeline().held()) continue;
     PendingQueue::Entry entry{.home = &settled_};
-    bool was_kept = false;
+    Timeline* const whole_context = &contexts.TimelineOf(shard.context());
     shard.IfCache(traits_, [&](Cache& cache) {
-      was_kept = cache.IsKept(shard.timeline());
+      const bool needs_context_fence = cache.dropped() || cache.IsKept(shard.timeline());
       TakeFreeBlocks(cache, shard.timeline(), entry);
+      if (!needs_context_fence) return;
+      // Under the lock, so that the ticket is later than every free that it stands for.
+      entry.tickets.push_back(whole_context->Close());
+      cache.RemoveDrops(kEveryEpoch, entry.tickets.back(), entry.extents);
     });
     if (entry.extents.empty()) continue;
-    if (was_kept) entry.tickets.push_back(contexts.UnfencedTicket(shard.context()));
     pending_.Push(std::move(entry));
   }
 }
@@ -189,6 +193,16 @@ std::vector<PinnedShard> PoolCaches::Givers(const Shard& requester) const {
   givers.reserve(by_age.size());
   for (auto& [number, giver] : by_age) givers.push_back(std::move(giver));
   return givers;
+}
+
+Bytes PoolCaches::FencedBytes(Shard& giver) const {
+  Bytes fenced;
+  giver.IfCache(traits_, [&](Cache& cache) {
+    if (cache.IsKept(giver.timeline())) return;
+    fenced = cache.heap().free_bytes() -
+             UnfencedBytes(cache, giver.timeline(), BlocksFor(Effort::kFull));
+  });
+  return fenced;
 }
 
 CacheTotals PoolCaches::Count() const {

@@ -81,6 +81,9 @@ class PoolCaches {
   // The other streams of the requester's context that have free bytes, the longest unfenced first.
   std::vector<PinnedShard> Givers(const Shard& requester) const;
 
+  // The free bytes that a wait for the latest fence of `giver` would bring.
+  Bytes FencedBytes(Shard& giver) const;
+
   CacheTotals Count() const;
   // The free bytes that are pending, or in any cache but `excepted`'s.
   Backlog BacklogOf(const Shard& excepted, Bytes pending_before = {});

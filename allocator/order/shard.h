@@ -119,7 +119,7 @@ class alignas(64) Shard {
   // Fences `stream`, which is this pinned shard's, on behalf of a pool.
   Ticket Fence(PoolTraits& traits, StreamHandle stream);
 
-  // The handle that the stream's allocations have named. Tarn only reports it.
+  // The handle that the stream's calls have named. Tarn only reports it.
   std::atomic<StreamHandle>& handle() { return handle_; }
 
   StreamStats Stats();

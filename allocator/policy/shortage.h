@@ -74,6 +74,30 @@ struct ShortagePlan {
 
 ShortagePlan PlanShortage(const Request& request, const ShortageFacts& facts);
 
+// What a stream that lacks memory waits for on the device, in a pool where streams do.
+enum class DeviceWait : uint8_t { kNothing, kOldestFences, kEveryStream };
+
+inline DeviceWait PlanDeviceWait(Bytes span, const Shortage& shortage) {
+  const Bytes lacking = Excess(span, shortage.room + shortage.own);
+  if (shortage.backlog.fenced && shortage.backlog.fenced >= lacking)
+    return DeviceWait::kOldestFences;
+  const Bytes in_flight = shortage.backlog.in_flight();
+  return in_flight && in_flight >= lacking ? DeviceWait::kEveryStream : DeviceWait::kNothing;
+}
+
+struct TakeAllFacts {
+  Bytes need;  // What would bring the stream back to its peak.
+  Bytes own;   // Free.
+  Bytes others;
+  Bytes room;
+};
+
+// Whether such a stream waits for every other as soon as it misses, and takes all their free bytes.
+inline bool TakesAll(const TakeAllFacts& facts) {
+  return facts.others > facts.own && facts.need > facts.own + facts.room &&
+         facts.need * kTuning.takes_all_divisor > facts.own + facts.others + facts.room;
+}
+
 }  // namespace tarn
 
 #endif  // TARN_ALLOCATOR_POLICY_SHORTAGE_H_

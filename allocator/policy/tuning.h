@@ -33,7 +33,7 @@ struct Tuning {
   // A page is this part of its stream's memory, or of its request if that is more, so that a hole
   // strands little and a large block is quick to move.
   uint64_t pages_per_cache = 64;
-  uint64_t pages_per_request = 3;
+  uint64_t pages_per_request = 4;
   // But it is no more than this part of its stream's memory, or this part of all the pool's room.
   uint64_t least_pages_per_cache = 16;
   uint64_t least_pages_per_room = 512;
@@ -47,7 +47,7 @@ struct Tuning {
   // Moves. Mapping a page again costs about 35 microseconds.
 
   // The pool grows freely to this part above its demand, and past that tries to move pages.
-  uint64_t slack_divisor = 50;
+  uint64_t slack_divisor = 64;
   // A move has to save this part of the pool.
   uint64_t least_saving_divisor = 200;
   // While there is room, moves are paid for with credit, which pages and allocations earn.
@@ -107,6 +107,12 @@ struct Tuning {
   // A wait on the host can be interrupted and explained, and one on the device cannot. So streams
   // wait there only once this many of a pool's requests have waited and then been served.
   uint64_t host_waits_before_device_waits = 4;
+  // A stream waits for no other that has less than this part of its request.
+  uint64_t least_awaited_divisor = 8;
+  // One that may need this part of all the free memory overlaps little with others in any case. It
+  // takes everything, so that its blocks lie alike each time and the same views serve. Taking only
+  // what they lacked, servers moved hundreds of pages a step on an H100, and ran a tenth slower.
+  uint64_t takes_all_divisor = 3;
   // How long streams that were asked for a fence get, before their whole context is fenced.
   Milliseconds fence_grace{1};
   // The driver tells of a destroyed graph from a thread of its own, a little after its last launch

@@ -126,9 +126,10 @@ Status Allocator::FreeWithRule(Address block, Reuse reuse) {
   return {};
 }
 
-std::optional<LiveBlock> Allocator::Drop(Address start) {
+std::optional<LiveBlock> Allocator::Drop(Address start, Word mark) {
   const std::optional<LiveBlock> block = BlockAt(start);
-  return block && FreeWithRule(start, Reuse::kAfterNextAllocation).ok() ? block : std::nullopt;
+  if (!block || !HasMark(block->word, mark)) return std::nullopt;
+  return FreeWithRule(start, Reuse::kAfterNextAllocation).ok() ? block : std::nullopt;
 }
 
 std::optional<LiveBlock> Allocator::BlockAt(Address start) {

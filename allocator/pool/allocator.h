@@ -88,13 +88,13 @@ class Allocator {
 
   Status FreeToOwner(Address block) { return FreeWithRule(block, Reuse::kAfterDeviceFence); }
   // As tarnBlockDrop, for a block that needs no more than its cache. Otherwise nothing.
-  [[gnu::always_inline]] std::optional<LiveBlock> DropIfPlain(Address start) {
+  [[gnu::always_inline]] std::optional<LiveBlock> DropIfPlain(Address start, Word mark) {
     std::optional<LiveBlock> block;
     if (profiler_.watching()) [[unlikely]]
       return block;
     state_.shards.FindLive(start, [&](Shard& shard, Cache& cache,
                                       Cache::LiveEntry& entry) __attribute__((always_inline)) {
-      if (entry.word() == Word() || !IsPlain(shard, cache, entry)) [[unlikely]]
+      if (!HasMark(entry.word(), mark) || !IsPlain(shard, cache, entry)) [[unlikely]]
         return;
       block = DescribeLive(shard, cache, entry);
       cache.Drop(&entry, shard.timeline());
@@ -102,7 +102,7 @@ class Allocator {
     return block;
   }
   // As the calls in tarn/adapter.h. All but the first make no driver call.
-  std::optional<LiveBlock> Drop(Address start);
+  std::optional<LiveBlock> Drop(Address start, Word mark);
   std::optional<LiveBlock> BlockAt(Address start);
   std::optional<LiveBlock> BlockAround(Address address);
   bool SwapWord(Address start, Word from, Word to);

@@ -64,7 +64,8 @@ Result<Address> Misses::Serve(const Requester& requester, Request request, Effor
 }
 
 bool Misses::Gathers(Shard& shard, const Request& request, Effort effort) {
-  return caches_.contended() && effort == Effort::kBounded && &shard != &caches_.settled() &&
+  return caches_.contended() && options_.backing == Backing::kMapped &&
+         effort == Effort::kBounded && &shard != &caches_.settled() &&
          IsWorthGathering(request.span, shard.WithCache(traits_, std::mem_fn(&Cache::cached)));
 }
 

@@ -81,6 +81,14 @@ Result<Address> Pool::Serve(const Requester& requester, const Request& request, 
   return misses_.Serve(requester, request, effort, shortage);
 }
 
+Result<Bytes> Pool::Room(const Context& context) {
+  const Guard guard(mutex_);
+  const Bytes under_limit = Excess(account_.limit(), reserved());
+  TARN_TRY(available,
+           pages_->Available(context, std::min(under_limit, capacity()) + options_.headroom));
+  return std::min(under_limit, Excess(*available, options_.headroom));
+}
+
 Result<Backlog> Pool::Release(Bytes keep, Blocking blocking) {
   const Guard guard(mutex_);
   if (reserved() <= keep) return Backlog();
@@ -170,8 +178,7 @@ void Pool::ResetPeaks() {
   const Guard guard(mutex_);
   account_.ResetPeak();
   for (Shard& shard : shards_.all()) {
-    shard.IfCache(traits_,
-                  [](Cache& cache) { cache.counters().peak_live = cache.counters().live; });
+    shard.IfCache(traits_, [](Cache& cache) { cache.ResetPeak(); });
   }
   traits_.peak_live = caches_.Count().calls.live.count();
 }

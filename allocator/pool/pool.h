@@ -111,6 +111,9 @@ class Pool {
     pass(caches_);
   }
 
+  // How much more the pool can take.
+  Result<Bytes> Room(const Context& context);
+
   // For a request that was served after it had waited on the host.
   void CountHostWait() { ++host_waits_; }
   // A wait on the device could not keep to a time-out.

@@ -221,6 +221,17 @@ TEST_F(CppApi, TheAllocatorMeetsTheStandardsRequirements) {
   EXPECT_EQ(TakeCalls(), (Calls{"tarnMallocKnownAsync 24 p1 s1", "tarnFreeKnownAsync b1 s1"}));
 }
 
+TEST_F(CppApi, APromisedStreamIsKnownEvenIfItIsBorrowed) {
+  const Stream owner;
+  TakeCalls();
+  const StreamRef promised = StreamRef(owner.get()).promised();
+  promised.deallocate(promised.allocate(8, Pool(0).get()));
+  const Calls calls = TakeCalls();
+  EXPECT_EQ(calls.front(), "tarnStreamPromise s1");
+  EXPECT_EQ(std::count(calls.begin(), calls.end(), "tarnMallocKnownAsync 8 p1 s1"), 1);
+  EXPECT_EQ(std::count(calls.begin(), calls.end(), "tarnFreeKnownAsync b1 s1"), 1);
+}
+
 TEST_F(CppApi, AnAllocatorOfAnotherThreadsPerThreadStreamNamesNoStream) {
   DeviceAllocator<char> allocator(cudaStreamPerThread);
   OnAnotherThread([&] {

@@ -142,6 +142,10 @@ cudaError_t tarnStreamIdentify(tarnKnownStream* known, cudaStream_t stream) {
   *known = {stream, IdOf(stream)};
   return cudaSuccess;
 }
+cudaError_t tarnStreamPromise(tarnKnownStream* known, cudaStream_t stream) {
+  *known = {stream, IdOf(stream)};
+  return Log(__func__, stream);
+}
 cudaError_t tarnStreamDestroy(cudaStream_t stream) { return Log(__func__, stream); }
 cudaError_t tarnStreamSetName(cudaStream_t stream, const char* name) {
   return Log(__func__, stream, name);

@@ -45,8 +45,9 @@ Bytes RoomFor(uint64_t seed) { return MiB(256) * (uint64_t{1} << seed % 9); }
 
 std::vector<Workload> RecordedLogs() {
   std::vector<Workload> logs;
-  for (const char* name : {"cupy_kmeans", "gnn_minibatch", "gpt2_varlen_train", "llama_generate",
-                           "llama_lora_checkpointed", "resnet50_train", "serving_4_streams"}) {
+  for (const char* name :
+       {"cupy_kmeans", "gnn_minibatch", "gpt2_varlen_train", "llama_generate",
+        "llama_lora_checkpointed", "resnet50_train", "serving_4_streams", "serving_8_streams"}) {
     Result<Workload> log = LoadWorkload(std::string("bench/traces/") + name + ".csv.xz");
     TARN_CHECK(log.ok());
     logs.push_back(std::move(*log));

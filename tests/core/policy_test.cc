@@ -228,6 +228,20 @@ TEST_F(ShortagePlans, FenceTheContextOnlyForBytesThatNeedItAndNotAtOnce) {
   EXPECT_EQ(Plan(MiB(150)).step, kFail);
 }
 
+TEST_F(ShortagePlans, WaitOnTheDeviceForNoMoreThanIsNeeded) {
+  facts_.shortage.backlog.unfenced = facts_.shortage.backlog.graphs = MiB(50);
+  EXPECT_EQ(PlanDeviceWait(MiB(100), facts_.shortage), DeviceWait::kOldestFences);
+  EXPECT_EQ(PlanDeviceWait(MiB(150), facts_.shortage), DeviceWait::kEveryStream);
+  EXPECT_EQ(PlanDeviceWait(MiB(151), facts_.shortage), DeviceWait::kNothing);
+}
+
+TEST(TakingAll, IsOnlyForALargeNeedThatOthersHaveToMeet) {
+  EXPECT_TRUE(TakesAll({.need = MiB(400), .others = GiB(1)}));
+  EXPECT_FALSE(TakesAll({.need = MiB(300), .others = GiB(1)}));
+  EXPECT_FALSE(TakesAll({.need = MiB(400), .others = MiB(500), .room = MiB(400)}));
+  EXPECT_FALSE(TakesAll({.need = GiB(2), .own = GiB(1), .others = MiB(1)}));
+}
+
 TEST_F(ShortagePlans, GiveASmallBlockALargePageOnlyOnceWaitingBringsNoSmallOne) {
   EXPECT_EQ(Plan(KiB(1)).step, kWait);
   facts_.first_idle = 1ms;

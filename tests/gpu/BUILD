@@ -8,6 +8,7 @@ cc_test(
         "capabilities_test.cc",
         "gpu_pool.h",
         "graphs_test.cc",
+        "handover_test.cc",
         "scenarios_test.cc",
     ],
     data = [":overrun"],

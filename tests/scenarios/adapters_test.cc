@@ -50,6 +50,27 @@ TEST_P(Adapters, AShortageGetsADroppedBlockOnceEveryStreamHasFinished) {
   EXPECT_TRUE(w.sim().ShareBytes(a, w.Allocate(MiB(800), NewStream())));
 }
 
+TEST_P(Adapters, AShortageGetsABlockThatItsStreamKeepsDroppingAndTakingBack) {
+  World& w = Start({.capacity = GiB(1)}, {}, Duration::max());
+  Allocator& allocator = w.allocator();
+  w.CountNoCalls();
+  const StreamHandle busy = NewStream();
+  w.Drop(w.Allocate(MiB(800), busy));
+  w.sim().calls().OnWait([&] {
+    const Address again = allocator.AllocateIfHit(MiB(800), busy, nullptr, Word{1});
+    EXPECT_EQ(allocator.Drop(again, Word{1}).has_value(), static_cast<bool>(again));
+    ASSERT_LT(w.sim().Now(), std::chrono::seconds(1));
+  });
+  w.Allocate(MiB(800), kHost);
+}
+
+TEST_P(Adapters, ABlockKnowsItsStreamEvenIfThatOnlyEverHitsItsCache) {
+  World& w = Start();
+  const StreamHandle s = NewStream();
+  w.Free(w.Allocate(MiB(8), NewStream()), s);
+  EXPECT_EQ(w.allocator().BlockAt(w.Allocate(MiB(8), s).start).value_or(LiveBlock()).stream, s);
+}
+
 TEST_P(Adapters, ADropFencesTheLegacyStreamOfTheDeviceThatUsedTheBlock) {
   World& w = Start({.devices = 2});
   const StreamHandle owner = NewStream();
@@ -110,6 +131,12 @@ TEST_P(Adapters, AnExpectedCaptureLapsesOnlyOnceItIsKnownToBeOver) {
   EXPECT_TRUE(graphs.AnyAnnouncedOrInProgress());
   w.FailCapture(s);
   EXPECT_FALSE(graphs.AnyAnnouncedOrInProgress());
+
+  graphs.Expect(kPerThreadStream);
+  w.BeginCapture(kPerThreadStream);
+  EXPECT_TRUE(graphs.AnyAnnouncedOrInProgress());
+  std::thread([&] { EXPECT_TRUE(graphs.AnyAnnouncedOrInProgress()); }).join();
+  w.FailCapture(kPerThreadStream);
 
   graphs.Expect(s);
   EXPECT_FALSE(graphs.AnyAnnouncedOrInProgress());

@@ -41,12 +41,25 @@ TEST_P(DeviceWaits, KeepTheHostGoingAndTheUsesInOrder) {
 
 TEST_P(DeviceWaits, AreForTheOldestFreeThatWillDo) {
   World& w = StartTight();
-  const Range older = UseAndHold(w, streams_[0], MiB(200));
-  UseAndHold(w, streams_[1], MiB(200));
+  const StreamHandle first = NewStream();
+  const Range older = UseAndHold(w, first, MiB(200));
+  UseAndHold(w, NewStream(), MiB(200));
   EXPECT_EQ(w.Cycle(MiB(200), streams_[2]), older);
-  w.Go(streams_[0]);
+  w.Go(first);
   w.sim().calls().OnWait({});
   w.Synchronize(streams_[2]);
+}
+
+TEST_P(DeviceWaits, AreNotForAStalledStreamThatHasLittleToGive) {
+  World& w = StartTight();
+  UseAndHold(w, NewStream(), KiB(1));
+  const StreamHandle giver = NewStream();
+  UseAndHold(w, giver, MiB(300));
+  w.Cycle(MiB(300), streams_[2]);
+  w.Go(giver);
+  w.sim().calls().OnWait({});
+  w.Synchronize(streams_[2]);
+  EXPECT_FALSE(HostHasWaited(w));
 }
 
 TEST_P(DeviceWaits, CoverEveryStreamForABlockThatWasFreedToItsOwner) {
@@ -77,7 +90,7 @@ TEST_P(DeviceWaits, AreNotQueuedInVainOrWhereThereIsATimeOut) {
     World& w = StartTight(has_timeout ? kTimeout : Duration::max());
     UseAndHold(w, streams_[0], MiB(300));
     const uint64_t before = w.sim().calls().Count(DriverCall::kQueueWait);
-    EXPECT_EQ(Refusal(MiB(has_timeout ? 300 : 500), streams_[1]),
+    EXPECT_EQ(Refusal(MiB(has_timeout ? 300 : 500), streams_[2]),
               has_timeout ? Code::kOk : Code::kOutOfMemory);
     EXPECT_EQ(w.sim().calls().Count(DriverCall::kQueueWait), before);
   }

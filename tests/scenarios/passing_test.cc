@@ -72,6 +72,16 @@ TEST_P(Turns, AStreamThatStopsHigherThanUsualKeepsItsUnfinishedBytesAndFencesInF
   w.Free(kept, stopped);
 }
 
+TEST_P(Turns, ASeparateBackingReusesNothingEvenWhileOtherStreamsLag) {
+  World& w = Start({}, {.backing = Backing::kSeparate});
+  const StreamHandle lagging = NewStream();
+  const StreamHandle s = NewStream();
+  w.Hold(lagging);
+  w.Cycle(MiB(32), lagging);
+  const Range freed = w.Cycle(MiB(32), s);
+  EXPECT_FALSE(w.sim().ShareBytes(freed, w.Allocate(MiB(20), s)));
+}
+
 class SmallBlocks : public Scenario {
  protected:
   struct Owner {

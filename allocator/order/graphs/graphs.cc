@@ -122,10 +122,11 @@ bool Graphs::AnyAnnounced() {
   if (announced_ == 0) return false;
   const Guard guard(mutex_);
   for (auto each = announcers_.begin(); each != announcers_.end();) {
-    const bool is_running = each->stream && driver_.IsRunning(*each->stream);
-    const bool has_lapsed =
-        is_running && (each->has_begun || each->thread == std::this_thread::get_id());
-    each->has_begun |= !is_running;
+    const bool is_own = each->thread == std::this_thread::get_id();
+    const bool can_ask = each->stream && (is_own || each->stream != kPerThreadStream);
+    const bool is_running = can_ask && driver_.IsRunning(*each->stream);
+    const bool has_lapsed = is_running && (each->has_begun || is_own);
+    each->has_begun |= can_ask && !is_running;
     each = has_lapsed ? announcers_.erase(each) : each + 1;
   }
   announced_ = announcers_.size();

@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "allocator/pool/calls/device_waits.h"
 #include "allocator/pool/calls/inventory.h"
 
 namespace tarn {
@@ -107,7 +108,6 @@ Result<Address> Allocations::Serve(const Caller& caller, Pool& pool, const Reque
   if (ordered && caller.capture) return ServeInCapture(caller, pool, request, failure);
   Shard& shard = ordered ? *caller.shard : pool.settled();
   if (ordered) {
-    shard.handle().store(caller.handle, std::memory_order_relaxed);
     shard.IfCache(pool.traits(), [&](Cache& cache) { cache.FreeDropped(shard.timeline()); });
   }
   if (caller.shard && caller.shard->timeline().fence_due()) {
@@ -130,10 +130,13 @@ Result<Address> Allocations::Serve(const Caller& caller, Pool& pool, const Reque
 Result<Address> Allocations::ServeMiss(Pool& pool, const Requester& requester,
                                        const Request& request, FailedRequest& failure) {
   TARN_RETURN_IF_ERROR(state_.fences.PollEarly(pool.device()).status());
+  if (requester.stream && pool.waits_on_device()) {
+    TARN_RETURN_IF_ERROR(TakeAllIfLarge(state_, pool, requester));
+  }
   Shortage shortage;
   Result<Address> block = pool.Serve(requester, request, Effort::kBounded, shortage);
   return !block.ok() || *block ? std::move(block)
-                               : shortages_.Serve(pool, requester, request, shortage.room, failure);
+                               : shortages_.Serve(pool, requester, request, failure);
 }
 
 Result<Address> Allocations::ServeInCapture(const Caller& caller, Pool& pool,

@@ -30,6 +30,7 @@ Result<Caller> Callers::OnStream(StreamHandle stream) {
   if (!state.capturing) caller.shard = state_.shards.Pin(state.id);
   if (caller.shard != nullptr) {
     caller.context = caller.shard->context();
+    caller.shard->handle().store(stream, std::memory_order_relaxed);
     return caller;
   }
 
@@ -46,6 +47,7 @@ Result<Caller> Callers::OnStream(StreamHandle stream) {
     caller.frontier = std::move(capture.frontier);
   } else {
     caller.shard = state_.shards.PinOrAdd(state.id, caller.context);
+    caller.shard->handle().store(stream, std::memory_order_relaxed);
   }
   return caller;
 }

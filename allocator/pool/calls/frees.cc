@@ -168,7 +168,10 @@ Frees::Freed Frees::ToOwner(Address address, Reuse reuse) {
     return std::optional(info);
   }
   const Epoch epoch = owner->timeline().Close().epoch;
-  if (reuse == Reuse::kAfterNextAllocation) {
+  // Streams may still use a kept cache's view for an earlier block, whatever this one's rule is.
+  const auto is_kept = [&](Cache& cache) { return cache.IsKept(owner->timeline()); };
+  if (reuse == Reuse::kAfterNextAllocation &&
+      (taken->block.view == nullptr || !owner->WithCache(pool->traits(), is_kept))) {
     const auto drop = [=, view = taken->block.view](std::vector<Extent>& extents) {
       owner->WithCache(pool->traits(),
                        [&](Cache& cache) { cache.Drop(std::exchange(extents, {}), view, epoch); });

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "allocator/base/size_text.h"
+#include "allocator/pool/calls/device_waits.h"
 #include "allocator/pool/calls/wait.h"
 
 namespace tarn {
@@ -70,58 +71,15 @@ void ExplainLongWait(const FailedRequest& request, Bytes coming) {
 
 }  // namespace
 
-Result<Address> Shortages::Serve(Pool& pool, const Requester& requester, const Request& request,
-                                 Bytes room, FailedRequest& failure) {
-  if (requester.stream && pool.waits_on_device()) {
-    Result<Address> block = WaitOnDevice(pool, requester, request, room);
-    if (!block.ok() || *block) return block;
-  }
-  return WaitOnHost(pool, requester, request, failure);
-}
-
-// The stream waits for other streams' fences, the oldest first, and takes what they had freed by
-// then. If that makes no block, it waits for all the queued work and takes the rest. No lock is
-// held while a wait is queued, since that blocks if the stream's queue is full.
-Result<Address> Shortages::WaitOnDevice(Pool& pool, const Requester& requester,
-                                        const Request& request, Bytes room) {
-  using enum PoolCaches::Awaited;
-  constexpr std::string_view kDoing = "queueing a wait for freed memory";
-  if (pool.caches().Count().allocated + request.span > pool.reserved() + room) return Address();
-  const std::vector<PinnedShard> givers = pool.caches().Givers(requester.shard);
-  const auto give = [&](Shard& giver, Epoch epoch, PoolCaches::Awaited awaited) {
-    pool.PassBytes(
-        [&](PoolCaches& caches) { caches.GiveAwaited(requester.shard, giver, epoch, awaited); });
-  };
-  for (const PinnedShard& giver : givers) {
-    Epoch awaited{};
-    TARN_RETURN_IF_ERROR(
-        state_.driver.Check(giver->timeline().QueueWaitOn(*requester.stream, awaited), kDoing));
-    give(*giver, awaited, kOneStream);
-    if (const Address block = pool.caches().Take(requester.shard, request)) return block;
-  }
-
-  std::vector<Epoch> closed;
-  closed.reserve(givers.size());
-  for (const PinnedShard& giver : givers)
-    closed.push_back(giver->timeline().TicketFor(giver->timeline().open()).epoch);
-  {
-    const std::optional<Graphs::Permit> permit = state_.graphs.TryPermit(pool.users());
-    if (!permit || givers.empty()) return Address();
-    TARN_RETURN_IF_ERROR(
-        state_.driver.Check(state_.contexts.QueueWaitOn(*requester.stream, pool.users()), kDoing));
-  }
-  for (size_t i = 0; i < givers.size(); ++i) give(*givers[i], closed[i], kEveryStream);
-  return Address();
-}
-
 // Each round searches the pool, releases other pools' idle pages, and then does as the policy says.
-Result<Address> Shortages::WaitOnHost(Pool& pool, const Requester& requester, Request request,
-                                      FailedRequest& failure) {
+Result<Address> Shortages::Serve(Pool& pool, const Requester& requester, Request request,
+                                 FailedRequest& failure) {
   using enum ShortagePlan::Step;
   Shard& shard = requester.shard;
   Wait wait(state_, pool, shard);
   IdleWatch devices;
   Rounds rounds;
+  bool may_wait_on_device = requester.stream && pool.waits_on_device();
   bool has_fenced = false;
   bool has_released = false;
   bool has_explained = false;
@@ -134,6 +92,11 @@ Result<Address> Shortages::WaitOnHost(Pool& pool, const Requester& requester, Re
     Result<Address> block = pool.Serve(requester, request, Effort::kFull, facts.shortage);
     if (block.ok() && *block && wait.has_paused()) pool.CountHostWait();
     if (!block.ok() || *block) return block;
+
+    if (std::exchange(may_wait_on_device, false)) {
+      TARN_RETURN_IF_ERROR(WaitOnDevice(state_, pool, requester, request, facts.shortage));
+      continue;
+    }
 
     // The requester's own frees may be what other pools, or other waiting threads, lack.
     if (requester.stream && (!std::exchange(has_fenced, true) || shard.timeline().fence_due())) {

@@ -13,15 +13,11 @@ class Shortages {
  public:
   Shortages(SharedState& shared, Trims& trims) : state_(shared), trims_(trims) {}
 
-  // The pool could grow by `room`. A null address comes with its causes in `failure`.
-  Result<Address> Serve(Pool& pool, const Requester& requester, const Request& request, Bytes room,
+  // A null address comes with its causes in `failure`.
+  Result<Address> Serve(Pool& pool, const Requester& requester, Request request,
                         FailedRequest& failure);
 
  private:
-  Result<Address> WaitOnDevice(Pool& pool, const Requester& requester, const Request& request,
-                               Bytes room);
-  Result<Address> WaitOnHost(Pool& pool, const Requester& requester, Request request,
-                             FailedRequest& failure);
   // Adds the devices that use those pools to `users`.
   Result<Releases> ReleaseIdlePages(Pool& pool, Bytes wanted, const Shortage& shortage,
                                     bool devices_were_idle, DeviceSet& users);

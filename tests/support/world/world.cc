@@ -166,8 +166,11 @@ void World::Drop(Range block) {
   Log("drop", block, kHost);
   TakeBack(block);
   const LiveBlock dropped = Guarded([&] {
-    const std::optional<LiveBlock> plain = allocator_->DropIfPlain(block.start);
-    return plain ? *plain : allocator_->Drop(block.start).value_or(LiveBlock());
+    const Word mark{block.size.count()};
+    EXPECT_FALSE(allocator_->DropIfPlain(block.start, Word{~block.size.count()}));
+    EXPECT_FALSE(allocator_->Drop(block.start, Word{~block.size.count()}));
+    const std::optional<LiveBlock> plain = allocator_->DropIfPlain(block.start, mark);
+    return plain ? *plain : allocator_->Drop(block.start, mark).value_or(LiveBlock());
   });
   EXPECT_EQ(dropped.bytes, block);
   EXPECT_EQ(dropped.word, Word{block.size.count()});

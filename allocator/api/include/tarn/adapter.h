@@ -40,8 +40,9 @@ TARN_API void* tarnBlockTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream 
  * for the device, need no current context, and still work after `main`. */
 
 /* As dropping a tensor into PyTorch's own pool. It is tarnFreeToOwner, except that other streams
- * may also have the block once its stream has allocated again and finished the work before that. */
-TARN_API int tarnBlockDrop(void* ptr, tarnBlock* block);
+ * may also have the block once its stream has allocated again and finished the work before that.
+ * It takes only a block whose word has a bit of `mark`, which tells it from other adapters'. */
+TARN_API int tarnBlockDrop(void* ptr, uint64_t mark, tarnBlock* block);
 /* The live block that starts at `ptr`. */
 TARN_API int tarnBlockAt(const void* ptr, tarnBlock* block);
 /* The live block that holds `ptr`. */

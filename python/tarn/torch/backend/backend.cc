@@ -152,7 +152,8 @@ void Backend::PlaceInPrivatePool(Block& block) {
   if (ptr == nullptr || Fork::happened()) return;
   Backend& backend = *instance_;
   tarnBlock dropped;
-  if (backend.history_.is_watched() || IsReported() || tarnBlockDrop(ptr, &dropped) == 0) {
+  if (backend.history_.is_watched() || IsReported() ||
+      tarnBlockDrop(ptr, Block::kMark, &dropped) == 0) {
     return backend.FreeSlowly(ptr);
   }
   const Block block = Block::From(dropped);
@@ -186,7 +187,7 @@ void Backend::raw_delete(void* ptr) {
   }
   Report(ptr, -static_cast<int64_t>(block->size()), block->device);
   tarnBlock dropped;
-  (void)tarnBlockDrop(ptr, &dropped);
+  (void)tarnBlockDrop(ptr, Block::kMark, &dropped);
 } catch (const std::exception&) {
   return;  // CUDA has ended or failed for good, and the block is not reused.
 }
@@ -226,7 +227,11 @@ void Backend::recordStream(const c10::DataPtr& ptr, c10::cuda::CUDAStream stream
     const bool is_own = block->stream == stream.stream() && block->device == stream.device_index();
     if (is_own && !IsExternal(stream)) return;
     const OnDevice on(stream.device_index());
-    return Check(tarnRecordStream(ptr.get(), stream.stream()));
+    const cudaError_t code = tarnRecordStream(ptr.get(), stream.stream());
+    // A capture on a blocking stream bars the default one, which the per-thread stream follows.
+    return Check(code == cudaErrorStreamCaptureImplicit
+                     ? tarnRecordStream(ptr.get(), cudaStreamPerThread)
+                     : code);
   }
   TORCH_CHECK(private_pools_.Has(ptr.get()), "invalid device pointer: ", ptr.get());
   c10::DataPtr as_native(ptr.get(), ptr.get(), native_deleter_, ptr.device());
