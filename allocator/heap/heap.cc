@@ -61,23 +61,10 @@ Extent Heap::RemoveLive(Block* block) {
 }
 
 std::vector<Extent> Heap::RemoveCompleted(Epoch completed, size_t most) {
-  // Each block's parts from the top down, so that it goes on to stand for those still to come.
   std::vector<std::pair<Block*, Range>> parts;
   ForEachFree(kAlignment, [&](Block& block) {
-    Address top = block.end();
-    Address bottom = top - block.TailUpTo(completed);
-    const auto end_part = [&] {
-      if (bottom < top) parts.emplace_back(&block, Range{bottom, top - bottom});
-    };
-    while (ages_ != nullptr && block.size >= ages_->granule() && bottom > block.start) {
-      const Address next = std::max(block.start, ages_->GranuleStart(bottom - Bytes(1)));
-      if (ages_->LatestAt(next) > completed) {
-        end_part();
-        top = next;
-      }
-      bottom = next;
-    }
-    end_part();
+    const Bytes tail = block.TailUpTo(completed);
+    if (tail) parts.emplace_back(&block, Range{block.end() - tail, tail});
     return --most > 0;
   });
   std::vector<Extent> extents;
@@ -87,15 +74,6 @@ std::vector<Extent> Heap::RemoveCompleted(Epoch completed, size_t most) {
     extents.back().epoch = kSettled;
   }
   return extents;
-}
-
-void Heap::TrackAges(Bytes granule) {
-  ages_ = std::make_unique<AgeMap>(granule);
-  ForEachFree(kAlignment, [&](const Block& block) {
-    ages_->Stamp({block.start, block.size - block.cold}, block.epoch);
-    if (block.cold) ages_->Stamp({block.end() - block.cold, block.cold}, block.cold_epoch);
-    return true;
-  });
 }
 
 Block* Heap::NewUnlinked(Range range, Epoch epoch) {

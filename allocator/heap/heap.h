@@ -6,11 +6,9 @@
 #include <cstddef>
 #include <functional>
 #include <map>
-#include <memory>
 #include <utility>
 #include <vector>
 
-#include "allocator/heap/age_map.h"
 #include "allocator/heap/block.h"
 #include "allocator/heap/buckets.h"
 
@@ -21,7 +19,7 @@ namespace tarn {
 //
 // Invariants: the blocks of a run are contiguous; no two free blocks are neighbours; the free
 // blocks are exactly those in the buckets, and their sizes sum to free_bytes(); no free byte was
-// last used later than its block, or its granule in `ages_`, says.
+// last used later than its block says.
 class Heap {
  public:
   enum class Search : unsigned { kQuick = 4, kExhaustive = ~0U };
@@ -51,11 +49,6 @@ class Heap {
   // Takes out what was last used no later than `completed`, from the `most` largest free blocks.
   // The extents are settled.
   std::vector<Extent> RemoveCompleted(Epoch completed, size_t most);
-
-  // From now on RemoveCompleted also finds the completed granules inside a block that has been used
-  // since, and every free takes time in proportion to its granules.
-  void TrackAges(Bytes granule);
-  bool tracks_ages() const { return ages_ != nullptr; }
 
   // A record for a live block whose addresses are not the heap's.
   Block* NewUnlinked(Range range, Epoch epoch);
@@ -116,7 +109,6 @@ class Heap {
 
   Bytes free_bytes_;
   std::array<Address, kSizeClasses> frontiers_{};
-  std::unique_ptr<AgeMap> ages_;
   BlockSlab slab_;
   using Edges = std::map<std::pair<RegionId, Address>, Block*>;
   Edges edges_;
@@ -171,8 +163,6 @@ class Heap {
 }
 
 [[gnu::always_inline]] inline const Block& Heap::Free(Block* block, Epoch epoch) {
-  if (ages_ != nullptr) [[unlikely]]
-    ages_->Stamp(block->range(), epoch);
   free_bytes_ += block->size;
   block->state = Block::State::kFree;
   block->epoch = epoch;

@@ -34,7 +34,7 @@ void Contexts::Add(const Context& context) { EntryOf(context); }
 
 Result<ContextFence> Contexts::Fence(DeviceSet devices) {
   ContextFence fence;
-  fence.streams_ = CloseStreams(devices);
+  fence.streams_ = CloseStreams(devices, EmptyShards::kLeftIdle);
   TARN_TRY(tickets, Tickets(devices));
   fence.contexts_ = std::move(*tickets);
   return fence;
@@ -52,7 +52,7 @@ Result<std::vector<Ticket>> Contexts::Tickets(DeviceSet devices) {
 }
 
 Status Contexts::Synchronize(DeviceSet devices) {
-  std::vector<Ticket> tickets = CloseStreams(devices);
+  std::vector<Ticket> tickets = CloseStreams(devices, EmptyShards::kClosed);
   for (Entry& entry : entries_) {
     if (!IsIn(entry.timeline, devices)) continue;
     tickets.push_back(entry.timeline.Close());
@@ -173,12 +173,13 @@ Contexts::Entry& Contexts::EntryOf(const Context& context) {
 
 // A context is added before any shard of it, so whatever this closes, a later walk of the entries
 // covers.
-std::vector<Ticket> Contexts::CloseStreams(DeviceSet devices) {
+std::vector<Ticket> Contexts::CloseStreams(DeviceSet devices, EmptyShards empty) {
   std::vector<Ticket> tickets;
   for (Shard& shard : shards_.all()) {
     if (!IsIn(shard.timeline(), devices)) continue;
     // An empty shard has nothing in its open epoch, and has to be idle to go to another stream.
-    const bool is_empty = !shard.AnyCache([](const Cache& cache) { return !cache.empty(); });
+    const bool is_empty = empty == EmptyShards::kLeftIdle &&
+                          !shard.AnyCache([](const Cache& cache) { return !cache.empty(); });
     // In this order, a graph that takes the shard meanwhile stamps only later epochs.
     const Ticket ticket = is_empty ? shard.timeline().LastClosed() : shard.timeline().Close();
     if (!shard.timeline().held()) tickets.push_back(ticket);

@@ -85,7 +85,9 @@ class Contexts {
   Entry* Find(const Context& context);
   Entry& EntryOf(const Context& context);
   Result<StreamHandle> OwnStream(Entry& entry, std::atomic<StreamHandle>& slot);
-  std::vector<Ticket> CloseStreams(DeviceSet devices);
+  // Finding which are empty takes every shard's lock.
+  enum class EmptyShards : uint8_t { kClosed, kLeftIdle };
+  std::vector<Ticket> CloseStreams(DeviceSet devices, EmptyShards empty);
 
   Driver& driver_;
   ShardTable& shards_;

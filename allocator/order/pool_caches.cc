@@ -7,12 +7,6 @@
 namespace tarn {
 namespace {
 
-void TrackAgesIfLarge(Cache& cache) {
-  if (cache.held() >= kTuning.least_cache_with_ages && !cache.heap().tracks_ages()) {
-    cache.heap().TrackAges(kTuning.age_granule);
-  }
-}
-
 Bytes UnfencedBytes(Cache& cache, const Timeline& timeline, size_t most_blocks) {
   const Epoch fenced = cache.SoonPassable(timeline);
   Bytes unfenced;
@@ -57,7 +51,6 @@ bool PoolCaches::Prepare(Shard& requester, Bytes reserved) {
     // A stream that joins others fences before it is asked to: it may be gone by then.
     if (is_new && streams > 1) own.gate().Open();
     own.gate().SetBound(UnfencedBound(reserved, streams));
-    if (&requester != &settled_ && streams > 1) TrackAgesIfLarge(own);
     return is_new;
   });
 }
@@ -124,7 +117,6 @@ Code PoolCaches::CollectFrom(Shard& shard, bool for_request, Effort effort, Byte
   shard.IfCache(traits_, [&](Cache& cache) {
     extents = cache.heap().RemoveCompleted(cache.Passable(timeline), BlocksFor(effort));
     if (!for_request) return;
-    TrackAgesIfLarge(cache);
     const Bytes unfenced = AskToFence(cache, timeline, effort, bound);
     if (timeline.held() || cache.IsKept(timeline)) return;
     left.unfinished += cache.heap().free_bytes();

@@ -52,7 +52,7 @@ struct Tuning {
   uint64_t least_saving_divisor = 200;
   // While there is room, moves are paid for with credit, which pages and allocations earn.
   uint64_t moves_per_new_page = 8;
-  uint64_t allocations_per_move = 1000;
+  uint64_t allocations_per_move = 500;
   uint64_t most_move_credit = 4096;
   // Each is tried on a miss, at about 20 ns.
   size_t most_views = 128;
@@ -71,9 +71,6 @@ struct Tuning {
   uint64_t kept_divisor = 2;
   uint32_t looks_until_active = 8;
   uint32_t looks_until_silent = 64;
-  // A large cache records the last use of each such stretch of addresses, in a map of 32 KiB.
-  Bytes age_granule = MiB(8);
-  Bytes least_cache_with_ages = MiB(64);
   // The pool is contended while this part of it waits for other streams' work. If the device is the
   // cause, and not a missing fence, that holds for several collections: the first stream to start
   // after a pause would otherwise touch all that is settled, just before the others need it.

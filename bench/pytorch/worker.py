@@ -101,13 +101,14 @@ class Worker:
             return time.perf_counter() - start
 
     def serve(self, seed: int, limit: float) -> dict[str, float] | None:
-        """Times two steps in `limit` bytes, after one from an empty cache. None if it ran out."""
+        """Times two steps in `limit` bytes, after three from an empty cache. None if it fails."""
         torch.cuda.set_per_process_memory_fraction(min(1.0, limit / torch.cuda.mem_get_info()[1]))
         self._start_afresh()
         try:
-            self.run(3 * seed)
+            for warm_up in range(3):
+                self.run(5 * seed + warm_up)
             before = self.counters()
-            seconds = self.run(3 * seed + 1) + self.run(3 * seed + 2)
+            seconds = self.run(5 * seed + 3) + self.run(5 * seed + 4)
         except torch.OutOfMemoryError:
             return None
         counts = {name: (count - before[name]) / 2 for name, count in self.counters().items()}

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "tarn/adapter.h"
 #include "tarn/tarn.h"
 
 #if __STDC_VERSION__ != 199901L

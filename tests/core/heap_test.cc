@@ -91,7 +91,6 @@ TEST_P(HeapModel, NeverUnderstatesALastUseNorMissesAFit) {
   std::vector<Address> live;
   std::vector<Range> outside = {{kBase, kAlignment * cells_.size()}};
   for (uint64_t step = 1; step < 1500 && !HasFailure(); ++step) {
-    if (step == 500) heap.TrackAges(KiB(4));
     const Epoch now{step};
     const unsigned choice = random() % 10;
     if (choice < 4) {
@@ -162,22 +161,6 @@ TEST(BlockTable, EqualBlocksSideBySideMakeNoLongCluster) {
       EXPECT_LT(length, 16) << size.count();
     });
   }
-}
-
-TEST(HeapAges, CompletedGranulesAreFoundBetweenLaterUses) {
-  Heap heap;
-  heap.TrackAges(MiB(1));
-  heap.Add({{kBase, MiB(8)}});
-  std::vector<Block*> blocks;
-  while (blocks.size() < 4) blocks.push_back(Take(heap, MiB(2)));
-  for (const auto& [index, epoch] : {std::pair{0, 1U}, {2, 2U}, {1, 3U}, {3, 3U}}) {
-    heap.Free(blocks[index], Epoch{epoch});
-  }
-  const std::vector<Extent> taken = heap.RemoveCompleted(Epoch{2}, 1);
-  ASSERT_EQ(taken.size(), 2U);
-  EXPECT_EQ(taken[0].range, (Range{kBase + MiB(4), MiB(2)}));
-  EXPECT_EQ(taken[1].range, (Range{kBase, MiB(2)}));
-  heap.CheckInvariants();
 }
 
 }  // namespace
