@@ -142,22 +142,24 @@ void PoolCaches::PassSettled(Shard& from, Shard& to, Effort effort) {
   if (!extents.empty()) to.Adopt(traits_, extents, kSettled);
 }
 
-void PoolCaches::MoveToPending(const Shard& requester, Contexts& contexts) {
+void PoolCaches::MoveToPending(const Shard& requester, Contexts& contexts, bool with_dropped) {
   for (Shard& shard : shards_.all()) {
     const bool is_settled = shard.timeline().stream() == kNoStream;
     if (&shard == &requester || is_settled || shard.timeline().held()) continue;
-    PendingQueue::Entry entry{.home = &settled_};
-    Timeline* const whole_context = &contexts.TimelineOf(shard.context());
+    Timeline& whole_context = contexts.TimelineOf(shard.context());
+    PendingQueue::Entry free{.home = &settled_};
+    PendingQueue::Entry dropped{.home = &settled_};
+    // Tickets are made under the lock, so that they are later than every free that they stand for.
     shard.IfCache(traits_, [&](Cache& cache) {
-      const bool needs_context_fence = cache.dropped() || cache.IsKept(shard.timeline());
-      TakeFreeBlocks(cache, shard.timeline(), entry);
-      if (!needs_context_fence) return;
-      // Under the lock, so that the ticket is later than every free that it stands for.
-      entry.tickets.push_back(whole_context->Close());
-      cache.RemoveDrops(kEveryEpoch, entry.tickets.back(), entry.extents);
+      if (cache.IsKept(shard.timeline())) free.tickets.push_back(whole_context.Close());
+      TakeFreeBlocks(cache, shard.timeline(), free);
+      if (!with_dropped || !cache.dropped()) return;
+      cache.RemoveDrops(kEveryEpoch, dropped.tickets.emplace_back(whole_context.Close()),
+                        dropped.extents);
     });
-    if (entry.extents.empty()) continue;
-    pending_.Push(std::move(entry));
+    for (PendingQueue::Entry* const entry : {&free, &dropped}) {
+      if (!entry->extents.empty()) pending_.Push(std::move(*entry));
+    }
   }
 }
 
@@ -187,14 +189,16 @@ std::vector<PinnedShard> PoolCaches::Givers(const Shard& requester) const {
   return givers;
 }
 
-Bytes PoolCaches::FencedBytes(Shard& giver) const {
-  Bytes fenced;
-  giver.IfCache(traits_, [&](Cache& cache) {
-    if (cache.IsKept(giver.timeline())) return;
-    fenced = cache.heap().free_bytes() -
-             UnfencedBytes(cache, giver.timeline(), BlocksFor(Effort::kFull));
+Backlog PoolCaches::BacklogIn(Shard& shard) const {
+  Backlog backlog;
+  shard.IfCache(traits_, [&](Cache& cache) {
+    const Bytes free = cache.cached();
+    const Bytes unfenced =
+        cache.dropped() + UnfencedBytes(cache, shard.timeline(), BlocksFor(Effort::kFull));
+    backlog = shard.timeline().held() ? Backlog{.graphs = free}
+                                      : Backlog{.fenced = free - unfenced, .unfenced = unfenced};
   });
-  return fenced;
+  return backlog;
 }
 
 CacheTotals PoolCaches::Count() const {
@@ -216,14 +220,7 @@ Backlog PoolCaches::BacklogOf(const Shard& excepted, Bytes pending_before) {
   backlog.fenced += Excess(pending_before, backlog.in_flight() + backlog.graphs);
   backlog.graphs += Bytes(parked_);
   for (Shard& shard : shards_.all()) {
-    if (&shard == &excepted) continue;
-    shard.IfCache(traits_, [&](Cache& cache) {
-      const Bytes free = cache.cached();
-      const Bytes unfenced =
-          cache.dropped() + UnfencedBytes(cache, shard.timeline(), BlocksFor(Effort::kFull));
-      backlog += shard.timeline().held() ? Backlog{.graphs = free}
-                                         : Backlog{.fenced = free - unfenced, .unfenced = unfenced};
-    });
+    if (&shard != &excepted) backlog += BacklogIn(shard);
   }
   return backlog;
 }

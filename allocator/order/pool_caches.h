@@ -71,8 +71,8 @@ class PoolCaches {
   // Takes back those that it has not used.
   void ReturnSettled(Shard& requester);
   // Moves the free blocks of every stream but the requester's to the pending queue, so that they
-  // cannot go on reusing them. Graphs keep theirs.
-  void MoveToPending(const Shard& requester, Contexts& contexts);
+  // cannot go on reusing them. Graphs keep theirs. Dropped ones then need a context-wide fence.
+  void MoveToPending(const Shard& requester, Contexts& contexts, bool with_dropped);
   // Hands the requester what `giver` freed up to the closed `epoch`. The requester's stream has
   // been made to wait for that epoch: on the giver's stream, or on every one.
   enum class Awaited : uint8_t { kOneStream, kEveryStream };
@@ -81,10 +81,8 @@ class PoolCaches {
   // The other streams of the requester's context that have free bytes, the longest unfenced first.
   std::vector<PinnedShard> Givers(const Shard& requester) const;
 
-  // The free bytes that a wait for the latest fence of `giver` would bring.
-  Bytes FencedBytes(Shard& giver) const;
-
   CacheTotals Count() const;
+  Backlog BacklogIn(Shard& shard) const;
   // The free bytes that are pending, or in any cache but `excepted`'s.
   Backlog BacklogOf(const Shard& excepted, Bytes pending_before = {});
 

@@ -87,7 +87,7 @@ inline DeviceWait PlanDeviceWait(Bytes span, const Shortage& shortage) {
 
 struct TakeAllFacts {
   Bytes need;  // What would bring the stream back to its peak.
-  Bytes own;   // Free.
+  Bytes own;   // Free, or settled.
   Bytes others;
   Bytes room;
 };

@@ -35,6 +35,7 @@ Result<Address> Misses::Serve(const Requester& requester, Request request, Effor
   const bool reuses = options_.backing != Backing::kSeparate;
   const bool are_few = caches_.shards().are_few();
   const Bytes pending_before = caches_.pending().bytes();
+  own([&](Cache& cache) { cache.FreeDropped(shard.timeline()); });  // Some may just have arrived.
 
   // 2. What other streams have finished with: as little as will do, if the stream is to be frugal.
   CountDemand(request.span);

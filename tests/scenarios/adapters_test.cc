@@ -64,6 +64,23 @@ TEST_P(Adapters, AShortageGetsABlockThatItsStreamKeepsDroppingAndTakingBack) {
   w.Allocate(MiB(800), kHost);
 }
 
+TEST_P(Adapters, ADroppedBlockDoesNotHoldItsStreamsFencedBytesBackFromACapture) {
+  World& w = Start({.capacity = GiB(1)}, {}, Duration::max());
+  const StreamHandle busy = NewStream();
+  const StreamHandle capturing = NewStream();
+  const Range small = w.Allocate(Bytes(1), busy);
+  w.Hold(busy);
+  w.Cycle(MiB(800), busy);
+  TARN_EXPECT_OK(w.allocator().FenceStream(busy));
+  w.Drop(small);
+  w.sim().calls().OnWait([&] {
+    if (w.sim().Now() > std::chrono::milliseconds(300)) w.sim().GoAll();
+  });
+  w.BeginCapture(capturing);
+  w.Cycle(MiB(800), capturing);
+  w.EndCapture(capturing);
+}
+
 TEST_P(Adapters, ABlockKnowsItsStreamEvenIfThatOnlyEverHitsItsCache) {
   World& w = Start();
   const StreamHandle s = NewStream();

@@ -10,6 +10,15 @@ using enum PoolCaches::Awaited;
 
 constexpr std::string_view kQueueingWait = "queueing a wait for freed memory";
 
+// Of all the free bytes, only these can be had behind a wait.
+Backlog BacklogOfGivers(Pool& pool, const Requester& requester) {
+  Backlog backlog;
+  for (const PinnedShard& giver : pool.caches().Givers(requester.shard)) {
+    backlog += pool.caches().BacklogIn(*giver);
+  }
+  return backlog;
+}
+
 Status WaitForEveryStream(SharedState& state, Pool& pool, const Requester& requester) {
   const std::vector<PinnedShard> givers = pool.caches().Givers(requester.shard);
   std::vector<Epoch> closed;
@@ -38,7 +47,8 @@ Status WaitForOldestFences(Driver& driver, Pool& pool, const Requester& requeste
     return own.Find(request, Heap::Search::kExhaustive) != nullptr;
   };
   for (const PinnedShard& giver : pool.caches().Givers(requester.shard)) {
-    if (pool.caches().FencedBytes(*giver) < request.span / kTuning.least_awaited_divisor) continue;
+    if (pool.caches().BacklogIn(*giver).fenced < request.span / kTuning.least_awaited_divisor)
+      continue;
     Epoch awaited{};
     TARN_RETURN_IF_ERROR(
         driver.Check(giver->timeline().QueueWaitOn(*requester.stream, awaited), kQueueingWait));
@@ -59,7 +69,8 @@ Status TakeAllIfLarge(SharedState& state, Pool& pool, const Requester& requester
     facts.own = own.cached();
   });
   if (facts.need <= facts.own || !state.shards.are_few()) return {};
-  facts.others = Excess(pool.caches().Count().cached, facts.own);
+  facts.own += pool.caches().BacklogIn(pool.settled()).fenced;
+  facts.others = BacklogOfGivers(pool, requester).in_flight();
   if (!TakesAll(facts)) return {};  // The room can only tell against it, and is slow to read.
   TARN_TRY(room, pool.Room(requester.context));
   facts.room = *room;
@@ -67,7 +78,8 @@ Status TakeAllIfLarge(SharedState& state, Pool& pool, const Requester& requester
 }
 
 Status WaitOnDevice(SharedState& state, Pool& pool, const Requester& requester,
-                    const Request& request, const Shortage& shortage) {
+                    const Request& request, Shortage shortage) {
+  shortage.backlog = BacklogOfGivers(pool, requester);
   const DeviceWait wait = PlanDeviceWait(request.span, shortage);
   return wait == DeviceWait::kOldestFences
              ? WaitForOldestFences(state.driver, pool, requester, request)

@@ -14,7 +14,7 @@ Status TakeAllIfLarge(SharedState& state, Pool& pool, const Requester& requester
 
 // Comes after a full search has failed. The requester's cache may then serve the request.
 Status WaitOnDevice(SharedState& state, Pool& pool, const Requester& requester,
-                    const Request& request, const Shortage& shortage);
+                    const Request& request, Shortage shortage);
 
 }  // namespace tarn
 

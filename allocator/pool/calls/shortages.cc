@@ -131,7 +131,9 @@ Result<Address> Shortages::Serve(Pool& pool, const Requester& requester, Request
     }
     TARN_RETURN_IF_ERROR(wait.Pause().status());
     if (plan.stops_reuse) {
-      pool.PassBytes([&](PoolCaches& caches) { caches.MoveToPending(shard, state_.contexts); });
+      pool.PassBytes([&](PoolCaches& caches) {
+        caches.MoveToPending(shard, state_.contexts, facts.can_fence);
+      });
       TARN_RETURN_IF_ERROR(rounds.Poll(state_, users));
     }
     if (plan.fences_contexts) {
