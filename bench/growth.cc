@@ -53,6 +53,12 @@ class Program {
     for (size_t i = 0; i < count / 2; ++i) Allocate(MiB(8), stream);
   }
 
+  // The same with no room to grow, so that each of those requests moves pages.
+  void HolesAtTheLimit(size_t count) {
+    TARN_CHECK(allocator_.SetLimit(nullptr, MiB(8) * count).ok());
+    Holes(count);
+  }
+
   // Every graph is kept, with its temporary and its output.
   void Graphs(size_t count) {
     const StreamHandle stream = NewStream();
@@ -112,7 +118,9 @@ bool Run() {
   fmt::print("|---|--:|--:|--:|--:|\n");
   for (const auto& [name, work] :
        {std::pair("Requests", &Program::Requests), std::pair("Streams", &Program::Streams),
-        std::pair("Holes", &Program::Holes), std::pair("Graphs", &Program::Graphs)}) {
+        std::pair("Holes", &Program::Holes),
+        std::pair("Holes at the limit", &Program::HolesAtTheLimit),
+        std::pair("Graphs", &Program::Graphs)}) {
     const Cost few = Measure(work, 1'000);
     const Cost many = Measure(work, 10'000);
     const double ratio = many.seconds / few.seconds;

@@ -10,13 +10,16 @@
 namespace tarn {
 
 struct ViewUse {
-  // The block's free calls this before it gives the block's pieces back.
+  // The block's free calls this, on any thread, before it gives the block's pieces back.
   void Vacate(Ticket last) {
     last_use = last;
-    occupied.store(false, std::memory_order_release);
+    next_vacated = vacated->load();
+    while (!vacated->compare_exchange_weak(next_vacated, this)) {
+    }
   }
 
-  std::atomic<bool> occupied{false};
+  std::atomic<ViewUse*>* vacated = nullptr;  // The top of a stack that its owner empties.
+  ViewUse* next_vacated = nullptr;
   std::optional<Ticket> last_use;  // While vacant: once it is done, the view may be unmapped.
 };
 

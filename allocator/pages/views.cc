@@ -29,7 +29,6 @@ std::vector<Range> Prefix(const std::vector<Range>& pieces, Bytes size) {
 
 // Asks for the fence that would make it so.
 bool IsOutOfUse(const View& view) {
-  if (view.occupied.load(std::memory_order_acquire)) return false;
   if (!view.last_use) return true;
   Timeline& timeline = *view.last_use->timeline;
   timeline.RequestFence(view.last_use->epoch);
@@ -39,16 +38,18 @@ bool IsOutOfUse(const View& view) {
 }  // namespace
 
 Views::~Views() {
-  for (View& view : views_) (void)Shorten(view, Bytes());
+  vacant_.splice(vacant_.end(), occupied_);
+  for (View& view : vacant_) (void)Shorten(view, Bytes());
 }
 
 std::optional<Views::Match> Views::Occupy(const LargeBlocks& free, Bytes size) {
-  for (View& view : views_) {
+  CollectVacated();
+  for (View& view : vacant_) {
     if (view.lead + size > view.mapped.size ||
         !VisitPrefix(view.pieces, size, [&](Range part) { return free.Covers(part); })) {
       continue;
     }
-    TARN_CHECK(!view.occupied.exchange(true, std::memory_order_acquire));
+    occupied_.splice(occupied_.end(), vacant_, view.place);
     view.last_match = ++matches_;
     return Match{&view, Prefix(view.pieces, size)};
   }
@@ -56,13 +57,12 @@ std::optional<Views::Match> Views::Occupy(const LargeBlocks& free, Bytes size) {
 }
 
 bool Views::MakeRoom() {
-  if (views_.size() >= kTuning.most_views) DropOldest();
-  return std::ranges::count(views_, false, [](const View& view) { return view.occupied.load(); }) <
-         static_cast<std::ptrdiff_t>(2 * kTuning.most_views);
+  DropOldest();
+  return vacant_.size() < 2 * kTuning.most_views;
 }
 
 Status Views::Add(const Move& move) {
-  if (views_.size() >= kTuning.most_views) DropOldest();
+  DropOldest();
   const PageTable& table = store_.table();
   std::vector<Page> pages;
   Bytes reserved;  // By tied pages, so that a limit changes no later address.
@@ -72,53 +72,76 @@ Status Views::Add(const Move& move) {
     reserved += table.PageAt(piece.end() - Bytes(1)).end() - table.PageAt(piece.start).start;
   }
   TARN_TRY(mapped, store_.MapAgain(pages, reserved));
-  View& view = views_.emplace_back();
+  View& view = vacant_.emplace_back();
+  view.place = std::prev(vacant_.end());
+  view.vacated = &vacated_;
   view.addresses = {mapped->start, reserved};
   view.mapped = *mapped;
   view.lead = move.pieces.front().start - pages.front().home.start;
   view.pieces = move.pieces;
-  view.last_match = ++matches_;
+  view.number = view.last_match = ++matches_;
   return {};
 }
 
 // Blocks use a prefix of a view. So any block or queued work that reaches `page` or beyond it has
 // bytes in `page`, and there is none.
 Status Views::Forget(const Page& page) {
-  for (auto view = views_.begin(); view != views_.end();) {
-    Bytes before;
-    for (const Range& piece : view->pieces) {
-      if (piece.Overlaps(page.home)) {
-        before += std::max(piece.start, page.home.start) - piece.start;
-        TARN_RETURN_IF_ERROR(Shorten(*view, before));
-        break;
+  CollectVacated();
+  for (std::list<View>* const views : {&occupied_, &vacant_}) {
+    for (auto view = views->begin(); view != views->end();) {
+      Bytes before;
+      for (const Range& piece : view->pieces) {
+        if (piece.Overlaps(page.home)) {
+          before += std::max(piece.start, page.home.start) - piece.start;
+          TARN_RETURN_IF_ERROR(Shorten(*view, before));
+          break;
+        }
+        before += piece.size;
       }
-      before += piece.size;
+      view = view->pieces.empty() ? views->erase(view) : std::next(view);
     }
-    view = view->pieces.empty() ? views_.erase(view) : std::next(view);
   }
   return {};
 }
 
 Status Views::GrantAccess(DeviceId device) {
-  for (const View& view : views_) TARN_RETURN_IF_ERROR(store_.GrantAccess(view.mapped, device));
+  for (const std::list<View>* const views : {&occupied_, &vacant_}) {
+    for (const View& view : *views) TARN_RETURN_IF_ERROR(store_.GrantAccess(view.mapped, device));
+  }
   return {};
 }
 
 bool Views::Contains(Address address) const {
-  return std::ranges::any_of(views_,
-                             [&](const View& view) { return view.addresses.Contains(address); });
+  const auto contains = [&](const View& view) { return view.addresses.Contains(address); };
+  return std::ranges::any_of(occupied_, contains) || std::ranges::any_of(vacant_, contains);
 }
 
+void Views::CollectVacated() {
+  if (vacated_.load() == nullptr) return;
+  std::list<View> collected;
+  for (ViewUse* use = vacated_.exchange(nullptr); use != nullptr; use = use->next_vacated) {
+    collected.splice(collected.end(), occupied_, static_cast<View*>(use)->place);
+  }
+  const auto is_older = [](const View& first, const View& second) {
+    return first.number < second.number;
+  };
+  collected.sort(is_older);
+  vacant_.merge(collected, is_older);
+}
+
+// If there are too many.
 void Views::DropOldest() {
+  CollectVacated();
+  if (vacant_.size() < kTuning.most_views) return;
   std::vector<View*> by_age;
-  for (View& view : views_) by_age.push_back(&view);
+  for (View& view : vacant_) by_age.push_back(&view);
   std::ranges::sort(by_age, {}, &View::last_match);
   by_age.resize(by_age.size() - kTuning.most_views + 1 + kTuning.most_views / 8);
   // One that is in use, or that the driver will not unmap, gets another turn next time.
   for (View* view : by_age) {
     if (IsOutOfUse(*view)) (void)Shorten(*view, Bytes());
   }
-  views_.remove_if([](const View& view) { return view.pieces.empty(); });
+  vacant_.remove_if([](const View& view) { return view.pieces.empty(); });
 }
 
 // Keeps the first `size` bytes of the pieces, which end with a page.

@@ -2,6 +2,7 @@
 #ifndef TARN_ALLOCATOR_PAGES_VIEWS_H_
 #define TARN_ALLOCATOR_PAGES_VIEWS_H_
 
+#include <atomic>
 #include <list>
 #include <optional>
 #include <vector>
@@ -26,7 +27,9 @@ struct View : ViewUse {
   Range mapped;  // A prefix of `addresses`.
   Bytes lead;    // The part of the first page that is before the first piece.
   std::vector<Range> pieces;
+  uint64_t number = 0;  // Rises with each new view.
   uint64_t last_match = 0;
+  std::list<View>::iterator place;
 };
 
 // Not thread-safe, apart from View::Vacate.
@@ -54,14 +57,17 @@ class Views {
 
   Status GrantAccess(DeviceId device);
   bool Contains(Address address) const;
-  bool empty() const { return views_.empty(); }
+  bool empty() const { return vacant_.empty() && occupied_.empty(); }
 
  private:
+  void CollectVacated();
   void DropOldest();
   Status Shorten(View& view, Bytes size);
 
   MappedStore& store_;
-  std::list<View> views_;
+  std::list<View> vacant_;                  // The oldest first.
+  std::list<View> occupied_;                // There may be thousands, which no miss visits.
+  std::atomic<ViewUse*> vacated_{nullptr};  // Of those.
   uint64_t matches_ = 0;
 };
 

@@ -22,7 +22,7 @@ SupplyPlan PlanSupply(const Request& request, const SupplyFacts& facts, const Pa
   if (!facts.may_move || growth.size <= std::min(slack, room)) return {.growth = growth};
 
   Move move =
-      PlanMove(table, MovableBlocks(own, request, facts.effort, facts.granularity), request.span);
+      PlanMove(table, MovableBlocks(own, request, facts.breadth, facts.granularity), request.span);
   const Bytes shortfall = RoundUp(move.shortfall, facts.granularity);
   const Bytes saving = Excess(growth.size, shortfall);
   uint64_t price = 0;
@@ -41,7 +41,7 @@ SupplyPlan PlanSupply(const Request& request, const SupplyFacts& facts, const Pa
 GatherPlan PlanGather(const Request& request, const SupplyFacts& facts, const PageTable& table,
                       Heap& own, Heap& settled) {
   const auto plan = [&](Heap& heap, Bytes size) {
-    return PlanMove(table, MovableBlocks(heap, request, facts.effort, facts.granularity), size);
+    return PlanMove(table, MovableBlocks(heap, request, facts.breadth, facts.granularity), size);
   };
   const Move move = plan(own, request.span);
   const std::optional<Extension> beside =

@@ -12,10 +12,11 @@ namespace tarn {
 
 struct SupplyFacts {
   Effort effort = Effort::kBounded;
-  Bytes held;       // By the requester's stream.
-  Bytes reserved;   // By the pool.
-  Bytes demand;     // The most that was allocated at any miss, with its request.
-  Bytes available;  // From the device.
+  Effort breadth = Effort::kBounded;  // Of the search for free pages.
+  Bytes held;                         // By the requester's stream.
+  Bytes reserved;                     // By the pool.
+  Bytes demand;                       // The most that was allocated at any miss, with its request.
+  Bytes available;                    // From the device.
   Bytes limit = Bytes::Max();
   Bytes room;  // The growth that both of those allow.
   Bytes granularity;
@@ -61,9 +62,9 @@ GatherPlan PlanGather(const Request& request, const SupplyFacts& facts, const Pa
 Bytes PageSizeFor(Bytes span, const SupplyFacts& facts, Bytes most);
 
 // The free blocks whose pages may make the block.
-inline LargeBlocks MovableBlocks(Heap& heap, const Request& request, Effort effort,
+inline LargeBlocks MovableBlocks(Heap& heap, const Request& request, Effort breadth,
                                  Bytes granularity) {
-  return {heap, granularity, request.largest_class(), BlocksFor(effort)};
+  return {heap, granularity, request.largest_class(), BlocksFor(breadth)};
 }
 
 // All the move credit that a pool has earned.

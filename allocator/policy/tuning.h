@@ -54,7 +54,7 @@ struct Tuning {
   uint64_t moves_per_new_page = 8;
   uint64_t allocations_per_move = 500;
   uint64_t most_move_credit = 4096;
-  // Each is tried on a miss, at about 20 ns.
+  // Of those that hold no block. Each is tried on a miss, at about 20 ns.
   size_t most_views = 128;
 
   // Passing memory between streams.

@@ -74,7 +74,7 @@ bool Misses::Gathers(Shard& shard, const Request& request, Effort effort) {
 Result<Address> Misses::Gather(const Requester& requester, const Request& request) {
   constexpr Effort kEffort = Effort::kBounded;
   Shard& shard = requester.shard;
-  if (const Address block = TakeFromOwn(shard, request, kEffort)) return block;
+  if (const Address block = TakeFromOwn(shard, request)) return block;
   TARN_TRY(facts, Facts(requester, request, kEffort));
   std::optional<Move> move;
   shard.WithCache(traits_, [&](Cache& own) {
@@ -90,12 +90,12 @@ Result<Address> Misses::Gather(const Requester& requester, const Request& reques
                    request.span);
     });
   });
-  const Address block = TakeFromOwn(shard, request, kEffort);
+  const Address block = TakeFromOwn(shard, request);
   if (block || !move || move->shortfall) return block;
   Status added = AddView(shard, *move);
   if (!added.ok() && added.code() != Code::kOutOfMemory) return added;
   moves_.Spend(move->pages);
-  return TakeFromOwn(shard, request, kEffort);
+  return TakeFromOwn(shard, request);
 }
 
 // Each round serves the request from the stream's free blocks, or else adds a view or pages. The
@@ -105,13 +105,15 @@ Result<Address> Misses::Supply(const Requester& requester, const Request& reques
   Shard& shard = requester.shard;
   const bool is_alone = options_.backing == Backing::kSeparate || traits_.never_splits;
   bool may_move = true;
+  Effort breadth = Effort::kBounded;  // Until the largest free blocks have proved too few.
   for (bool driver_refused = false;;) {
     if (options_.backing != Backing::kSeparate) {
-      if (const Address block = TakeFromOwn(shard, request, effort)) return block;
+      if (const Address block = TakeFromOwn(shard, request, effort, breadth)) return block;
     }
 
     TARN_TRY(facts, Facts(requester, request, effort));
     facts->may_move &= may_move;
+    facts->breadth = breadth;
     if (driver_refused) {
       facts->room = Bytes();
     } else {
@@ -132,7 +134,10 @@ Result<Address> Misses::Supply(const Requester& requester, const Request& reques
       continue;
     }
     shortage.usable_own = Excess(request.span, plan.growth.size);
-    if (plan.growth.size > facts->room) return Address();
+    if (plan.growth.size > facts->room) {
+      if (std::exchange(breadth, effort) == effort) return Address();
+      continue;
+    }
     TARN_TRY(extent, Grow(requester, request, plan.growth));
     const Bytes grown = extent->range.size;
     if (grown && is_alone) {
@@ -150,7 +155,7 @@ Result<Address> Misses::Supply(const Requester& requester, const Request& reques
   }
 }
 
-Address Misses::TakeFromOwn(Shard& shard, const Request& request, Effort effort) {
+Address Misses::TakeFromOwn(Shard& shard, const Request& request, Effort effort, Effort breadth) {
   Views* const views = pages_->views();
   return shard.WithCache(traits_, [&](Cache& own) {
     for (const Extent& frontier : std::views::values(frontiers_)) {
@@ -159,7 +164,7 @@ Address Misses::TakeFromOwn(Shard& shard, const Request& request, Effort effort)
     Address block = own.Allocate(request, Heap::Search::kExhaustive);
     if (!block && views != nullptr && !views->empty() &&
         IsWorthMoving(request.span, pages_->reserved(), effort)) {
-      LargeBlocks free = MovableBlocks(own.heap(), request, effort, pages_->granularity());
+      LargeBlocks free = MovableBlocks(own.heap(), request, breadth, pages_->granularity());
       if (std::optional<Views::Match> match = views->Occupy(free, request.span)) {
         block = own.AllocateInView(request, match->view->start(), *match->view,
                                    std::move(free).Remove(std::move(match->pieces)));

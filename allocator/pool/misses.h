@@ -46,7 +46,8 @@ class Misses {
   Result<Address> Gather(const Requester& requester, const Request& request);
   Result<Address> Supply(const Requester& requester, const Request& request, Effort effort,
                          Shortage& shortage);
-  Address TakeFromOwn(Shard& shard, const Request& request, Effort effort);
+  Address TakeFromOwn(Shard& shard, const Request& request, Effort effort = Effort::kBounded,
+                      Effort breadth = Effort::kBounded);
   Result<SupplyFacts> Facts(const Requester& requester, const Request& request, Effort effort);
   Status AddView(Shard& shard, const Move& move);
   Result<Extent> Grow(const Requester& requester, const Request& request, const GrowthPlan& plan);
