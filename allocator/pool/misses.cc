@@ -49,11 +49,12 @@ Result<Address> Misses::Serve(const Requester& requester, Request request, Effor
     if (const Address block = caches_.Take(shard, request)) return block;
   }
 
-  // 3. All of it, merged with the stream's own, unless the streams are many, and then a view or new
-  // pages. Before a failure it is always taken, so that what is left outside is only what waiting
-  // can bring.
+  // 3. All of it, merged with the stream's own, and then a view or new pages. Among many streams
+  // that pays only where pages may move. Before a failure it is always taken, so that what is left
+  // outside is only what waiting can bring.
   if (!is_frugal) own(std::mem_fn(&Cache::CountLargeTake));
-  if ((reuses && are_few) || effort == Effort::kFull) caches_.GiveSettled(shard, effort);
+  const bool merges = are_few || IsWorthMoving(request.span, pages_->reserved(), effort);
+  if ((reuses && merges) || effort == Effort::kFull) caches_.GiveSettled(shard, effort);
   if (effort == Effort::kFull) request.fit = std::max(request.fit, Fit::kAnySize);
   TARN_TRY(block, Supply(requester, request, effort, shortage));
   if (*block && is_frugal) caches_.ReturnSettled(shard);

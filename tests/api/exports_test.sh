@@ -12,11 +12,10 @@ fail() {
   exit 1
 }
 
-for name in $(cat "${@:3}" | grep -oP '^TARN_API [^(]*\K\btarn\w+(?=\()'); do
-  grep -qx "$name" <<<"$exported" || fail "$name is not exported."
-  declared=1
-done
-[[ -v declared ]] || fail "The headers declare no function."
+declared=$(grep -ohP '^TARN_API [^(]*\K\btarn\w+(?=\()' "${@:3}") || fail "Nothing is declared."
+if grep -vxF "$exported" <<<"$declared"; then
+  fail "These functions are declared, and are not exported."
+fi
 grep -q '^libc\.so' <<<"$needed" || fail "Could not read the libraries that $2 needs."
 if grep -v '^tarn[A-Z]' <<<"$exported"; then
   fail "These symbols are exported, and are not part of the API."

@@ -162,6 +162,20 @@ TEST_P(SmallBlocks, AStreamForEachRequestLeavesNothingBehindThoughItsResultOutli
   EXPECT_LE(w.sim().PeakUsed(), MiB(8));
 }
 
+TEST_P(SmallBlocks, OneOfManyStreamsGetsALargeBlockBackWithNoGrowth) {
+  World& w = Start();
+  for (int stream = 0; stream < 300; ++stream) w.Promise(NewStream());
+  const StreamHandle s = NewStream();
+  w.Hold(s);
+  w.Cycle(MiB(5), s);
+  const Range first = w.Allocate(MiB(5) + Bytes(4), s);
+  w.Allocate(MiB(5), s);
+  w.Free(first, s);
+  const Bytes reserved = w.Stats().reserved;
+  EXPECT_EQ(w.Allocate(first.size, s), first);
+  EXPECT_EQ(w.Stats().reserved, reserved);
+}
+
 TEST_P(SmallBlocks, AMissAsksAboutFewOfManyStreams) {
   World& w = Start();
   w.CheckEvery(1000);
