@@ -1,6 +1,7 @@
 // The C functions for options, pools, streams, graphs and errors.
 #include <fmt/format.h>
 
+#include <bit>
 #include <functional>
 
 #include "allocator/api/handles.h"
@@ -121,6 +122,26 @@ cudaError_t tarnPoolSetLimit(tarnPool_t pool, size_t limit) {
   return Call(__func__, [&](Allocator& allocator) {
     return allocator.SetLimit(Unwrap(pool), tarn::Bytes(limit));
   });
+}
+
+cudaError_t tarnPoolPause(tarnPool_t pool, tarnPauseMode mode) {
+  return Call(__func__, [&](Allocator& allocator) -> Status {
+    const auto number = std::bit_cast<int>(mode);  // A C program may pass any.
+    if (number != tarnPauseKeep && number != tarnPauseDrop) {
+      return {Code::kInvalidValue,
+              fmt::format("mode {} is not tarnPauseKeep or tarnPauseDrop", number)};
+    }
+    return allocator.Pause(Unwrap(pool), static_cast<tarn::PauseMode>(number));
+  });
+}
+
+cudaError_t tarnPoolResume(tarnPool_t pool) {
+  return Call(__func__, [&](Allocator& allocator) { return allocator.Resume(Unwrap(pool)); });
+}
+
+cudaError_t tarnPoolReleaseHostBuffers(tarnPool_t pool) {
+  return Call(__func__,
+              [&](Allocator& allocator) { return allocator.ReleaseHostBuffers(Unwrap(pool)); });
 }
 
 cudaError_t tarnPoolDestroy(tarnPool_t pool) {

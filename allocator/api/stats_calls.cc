@@ -57,6 +57,9 @@ tarnStats Export(const tarn::PoolStats& stats) {
       .waits = stats.calls.pages.waits,
       .wait_ns = Nanoseconds(stats.calls.pages.wait_time),
       .graph_bytes = stats.graphs.count(),
+      .paused_bytes = stats.paused.count(),
+      .host_copy_bytes = stats.host_copy.count(),
+      .host_buffer_bytes = stats.host_buffers.count(),
   };
 }
 

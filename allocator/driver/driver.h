@@ -8,9 +8,11 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "allocator/base/descriptor.h"
+#include "allocator/base/locks.h"
 #include "allocator/base/status.h"
 #include "allocator/base/units.h"
 
@@ -120,6 +122,8 @@ class Driver {
   // `stream`, and wait for that stream.
   virtual Code Read(Range from, void* to, StreamHandle stream) = 0;
   virtual Code Write(const void* from, Range to, StreamHandle stream) = 0;
+  // Queues a copy between device memory and a host buffer, on a stream from CreateStreamIn.
+  virtual Code QueueCopy(Range from, Address to, StreamHandle stream) = 0;
 
   // Captures. StreamContext and Fill, which adds a node, also work on a capturing stream,
   // but give kCaptureInvalidated once its capture has been invalidated.
@@ -183,6 +187,16 @@ class Driver {
   // Context-wide. Also takes cudaMallocHost's memory, and gives kInvalidValue for anything else.
   virtual Code FreeHost(Address start) = 0;
 
+  // Host buffers. They are far quicker to make than pinned memory, and serve only QueueCopy. They
+  // and their contents outlive `context`, though copies are then slower.
+
+  // What the process could still take before the host, or its container, runs out.
+  virtual Bytes HostAvailable() = 0;
+  // `size` is a multiple of 2 MiB.
+  virtual Code AllocateHostBuffer(const Context& context, Bytes size, Address& start) = 0;
+  // Context-wide. No queued copy uses the buffer.
+  virtual Code FreeHostBuffer(const Context& context, Range buffer) = 0;
+
   // Other devices and processes.
 
   // kOk if `device` can reach the memory of `owner`, and otherwise kNoPeerAccess.
@@ -213,10 +227,26 @@ class Driver {
     return Failure(code, doing);
   }
 
+  // From now on Check adds `hint`, a likely cause, to every kIllegalAddress.
+  void SetFaultHint(std::string hint) {
+    const Guard guard(hint_mutex_);
+    fault_hint_ = std::move(hint);
+  }
+  bool has_fault_hint() {
+    const Guard guard(hint_mutex_);
+    return !fault_hint_.empty();
+  }
+
  private:
   [[gnu::cold, gnu::noinline]] Status Failure(Code code, std::string_view doing) {
-    return {code, std::string(doing) + ": " + Describe(code)};
+    std::string message = std::string(doing) + ": " + Describe(code);
+    const Guard guard(hint_mutex_);
+    if (code == Code::kIllegalAddress && !fault_hint_.empty()) message += "; " + fault_hint_;
+    return {code, std::move(message)};
   }
+
+  Mutex hint_mutex_;
+  std::string fault_hint_ TARN_GUARDED_BY(hint_mutex_);
 };
 
 }  // namespace tarn

@@ -44,6 +44,11 @@ void PageTable::UntieAll() {
   for (auto& [start, page] : pages_) page.is_tied = false;
 }
 
+void PageTable::Join(Range range) {
+  pages_.at(range.start).home = range;
+  pages_.erase(pages_.upper_bound(range.start), pages_.lower_bound(range.end()));
+}
+
 Range PageTable::PageAt(Address address) const {
   auto next = pages_.upper_bound(address);
   auto first = std::prev(next);

@@ -15,7 +15,7 @@ namespace tarn {
 struct Page {
   Range home;
   RegionId region{};
-  uint64_t handle = 0;
+  uint64_t handle = 0;  // Of a mapped page. Zero while it is paused, and so is nowhere.
   // Plans treat it and the page before it as one. A pool makes smaller pages under a limit, yet has
   // to decide as it would without one until the limit is reached.
   bool is_tied = false;
@@ -34,6 +34,9 @@ class PageTable {
   void Insert(const Page& page);
   void Erase(Address home);
   void UntieAll();
+  void SetHandle(Address home, uint64_t handle) { pages_.at(home).handle = handle; }
+  // Makes one page of those that tile `range`, which are paused and untied.
+  void Join(Range range);
 
   // These two count tied pages as one.
   // The page that holds `address`, which has one.

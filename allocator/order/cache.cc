@@ -136,6 +136,29 @@ void Cache::AddUse(LiveEntry& entry, const Use& use) {
   uses.push_back(use);
 }
 
+void Cache::MarkExported(LiveEntry& entry) {
+  annotations_[entry.start].is_exported = true;
+  entry.annotated = true;
+}
+
+std::optional<Range> Cache::AnyExported() {
+  for (const auto& [start, annotation] : annotations_) {
+    if (annotation.is_exported) return live_.Find(start)->block->range();
+  }
+  return std::nullopt;
+}
+
+void Cache::ListHomes(std::vector<Extent>& homes) const {
+  live_.ForEach([&](const LiveEntry& entry) {
+    const Annotation* const annotation = entry.annotated ? &annotations_.at(entry.start) : nullptr;
+    if (annotation != nullptr && annotation->view != nullptr) {
+      homes.insert(homes.end(), annotation->pieces.begin(), annotation->pieces.end());
+    } else {
+      homes.push_back({entry.block->range(), entry.block->region});
+    }
+  });
+}
+
 bool Cache::SetLastUse(Address start, Epoch epoch) {
   LiveEntry* const entry = live_.Find(start);
   if (entry != nullptr) entry->last_use = epoch;

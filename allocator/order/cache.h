@@ -220,6 +220,11 @@ class Cache {
   }
   Detached Detach(LiveEntry& entry);
   void AddUse(LiveEntry& entry, const Use& use);
+  // Another process may map the block's pages, until it is freed.
+  void MarkExported(LiveEntry& entry);
+  std::optional<Range> AnyExported();
+  // Appends the home addresses of the live blocks.
+  void ListHomes(std::vector<Extent>& homes) const;
 
   // These fail if no live block of this cache starts at `start`.
   LiveEntry* Live(Address start) { return live_.Find(start); }
@@ -263,6 +268,7 @@ class Cache {
     std::vector<Use> uses;
     ViewUse* view = nullptr;
     std::vector<Extent> pieces;
+    bool is_exported = false;
   };
 
   Block* FindInHeap(const Request& request, Heap::Search search) const {

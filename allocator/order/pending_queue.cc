@@ -85,6 +85,15 @@ std::map<StreamId, Bytes> PendingQueue::BytesByStream() {
   return bytes;
 }
 
+void PendingQueue::ListHeld(std::vector<Extent>& extents) {
+  const Guard guard(mutex_);
+  for (const auto& [timeline, line] : lines_) {
+    for (const auto& [epoch, entry] : line.entries) {
+      if (IsHeld(entry)) extents.insert(extents.end(), entry.extents.begin(), entry.extents.end());
+    }
+  }
+}
+
 void PendingQueue::Clear() {
   const Guard guard(mutex_);
   lines_.clear();

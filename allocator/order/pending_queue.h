@@ -40,6 +40,8 @@ class PendingQueue {
   Backlog Survey();
   // Leaves out what graphs hold.
   std::map<StreamId, Bytes> BytesByStream();
+  // Appends what graphs hold.
+  void ListHeld(std::vector<Extent>& extents);
 
   // Forgets every entry.
   void Clear();

@@ -213,6 +213,23 @@ CacheTotals PoolCaches::Count() const {
   return totals;
 }
 
+std::vector<Extent> PoolCaches::ListContents() {
+  std::vector<Extent> extents;
+  for (Shard& shard : shards_.all()) {
+    shard.IfCache(traits_, [&](Cache& cache) { cache.ListHomes(extents); });
+  }
+  pending_.ListHeld(extents);
+  return extents;
+}
+
+std::optional<Range> PoolCaches::AnyExported() const {
+  std::optional<Range> block;
+  for (Shard& shard : shards_.all()) {
+    if (!block) shard.IfCache(traits_, [&](Cache& cache) { block = cache.AnyExported(); });
+  }
+  return block;
+}
+
 Backlog PoolCaches::BacklogOf(const Shard& excepted, Bytes pending_before) {
   // The queue first: what leaves it meanwhile is then counted twice, not missed.
   Backlog backlog = pending_.Survey();

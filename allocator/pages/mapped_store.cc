@@ -5,12 +5,17 @@
 #include "allocator/driver/retry_once.h"
 
 namespace tarn {
+namespace {
+
+// Whether one driver call can serve `next` with the `run` that begins with `first`.
+bool Continues(Range run, const Page& first, const Page& next) {
+  return next.home.start == run.end() && next.region == first.region;
+}
+
+}  // namespace
 
 MappedStore::~MappedStore() {
-  for (const auto& [start, page] : table_.pages()) {
-    UndoMap(page.home);
-    UndoCreate(PageHandle{page.handle});
-  }
+  Vacate(Address(UINT64_MAX));
   for (const auto& [region, range] : table_.regions()) ReleaseAddresses(range);
 }
 
@@ -63,7 +68,7 @@ Result<Extent> MappedStore::Grow(const GrowthPlan& plan, Bytes /*exact*/,
 
 Status MappedStore::Release(const Page& page) {
   TARN_RETURN_IF_ERROR(Unmap(page.home));
-  UndoCreate(PageHandle{page.handle});
+  if (!is_paused_) UndoCreate(PageHandle{page.handle});
   table_.Erase(page.home.start);
   return {};
 }
@@ -80,7 +85,13 @@ Result<Range> MappedStore::MapAgain(std::span<const Page> pages, Bytes reserved)
   Range range{Address(), reserved};
   TARN_RETURN_IF_ERROR(
       driver_.Check(driver_.ReserveAddresses(range.size, range.start), "reserving addresses"));
-  Range mapped{range.start, Bytes()};
+  Result<Range> mapped = MapAt(range.start, pages);
+  if (!mapped.ok()) ReleaseAddresses(range);
+  return mapped;
+}
+
+Result<Range> MappedStore::MapAt(Address start, std::span<const Page> pages) {
+  Range mapped{start, Bytes()};
   Code code = Code::kOk;
   for (const Page& page : pages) {
     code = driver_.Map({mapped.end(), page.home.size}, PageHandle{page.handle});
@@ -90,20 +101,66 @@ Result<Range> MappedStore::MapAgain(std::span<const Page> pages, Bytes reserved)
   if (code == Code::kOk) code = GrantAll(mapped);
   if (code == Code::kOk) return mapped;
   if (mapped.size) UndoMap(mapped);
-  ReleaseAddresses(range);
   return driver_.Check(code, "moving pages");
 }
 
 Status MappedStore::GrantAccess(Range range, DeviceId device) {
+  if (is_paused_) return {};
   return driver_.Check(driver_.GrantAccess(range, device), "granting access");
 }
 
 Status MappedStore::Unmap(Range range) {
+  if (is_paused_) return {};
   return driver_.Check(driver_.Unmap(range), "unmapping pages");
 }
 
 void MappedStore::ReleaseAddresses(Range range) {
   RetryOnce([&] { return driver_.ReleaseAddresses(range); });
+}
+
+void MappedStore::Vacate(Address end) {
+  const auto last = table_.pages().end();
+  const auto goes = [&](const Page& page) { return page.handle != 0 && page.home.end() <= end; };
+  for (auto next = table_.pages().begin(); next != last;) {
+    if (!goes(next->second)) {
+      ++next;
+      continue;
+    }
+    auto page = next;
+    Range run{page->first, Bytes()};
+    for (; next != last && goes(next->second) && Continues(run, page->second, next->second);
+         ++next) {
+      run.size += next->second.home.size;
+    }
+    UndoMap(run);
+    for (; page != next; ++page) {
+      UndoCreate(PageHandle{page->second.handle});
+      table_.SetHandle(page->first, 0);
+    }
+  }
+}
+
+Result<Range> MappedStore::Refill(Address start, size_t most) {
+  constexpr std::string_view kDoing = "making pages again";
+  const auto first = table_.pages().lower_bound(start);
+  if (first == table_.pages().end()) return Range();
+  Range run{first->first, Bytes()};
+  for (auto next = first;
+       next != table_.pages().end() && most > 0 && Continues(run, first->second, next->second);
+       ++next, --most) {
+    const Range home = next->second.home;
+    PageHandle page{};
+    TARN_RETURN_IF_ERROR(
+        driver_.Check(driver_.CreatePage(devices_.front(), home.size, page), kDoing));
+    if (const Code code = driver_.Map(home, page); code != Code::kOk) {
+      UndoCreate(page);
+      return driver_.Check(code, kDoing);
+    }
+    table_.SetHandle(home.start, static_cast<uint64_t>(page));
+    run.size += home.size;
+  }
+  TARN_RETURN_IF_ERROR(driver_.Check(GrantAll(run), kDoing));
+  return run;
 }
 
 // Nothing if the driver has no addresses left.

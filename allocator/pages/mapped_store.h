@@ -31,16 +31,30 @@ class MappedStore final : public PageStore {
   Status Unmap(Range range);
   void ReleaseAddresses(Range range);
 
+  // While the store is paused its pages are nowhere, but keep their places in the table. The calls
+  // above that unmap, release or grant access then only keep the books, and no other may be made.
+  bool is_paused() const { return is_paused_; }
+  void set_paused(bool is_paused) { is_paused_ = is_paused; }
+  // Releases the memory of the pages that end by `end`. No work uses them, and no view maps them.
+  void Vacate(Address end);
+  // Makes the first pages from `start` on again: a run of at most `most`. Returns where the run is,
+  // which is empty if there is none. After a failure, only Vacate puts things right.
+  Result<Range> Refill(Address start, size_t most);
+  void Join(Range pages) { table_.Join(pages); }
+  // Maps `pages` side by side at reserved addresses. Returns what it mapped.
+  Result<Range> MapAt(Address start, std::span<const Page> pages);
+  void UndoMap(Range range);
+
  private:
   Result<std::optional<Growth>> FindGap(Bytes size, SizeClass size_class);
   Code GrantAll(Range range);
-  void UndoMap(Range range);
   void UndoCreate(PageHandle page);
 
   Driver& driver_;
   const Bytes granularity_;
   const Bytes capacity_;
   std::vector<DeviceId> devices_;  // Those with access, the owner first.
+  bool is_paused_ = false;
 };
 
 }  // namespace tarn

@@ -19,6 +19,7 @@ Pages::Pages(Driver& driver, std::optional<DeviceId> device, const DeviceInfo& i
   }
   auto mapped = std::make_unique<MappedStore>(driver, *device, info.granularity, info.capacity);
   if (moves == MovePolicy::kOn) views_ = std::make_unique<Views>(*mapped);
+  pauser_ = std::make_unique<Pauser>(driver, *mapped, views_.get());
   store_ = std::move(mapped);
 }
 

@@ -7,6 +7,7 @@
 
 #include "allocator/pages/backing.h"
 #include "allocator/pages/page_store.h"
+#include "allocator/pages/pauser.h"
 #include "allocator/pages/views.h"
 
 namespace tarn {
@@ -21,10 +22,14 @@ class Pages {
 
   PageStore& store() { return *store_; }
   const PageTable& table() const { return store_->table(); }
+  // Paused pages count too.
   Bytes reserved() const { return store_->reserved(); }
   Bytes granularity() const { return store_->granularity(); }
   // Null if pages do not move.
   Views* views() { return views_.get(); }
+  // Null unless pages are mapped.
+  Pauser* pauser() { return pauser_.get(); }
+  bool is_paused() const { return pauser_ != nullptr && pauser_->is_paused(); }
 
   // What the device could still give. It is an estimate, unless that is under `fresh_below`.
   Result<Bytes> Available(const Context& context, Bytes fresh_below);
@@ -39,6 +44,7 @@ class Pages {
  private:
   std::unique_ptr<PageStore> store_;
   std::unique_ptr<Views> views_;
+  std::unique_ptr<Pauser> pauser_;
   Bytes available_;
   uint64_t growths_since_reading_ = 0;
 };

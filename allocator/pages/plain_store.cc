@@ -1,18 +1,15 @@
 #include "allocator/pages/plain_store.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "allocator/driver/retry_once.h"
+#include "allocator/pages/pinned_total.h"
 
 namespace tarn {
 namespace {
 
 // The driver rounds device allocations up to this, and pinning less is mostly overhead.
 constexpr Bytes kSmallestAllocation = MiB(2);
-
-// By all pools together.
-constinit std::atomic<uint64_t> pinned_bytes{0};
 
 }  // namespace
 
@@ -36,8 +33,7 @@ Bytes PlainStore::GrowthFor(Bytes span) const {
 }
 
 Result<Bytes> PlainStore::Available(const Context& context) {
-  // Pinning all of the host's memory would bring the system down before any call failed.
-  if (kind_ == Kind::kPinned) return Excess(driver_.HostCapacity() / 4 * 3, Bytes(pinned_bytes));
+  if (kind_ == Kind::kPinned) return RoomToPin(driver_);
   Bytes free;
   TARN_RETURN_IF_ERROR(driver_.Check(driver_.FreeMemory(context, free), "reading free memory"));
   return free;

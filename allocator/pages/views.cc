@@ -27,6 +27,15 @@ std::vector<Range> Prefix(const std::vector<Range>& pieces, Bytes size) {
   return prefix;
 }
 
+std::vector<Page> PagesOf(const PageTable& table, const std::vector<Range>& pieces) {
+  std::vector<Page> pages;
+  for (const Range& piece : pieces) {
+    const std::vector<Page> more = table.Overlapping(piece);
+    pages.insert(pages.end(), more.begin(), more.end());
+  }
+  return pages;
+}
+
 // Asks for the fence that would make it so.
 bool IsOutOfUse(const View& view) {
   if (!view.last_use) return true;
@@ -64,11 +73,9 @@ bool Views::MakeRoom() {
 Status Views::Add(const Move& move) {
   DropOldest();
   const PageTable& table = store_.table();
-  std::vector<Page> pages;
+  const std::vector<Page> pages = PagesOf(table, move.pieces);
   Bytes reserved;  // By tied pages, so that a limit changes no later address.
   for (const Range& piece : move.pieces) {
-    const std::vector<Page> more = table.Overlapping(piece);
-    pages.insert(pages.end(), more.begin(), more.end());
     reserved += table.PageAt(piece.end() - Bytes(1)).end() - table.PageAt(piece.start).start;
   }
   TARN_TRY(mapped, store_.MapAgain(pages, reserved));
@@ -102,6 +109,28 @@ Status Views::Forget(const Page& page) {
     }
   }
   return {};
+}
+
+void Views::UnmapAll() {
+  for (const View& view : views_) store_.UndoMap(view.mapped);
+}
+
+Status Views::MapAll() {
+  for (auto view = views_.begin(); view != views_.end(); ++view) {
+    Result<Range> mapped = store_.MapAt(view->mapped.start, PagesOf(store_.table(), view->pieces));
+    if (!mapped.ok()) {
+      std::for_each(views_.begin(), view, [&](const View& done) { store_.UndoMap(done.mapped); });
+      return std::move(mapped).status();
+    }
+    TARN_CHECK(*mapped == view->mapped);
+  }
+  return {};
+}
+
+bool Views::Maps(Range home) const {
+  return std::ranges::any_of(views_, [&](const View& view) {
+    return std::ranges::any_of(view.pieces, [&](Range piece) { return piece.Overlaps(home); });
+  });
 }
 
 Status Views::GrantAccess(DeviceId device) {

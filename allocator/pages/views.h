@@ -55,6 +55,12 @@ class Views {
   // Unmaps `page`, which is free and settled, from every view, with all that follows it there.
   Status Forget(const Page& page);
 
+  // For a pause: the views keep their addresses, and get the pages that their pieces then have. A
+  // failure leaves them all unmapped.
+  void UnmapAll();
+  Status MapAll();
+  bool Maps(Range home) const;
+
   Status GrantAccess(DeviceId device);
   bool Contains(Address address) const;
   bool empty() const { return vacant_.empty() && occupied_.empty(); }

@@ -133,6 +133,23 @@ struct Tuning {
   // Blocks that are never split serve only their own sizes. A pool of them keeps this much, beyond
   // twice its peak.
   Bytes always_kept_whole = MiB(256);
+
+  // Pausing.
+
+  // The device copies into one host buffer while the next is being pinned.
+  Bytes host_buffer = MiB(256);
+  // A host copy leaves this part of the available memory to the rest of the program.
+  uint64_t host_spare_divisor = 16;
+  // While this last part of a copy is on its way, the pages before it are released.
+  uint64_t copy_tail_divisor = 4;
+  // A resume starts to copy as soon as it has made this many pages.
+  size_t pages_per_copy = 16;
+  // The driver keeps some of the memory that it reports free, so a resume clears this much more.
+  Bytes resume_margin = MiB(64);
+  // A page costs the same whatever its size, so those inside one block come back as larger ones.
+  // A smaller block may later pin such a page, so it is at most this part of the pool.
+  Bytes largest_joined_page = MiB(256);
+  uint64_t joined_page_divisor = 64;
 };
 
 inline constexpr Tuning kTuning;

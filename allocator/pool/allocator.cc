@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cstdio>
 #include <utility>
 
 #include "allocator/base/size_text.h"
@@ -19,7 +20,8 @@ Allocator::Allocator(Driver& driver, const Options& options)
       trims_(state_),
       frees_(state_, callers_, trims_),
       allocations_(state_, trims_, frees_, profiler_),
-      sharing_(state_, callers_) {}
+      sharing_(state_, callers_),
+      pauses_(state_, callers_, trims_, default_has_fast_path_) {}
 
 Allocator::~Allocator() {
   callers_.Refresh();
@@ -229,8 +231,10 @@ Status Allocator::DestroyPool(Pool* pool) {
   TARN_RETURN_IF_ERROR(state_.contexts.Synchronize(pool->users()));
   // While the permit lasts, since freeing plain memory would break a capture.
   TARN_RETURN_IF_ERROR(pool->Release(Bytes(), Blocking::kAllowed).status());
+  TARN_RETURN_IF_ERROR(pool->ReleaseHostBuffers());
   state_.guards.Forget(pool->traits().id);
   state_.pools.Remove(pool);
+  pauses_.Publish();
   return {};
 }
 
@@ -255,6 +259,21 @@ Status Allocator::SetLimit(Pool* pool, Bytes limit) {
   TARN_TRY(chosen, PoolOrDefault(pool));
   (*chosen)->SetLimit(limit);
   return trims_.Trim(**chosen, limit);
+}
+
+Status Allocator::Pause(Pool* pool, PauseMode mode) {
+  TARN_TRY(chosen, PoolOrDefault(pool));
+  return pauses_.Pause(**chosen, mode);
+}
+
+Status Allocator::Resume(Pool* pool) {
+  TARN_TRY(chosen, PoolOrDefault(pool));
+  return pauses_.Resume(**chosen);
+}
+
+Status Allocator::ReleaseHostBuffers(Pool* pool) {
+  TARN_TRY(chosen, PoolOrDefault(pool));
+  return pauses_.ReleaseHostBuffers(**chosen);
 }
 
 LiveBlock Allocator::Find(Address address) {
@@ -371,7 +390,13 @@ Status Allocator::CheckGuards() {
   callers_.Refresh();
   for (const auto& pool : state_.pools.Snapshot()) {
     if (!pool->is_guarded()) continue;
-    TARN_RETURN_IF_ERROR(trims_.AwaitDevices(*pool).status());
+    if (Status waited = trims_.AwaitDevices(*pool).status(); !waited.ok()) {
+      // A program that faults often ends with no call whose message it would show.
+      if (waited.code() == Code::kIllegalAddress && driver_.has_fault_hint()) {
+        (void)std::fputs(fmt::format("tarn: {}\n", waited.message()).c_str(), stderr);
+      }
+      return waited;
+    }
     TARN_RETURN_IF_ERROR(driver_.Check(pool->pending().Drain(), "checking guard bytes"));
   }
   return state_.guards.CheckAll();

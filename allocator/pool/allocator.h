@@ -2,6 +2,7 @@
 #ifndef TARN_ALLOCATOR_POOL_ALLOCATOR_H_
 #define TARN_ALLOCATOR_POOL_ALLOCATOR_H_
 
+#include <atomic>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 #include "allocator/pool/calls/callers.h"
 #include "allocator/pool/calls/frees.h"
 #include "allocator/pool/calls/inventory.h"
+#include "allocator/pool/calls/pauses.h"
 #include "allocator/pool/calls/shared_state.h"
 #include "allocator/pool/calls/sharing.h"
 #include "allocator/pool/calls/trims.h"
@@ -150,6 +152,9 @@ class Allocator {
   Status EnableAccess(Pool* pool, DeviceId peer);
   // Also trims the pool to `limit`.
   Status SetLimit(Pool* pool, Bytes limit);
+  Status Pause(Pool* pool, PauseMode mode);
+  Status Resume(Pool* pool);
+  Status ReleaseHostBuffers(Pool* pool);
   // Only the pool, if any, unless `address` is within the requested size of a live block.
   LiveBlock Find(Address address);
 
@@ -206,7 +211,7 @@ class Allocator {
   template <typename Stream>
   [[gnu::always_inline]] BlockInfo TryAllocate(Bytes size, Stream stream, const Pool* pool,
                                                Label label, Word word) {
-    if (!(pool != nullptr ? pool->has_fast_path() : default_has_fast_path_)) [[unlikely]]
+    if (!(pool != nullptr ? pool->has_fast_path() : default_has_fast_path_.load(std::memory_order_relaxed))) [[unlikely]]
       return {};
     StreamId id{};
     Shard* const shard = Guess(stream, id);
@@ -237,7 +242,7 @@ class Allocator {
 
   Driver& driver_;
   const Options options_;
-  const bool default_has_fast_path_;
+  std::atomic<bool> default_has_fast_path_;
   Profiler profiler_;
   SharedState state_;
   Callers callers_;
@@ -245,6 +250,7 @@ class Allocator {
   Frees frees_;
   Allocations allocations_;
   Sharing sharing_;
+  Pauses pauses_;
 };
 
 }  // namespace tarn

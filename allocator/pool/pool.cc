@@ -11,6 +11,7 @@ Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identit
       shards_(shards),
       options_(options),
       has_fast_path_(HasFastPath(options) && identity.device != kHost),
+      serves_hits_(has_fast_path_),
       name_(identity.name),
       info_(info),
       traits_{.pool = this,
@@ -36,7 +37,20 @@ void Pool::StartEmpty() {
       std::make_unique<Pages>(driver_, device() != kHost ? std::optional(device()) : std::nullopt,
                               info_, options_.backing, options_.moves);
   misses_.StartEmpty(*pages_);
-  account_.SetReserved(Bytes());
+  UpdateAccount();
+}
+
+void Pool::UpdateAccount() {
+  const Bytes paused = pages_->is_paused() ? pages_->reserved() : Bytes();
+  account_.SetReserved(pages_->reserved() - paused);
+  if (Pauser* const pauser = pages_->pauser()) {
+    account_.SetPaused(paused, pauser->copy().buffers(), !pauser->copy().empty());
+  }
+}
+
+std::string Pool::Title() const {
+  return name_.empty() ? "pool " + std::to_string(static_cast<uint32_t>(traits_.id))
+                       : "pool '" + name_ + "'";
 }
 
 Pool::~Pool() { shards_.RemoveCaches(traits_); }
@@ -70,7 +84,7 @@ Status Pool::EnableAccess(const Context& peer) {
 void Pool::SetLimit(Bytes limit) {
   const Guard guard(mutex_);
   account_.SetLimit(limit);
-  reserved_when_limited_ = reserved();
+  reserved_when_limited_ = pages_->reserved();
 }
 
 Result<Address> Pool::Serve(const Requester& requester, const Request& request, Effort effort,
@@ -78,6 +92,7 @@ Result<Address> Pool::Serve(const Requester& requester, const Request& request, 
   Result<Address> block = misses_.ServeFromSettled(requester.shard, request, effort);
   if (!block.ok() || *block) return block;
   const Guard guard(mutex_);
+  if (is_shut()) return RefuseAsPaused();
   return misses_.Serve(requester, request, effort, shortage);
 }
 
@@ -91,7 +106,7 @@ Result<Bytes> Pool::Room(const Context& context) {
 
 Result<Backlog> Pool::Release(Bytes keep, Blocking blocking) {
   const Guard guard(mutex_);
-  if (reserved() <= keep) return Backlog();
+  if (pages_->reserved() <= keep) return Backlog();
   TARN_RETURN_IF_ERROR(driver_.Check(pending().Drain(), kPolling));
   TARN_RETURN_IF_ERROR(driver_.Check(caches_.Collect(nullptr, Effort::kFull, {}), kPolling));
   TARN_TRY(held_back, ReleaseSettled(keep, blocking));
@@ -124,8 +139,10 @@ Result<Bytes> Pool::ReleaseSettled(Bytes keep, Blocking blocking) {
     if (!status.ok()) settled().Adopt(traits_, {&kept, 1}, kSettled);
   }
   misses_.NoteReleased(released);
-  account_.SetReserved(all.reserved());
-  account_.Book(PoolEvent::Kind::kPagesReleased, settled(), released, driver_.Now() - start);
+  UpdateAccount();
+  if (!all.is_paused()) {
+    account_.Book(PoolEvent::Kind::kPagesReleased, settled(), released, driver_.Now() - start);
+  }
   TARN_RETURN_IF_ERROR(std::move(status));
   return Bytes();
 }
@@ -171,6 +188,9 @@ PoolStats Pool::Stats() {
   if (!traits_.counts_live) RaiseTo(traits_.peak_live, totals.calls.peak_live.count());
   stats.calls.peak_live = Bytes(traits_.peak_live);
   stats.failed_allocations = failed_allocations_;
+  stats.paused = account_.paused();
+  if (account_.has_host_copy()) stats.host_copy = totals.allocated + backlog.graphs;
+  stats.host_buffers = account_.host_buffers();
   return stats;
 }
 
@@ -199,9 +219,10 @@ void Pool::CheckInvariants() {
   std::ranges::sort(ranges, {}, &Range::start);
   TARN_CHECK(std::ranges::adjacent_find(ranges, &Range::Overlaps) == ranges.end());
   const CacheTotals totals = caches_.Count();
-  TARN_CHECK(reserved() == pages_->reserved());
+  TARN_CHECK(reserved_or_paused() == pages_->reserved());
+  TARN_CHECK(is_shut() || !pages_->is_paused());
   TARN_CHECK(reserved() <= std::max(account_.limit(), reserved_when_limited_));
-  TARN_CHECK(reserved() == totals.allocated + totals.cached + totals.graphs + pending().bytes());
+  TARN_CHECK(reserved_or_paused() == totals.allocated + totals.cached + totals.graphs + pending().bytes());
 }
 
 }  // namespace tarn

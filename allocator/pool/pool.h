@@ -13,6 +13,7 @@
 #include "allocator/pages/pages.h"
 #include "allocator/pool/misses.h"
 #include "allocator/pool/options.h"
+#include "allocator/pool/pause_gate.h"
 #include "allocator/pool/pool_account.h"
 
 namespace tarn {
@@ -27,10 +28,10 @@ inline bool HasFastPath(const Options& options) {
 }
 
 // The slow paths; a hit involves only a shard. Nothing here waits for the device, unless it is
-// given Blocking::kAllowed.
+// given Blocking::kAllowed, or copies for a pause.
 //
 // Invariant: every byte of every page is in exactly one of a live block, a cache's free block, the
-// pending queue and a graph's arena, so reserved = allocated + cached + pending + graphs.
+// pending queue and a graph's arena, so reserved + paused = allocated + cached + pending + graphs.
 //
 // Thread-safe. The mutex is held over driver calls, and is taken before the queue's and a shard's.
 class Pool {
@@ -52,9 +53,11 @@ class Pool {
 
   DeviceId device() const { return traits_.device; }
   const std::string& name() const { return name_; }
+  // For messages: "pool 'weights'", or "pool 3".
+  std::string Title() const;
   const Options& options() const { return options_; }
   Bytes capacity() const { return info_.capacity; }
-  bool has_fast_path() const { return has_fast_path_; }
+  bool has_fast_path() const { return serves_hits_.load(std::memory_order_relaxed); }
   bool is_guarded() const { return options_.debug == DebugMode::kOn; }
   bool can_move() const {
     return options_.backing == Backing::kMapped && options_.moves == MovePolicy::kOn;
@@ -66,6 +69,7 @@ class Pool {
   PendingQueue& pending() { return caches_.pending(); }
   PoolAccount& account() { return account_; }
   Bytes reserved() const { return account_.reserved(); }
+  Bytes reserved_or_paused() const { return reserved() + account_.paused(); }
 
   // What a block of `size`, with any guard bytes, takes of the pool.
   Bytes SpanFor(Bytes size) const;
@@ -100,8 +104,8 @@ class Pool {
   Result<Address> Serve(const Requester& requester, const Request& request, Effort effort,
                         Shortage& shortage);
 
-  // Releases completed, wholly free pages until at most `keep` bytes are reserved. Returns the free
-  // bytes that it could not yet consider.
+  // Releases completed, wholly free pages until at most `keep` bytes are reserved or paused. Returns
+  // the free bytes that it could not yet consider.
   Result<Backlog> Release(Bytes keep, Blocking blocking);
 
   // Runs `pass(PoolCaches&)` apart from any miss, which would not find the bytes in transit.
@@ -122,6 +126,22 @@ class Pool {
            options_.timeout == Duration::max() && has_fast_path_;
   }
 
+  // Pausing, for a pool of mapped pages. It is shut from the start of a pause to the end of the
+  // resume, and then serves no request. Calls that shut, open, pause or resume it hold this mutex.
+  Mutex& pause_mutex() { return pause_mutex_; }
+  bool is_shut() const { return gate_.is_shut(); }
+  Status RefuseAsPaused() const;
+  // Leave to queue work on the pool's memory. Null if the pool is shut.
+  PauseGate::Pass Touch() { return gate_.Enter(); }
+  void Shut();
+  // Unless its pages are paused. Returns whether it did.
+  bool TryOpen();
+  // As in Pauser. The pool is shut, and no queued work uses it.
+  Status PausePages(PauseMode mode, const CopyStream& stream, Bytes host_limit);
+  Status ResumePages(const CopyStream& stream);
+  // Breaks captures.
+  Status ReleaseHostBuffers();
+
   // Called when `context` has ended, and with it perhaps every context of the pool's device. If
   // that ends the pool's blocks, it starts again empty and returns true.
   bool LoseWith(const Context& context, bool device_has_ended);
@@ -138,12 +158,14 @@ class Pool {
 
  private:
   void StartEmpty() TARN_REQUIRES(mutex_);
+  void UpdateAccount() TARN_REQUIRES(mutex_);
   Result<Bytes> ReleaseSettled(Bytes keep, Blocking blocking) TARN_REQUIRES(mutex_);
 
   Driver& driver_;
   ShardTable& shards_;
   const Options options_;
   const bool has_fast_path_;
+  std::atomic<bool> serves_hits_;  // It has a fast path, and is not shut.
   const std::string name_;
   const DeviceInfo info_;
   PoolTraits traits_;
@@ -154,7 +176,9 @@ class Pool {
   std::atomic<uint64_t> host_waits_{0};
   std::atomic<uint64_t> failed_allocations_{0};
   std::atomic<bool> has_unzeroed_bytes_{false};
+  PauseGate gate_;
 
+  Mutex pause_mutex_;  // Taken before a permit, and before `mutex_`.
   Mutex mutex_;
   std::unique_ptr<Pages> pages_ TARN_GUARDED_BY(mutex_);
   Bytes reserved_when_limited_ TARN_GUARDED_BY(mutex_);

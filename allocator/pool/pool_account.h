@@ -28,6 +28,16 @@ class PoolAccount {
   }
   void ResetPeak() { peak_reserved_.store(reserved()); }
 
+  // As in PoolStats.
+  Bytes paused() const { return paused_.load(); }
+  Bytes host_buffers() const { return host_buffers_.load(); }
+  bool has_host_copy() const { return has_host_copy_.load(); }
+  void SetPaused(Bytes paused, Bytes host_buffers, bool has_host_copy) {
+    paused_.store(paused);
+    host_buffers_.store(host_buffers);
+    has_host_copy_.store(has_host_copy);
+  }
+
   void Book(PoolEvent::Kind kind, Shard& shard, uint64_t pages, Duration time) {
     using enum PoolEvent::Kind;
     shard.WithCache(traits_, [&](Cache& cache) {
@@ -50,6 +60,9 @@ class PoolAccount {
   std::atomic<Bytes> limit_;
   std::atomic<Bytes> reserved_{};
   std::atomic<Bytes> peak_reserved_{};
+  std::atomic<Bytes> paused_{};
+  std::atomic<Bytes> host_buffers_{};
+  std::atomic<bool> has_host_copy_{false};
 };
 
 }  // namespace tarn

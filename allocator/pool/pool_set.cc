@@ -67,6 +67,15 @@ std::vector<std::shared_ptr<Pool>> PoolSet::Snapshot() {
   return pools_;
 }
 
+Bytes PoolSet::HostLimitLeft(DeviceId device) {
+  const Pool* const host = host_pools_.at(static_cast<size_t>(device)).load();
+  Bytes pinned = host != nullptr ? host->reserved() : Bytes();
+  for (const auto& pool : Snapshot()) {
+    if (pool->device() == device) pinned += pool->account().host_buffers();
+  }
+  return Excess(defaults_.host_limit, pinned);
+}
+
 Result<Pool*> PoolSet::Add(Pool::Identity identity, Options options) {
   DeviceInfo info;
   if (identity.device == kHost) {

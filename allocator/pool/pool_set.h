@@ -35,6 +35,8 @@ class PoolSet {
   // The pool goes when the last snapshot that has it does.
   void Remove(const Pool* pool);
   std::vector<std::shared_ptr<Pool>> Snapshot();
+  // What `host_limit` leaves for more host buffers of the device's pools.
+  Bytes HostLimitLeft(DeviceId device);
 
  private:
   using ByDevice = std::array<std::atomic<Pool*>, DeviceSet().size()>;

@@ -38,7 +38,7 @@ struct PendingGroup {
   Bytes size;
 };
 
-// reserved = the live groups, rounded up + pending + graphs + idle
+// reserved = the live groups, rounded up + pending + graphs + idle. A paused pool has none of those.
 struct PoolMap {
   PoolId id{};
   std::string name;
@@ -49,6 +49,8 @@ struct PoolMap {
   Bytes graphs;  // Freed, but kept for graphs that still exist.
   Bytes idle;    // Free for the requester, in pieces that do not make the block.
   Bytes largest_idle;
+  Bytes paused;
+  Bytes host_copy;
 };
 
 struct MemoryMap {

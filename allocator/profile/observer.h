@@ -42,8 +42,17 @@ struct PoolEvent {
   std::chrono::nanoseconds time{};  // In the driver or the wait, which has just ended.
 };
 
-// Called from any thread. OnPoolEvent, OnPoolCreated and the calls about a lost context and its
-// blocks may come under a lock, so they must not call the allocator.
+struct PauseEvent {
+  PoolId pool{};
+  bool is_resume = false;
+  Bytes size;
+  Bytes copied;
+  Bytes host_buffers;
+  std::chrono::nanoseconds time{};  // It has just ended.
+};
+
+// Called from any thread. OnPoolEvent, OnPause, OnPoolCreated and the calls about a lost context
+// and its blocks may come under a lock, so they must not call the allocator.
 class Observer {
  public:
   Observer() = default;
@@ -64,6 +73,7 @@ class Observer {
 
   virtual void OnPoolCreated(PoolId pool, DeviceId device, std::string_view name) = 0;
   virtual void OnPoolEvent(const PoolEvent& event) = 0;
+  virtual void OnPause(const PauseEvent& event) = 0;
   // Returns the explanation for the user.
   virtual std::string OnOutOfMemory(const FailedRequest& request, const MemoryMap& map) = 0;
   // A device reset or cuCtxDestroy has ended the context's streams and events.

@@ -96,6 +96,11 @@ std::string Reason(const FailedRequest& request, const MemoryMap& map) {
   return reason;
 }
 
+std::string PoolName(const PoolMap& pool) {
+  return pool.name.empty() ? fmt::format("pool {}", static_cast<uint32_t>(pool.id))
+                           : Shortened(pool.name, kNameLength);
+}
+
 std::string PoolLine(const PoolMap& pool) {
   Bytes live;
   Bytes pending;
@@ -103,8 +108,7 @@ std::string PoolLine(const PoolMap& pool) {
   for (const PendingGroup& group : pool.pending) pending += group.size;
   std::string text = fmt::format(
       "{} ({} live, {} pending, {} kept for graphs, {} idle",
-      pool.name.empty() ? fmt::format("pool {}", static_cast<uint32_t>(pool.id))
-                        : Shortened(pool.name, kNameLength),
+      PoolName(pool),
       FormatSize(live), FormatSize(pending), FormatSize(pool.graphs), FormatSize(pool.idle));
   if (pool.idle) text += fmt::format(" in pieces of up to {}", FormatSize(pool.largest_idle));
   return text + ")";
@@ -125,12 +129,14 @@ std::string StackText(profile::FrameId stack, Catalog& catalog) {
 std::string ExplainOutOfMemory(const FailedRequest& request, const MemoryMap& map, Catalog& catalog,
                                const std::map<StreamId, std::string>& stream_names) {
   Ranking<const PoolMap*> pools;
+  Ranking<const PoolMap*> paused;
   Ranking<profile::StringId> tags;
   Ranking<profile::FrameId> stacks;
   Ranking<StreamId> streams;
   Ranking<StreamId> pending;
   for (const PoolMap& pool : map.pools) {
     pools.Add(&pool, pool.reserved);
+    paused.Add(&pool, pool.paused);
     for (const LiveGroup& group : pool.live) {
       const Site site = catalog.SiteOf(LabelParts::Of(group.label).site);
       tags.Add(site.tag, group.size, group.blocks);
@@ -147,6 +153,9 @@ std::string ExplainOutOfMemory(const FailedRequest& request, const MemoryMap& ma
       request.stream == kNoStream ? "" : " on " + stream_text(request.stream),
       Reason(request, map));
   text += pools.Format("Held by Tarn", [](const PoolMap* pool) { return PoolLine(*pool); });
+  text += paused.Format("Paused, and so not on the device", [](const PoolMap* pool) {
+    return fmt::format("{} ({} kept on the host)", PoolName(*pool), FormatSize(pool->host_copy));
+  });
   if (tags.HasOtherThan({})) {
     text += tags.Format("Live, by tag", [&](profile::StringId tag) {
       return tag == profile::StringId() ? "no tag" : Shortened(catalog.Text(tag), kFrameLength);

@@ -41,6 +41,7 @@ class Profiler final : public Observer {
   void OnFree(CallStart start, const BlockInfo& block, StreamId stream) override;
   void OnPoolCreated(PoolId pool, DeviceId device, std::string_view name) override;
   void OnPoolEvent(const PoolEvent& event) override;
+  void OnPause(const PauseEvent& event) override;
   std::string OnOutOfMemory(const FailedRequest& request, const MemoryMap& map) override;
   void OnContextLost(uint64_t context_id) override;
   std::string TagOf(Label label) override;

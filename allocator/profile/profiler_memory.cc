@@ -90,6 +90,18 @@ void Profiler::OnPoolEvent(const PoolEvent& event) {
                                .kind = static_cast<profile::PoolEventKind>(event.kind)});
 }
 
+void Profiler::OnPause(const PauseEvent& event) {
+  if (parts_->history == nullptr) return;
+  const int64_t now = HostNow();
+  parts_->history->Add(profile::PauseRecord{.start = now - event.time.count(),
+                                            .end = now,
+                                            .size = event.size.count(),
+                                            .copied = event.copied.count(),
+                                            .host_buffers = event.host_buffers.count(),
+                                            .pool = static_cast<uint32_t>(event.pool),
+                                            .is_resume = event.is_resume ? 1U : 0U});
+}
+
 std::string Profiler::OnOutOfMemory(const FailedRequest& request, const MemoryMap& map) {
   std::map<StreamId, std::string> names;
   for (const auto& [stream, name] : parts_->timer.Names()) {

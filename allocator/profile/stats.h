@@ -39,7 +39,7 @@ struct StreamCounters {
   StreamCounters& operator+=(const StreamCounters& other);
 };
 
-// reserved = allocated + pending + cached + graphs, whenever no call is in progress.
+// reserved + paused = allocated + pending + cached + graphs, whenever no call is in progress.
 struct PoolStats {
   Bytes reserved;   // Taken from the device.
   Bytes allocated;  // In live blocks, each rounded up to 512 bytes.
@@ -52,6 +52,9 @@ struct PoolStats {
   // otherwise a lower bound.
   StreamCounters calls;
   uint64_t failed_allocations = 0;
+  Bytes paused;        // What a resume takes from the device.
+  Bytes host_copy;     // Of a paused pool's blocks.
+  Bytes host_buffers;  // Pinned for that, and kept for the next pause.
 };
 
 struct Timing {

@@ -195,6 +195,14 @@ Code CudaDriver::Write(const void* from, Range to, StreamHandle stream) {
   return Copy(to.start, Address::Of(from), to.size, stream);
 }
 
+Code CudaDriver::QueueCopy(Range from, Address to, StreamHandle stream) {
+  return RunRelaxed([&] {
+    return InContextOf(*cuda_, stream, [&] {
+      return cuda_->MemcpyAsync(to.value(), from.start.value(), from.size.count(), Raw(stream));
+    });
+  });
+}
+
 Code CudaDriver::CreateEvent(const Context& context, EventKind kind, EventHandle& event) {
   const unsigned flags = kind == EventKind::kFence ? CU_EVENT_DISABLE_TIMING : CU_EVENT_DEFAULT;
   CUevent raw = nullptr;

@@ -51,6 +51,7 @@ class CudaDriver final : public Driver {
   Code QueueBarrier(StreamHandle stream) override;
   Code Read(Range from, void* to, StreamHandle stream) override;
   Code Write(const void* from, Range to, StreamHandle stream) override;
+  Code QueueCopy(Range from, Address to, StreamHandle stream) override;
   Code GetCapture(StreamHandle stream, CaptureState& state) override;
   Code NodeDependencies(NodeHandle node, std::vector<NodeHandle>& dependencies) override;
   Code NotifyWhenGone(GraphHandle graph, void (*gone)(void*), void* argument) override;
@@ -76,6 +77,9 @@ class CudaDriver final : public Driver {
   Bytes HostCapacity() override;
   Code AllocateHost(const Context& context, Bytes size, Address& start) override;
   Code FreeHost(Address start) override;
+  Bytes HostAvailable() override;
+  Code AllocateHostBuffer(const Context& context, Bytes size, Address& start) override;
+  Code FreeHostBuffer(const Context& context, Range buffer) override;
   Code CanAccessPeer(DeviceId device, DeviceId owner) override;
   Code EnablePeerAccess(const Context& user, const Context& owner) override;
   Code ExportPlain(Address start, IpcHandle& handle) override;

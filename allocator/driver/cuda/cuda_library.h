@@ -52,6 +52,8 @@
   X(MemGetAllocationGranularity, 10020)     \
   X(MemGetInfo, 3020)                       \
   X(MemHostAlloc, 2020)                     \
+  X(MemHostRegister, 6050)                  \
+  X(MemHostUnregister, 4000)                \
   X(MemImportFromShareableHandle, 10020)    \
   X(MemMap, 10020)                          \
   X(MemRelease, 10020)                      \

@@ -64,6 +64,9 @@ enum class DriverCall : uint8_t {
   kIdentifyMapping,
   kExportPage,
   kImportPage,
+  kQueueCopy,
+  kAllocateHostBuffer,
+  kFreeHostBuffer,
 };
 
 // Thread-safe. Hooks run on the calling thread with no lock held, so they may block or call the
@@ -92,7 +95,7 @@ class CallLog {
  private:
   friend class SimDriver;
 
-  static constexpr size_t kCalls = static_cast<size_t>(DriverCall::kImportPage) + 1;
+  static constexpr size_t kCalls = static_cast<size_t>(DriverCall::kFreeHostBuffer) + 1;
   static constexpr size_t kWaitHook = kCalls;
 
   struct Failure {

@@ -59,11 +59,43 @@ class Contents {
     return bytes;
   }
 
+  // The runs in `extents`, as if those lay side by side from 0.
+  Contents Extract(const std::vector<Extent>& extents) const {
+    Contents part;
+    uint64_t offset = 0;
+    for (const Extent& extent : extents) {
+      part.CopyRuns(*this, extent, offset);
+      offset += extent.end - extent.start;
+    }
+    return part;
+  }
+
+  // The inverse of Extract.
+  void Place(const Contents& part, const std::vector<Extent>& extents) {
+    uint64_t offset = 0;
+    for (const Extent& extent : extents) {
+      const uint64_t size = extent.end - extent.start;
+      Forget(extent);
+      CopyRuns(part, {offset, offset + size}, extent.start);
+      offset += size;
+    }
+  }
+
  private:
   struct Run {
     uint64_t end;
     uint8_t value;
   };
+
+  void CopyRuns(const Contents& source, Extent from, uint64_t to) {
+    auto it = source.runs_.upper_bound(from.start);
+    if (it != source.runs_.begin()) --it;
+    for (; it != source.runs_.end() && it->first < from.end; ++it) {
+      const uint64_t start = std::max(it->first, from.start);
+      const uint64_t end = std::min(it->second.end, from.end);
+      if (start < end) Fill({start - from.start + to, end - from.start + to}, it->second.value);
+    }
+  }
 
   void SplitAt(uint64_t point) {
     const auto after = runs_.lower_bound(point);

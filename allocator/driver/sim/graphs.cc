@@ -1,5 +1,6 @@
 #include "allocator/driver/sim/graphs.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -54,6 +55,20 @@ std::shared_ptr<Recording> Graphs::FindRecording(GraphHandle graph) {
     if (auto recording = found->second.lock(); recording && !recording->ended) return recording;
   }
   return Find(graph);
+}
+
+void Graphs::Rebind(const Memory& memory) {
+  for (const auto& [graph, weak] : recordings_) {
+    const std::shared_ptr<Recording> recording = weak.lock();
+    if (recording == nullptr) continue;
+    for (Recording::Node& node : recording->nodes()) {
+      auto extents = memory.Extents(node.work.range, std::nullopt);
+      if (!extents) continue;
+      if (node.prepare) node.work.effect = node.prepare(*extents);
+      std::ranges::sort(*extents, {}, &Extent::start);
+      node.work.footprint = *std::move(extents);
+    }
+  }
 }
 
 void Graphs::HandOut(Range range, const Footprint& footprint, const Stream* capturing) {

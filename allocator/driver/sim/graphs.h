@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "allocator/driver/sim/memory.h"
 #include "allocator/driver/sim/recording.h"
 #include "allocator/driver/sim/streams.h"
 #include "allocator/driver/sim/violations.h"
@@ -38,6 +39,9 @@ class Graphs {
   void HandOut(Range range, const Footprint& footprint, const Stream* capturing);
 
   size_t size() const { return handles_.size(); }
+
+  // Gives every node whose addresses are mapped the bytes that are behind them now.
+  void Rebind(const Memory& memory);
 
  private:
   struct Entry {

@@ -24,7 +24,10 @@ void Oracle::HandOut(Range range, Footprint footprint, StreamId owner, const Fro
                        Name(work.stream) + " still uses its bytes through " + Name(work.range));
     break;
   }
+  PutBack(range, std::move(footprint));
+}
 
+void Oracle::PutBack(Range range, Footprint footprint) {
   std::optional<Range> other = OverlapsItself(footprint) ? range : BlockOn(footprint);
   if (!other) other = BlockAt(range);
   if (other) {

@@ -24,6 +24,8 @@ class Oracle {
   // Launches of graphs in `family` do not count against it.
   void HandOut(Range range, Footprint footprint, StreamId owner, const Frontier& after,
                Family family);
+  // The same for a block that has not changed hands.
+  void PutBack(Range range, Footprint footprint);
   void TakeBack(Address start);
   // The addresses stop working once `after` has been reached.
   void Unmapping(Range range, const Frontier& after);

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,6 +14,9 @@
 
 namespace tarn::sim {
 
+// Makes a piece of work's effect from the extents of its range, in the order of their addresses.
+using Prepare = std::function<std::function<void()>(std::vector<Extent>)>;
+
 // Owned together by the capturing streams, then by the graph, its clones, its executables and
 // their unfinished launches: so it ends when CUDA would release the graph's user objects.
 class Recording {
@@ -20,6 +24,7 @@ class Recording {
   struct Node {
     Work work;
     std::vector<NodeHandle> dependencies;
+    Prepare prepare;  // May be empty.
   };
 
   // `number` is both the capture's id and its graph's handle.
@@ -37,9 +42,10 @@ class Recording {
   uint64_t number() const { return number_; }
   Family family() const { return family_; }
   const std::vector<Node>& nodes() const { return nodes_; }
+  std::vector<Node>& nodes() { return nodes_; }
 
-  NodeHandle Add(Work work, std::vector<NodeHandle> dependencies) {
-    nodes_.push_back({std::move(work), std::move(dependencies)});
+  NodeHandle Add(Work work, std::vector<NodeHandle> dependencies, Prepare prepare) {
+    nodes_.push_back({std::move(work), std::move(dependencies), std::move(prepare)});
     return NodeHandle{number_ << kIndexBits | (nodes_.size() - 1)};
   }
 

@@ -148,6 +148,23 @@ void SimDriver::TakeBack(Address start) {
   oracle_.TakeBack(start);
 }
 
+void SimDriver::PutBack(Range range) {
+  const Guard guard(mutex_);
+  auto footprint = memory_.Translate(range, std::nullopt);
+  if (!footprint) return violations_.Report("inaccessible: " + sim::Name(range) + " was put back");
+  oracle_.PutBack(range, *std::move(footprint));
+}
+
+void SimDriver::RebindGraphs() {
+  const Guard guard(mutex_);
+  graphs_.Rebind(memory_);
+}
+
+Bytes SimDriver::Copied() const {
+  const Guard guard(mutex_);
+  return copied_;
+}
+
 std::vector<std::string> SimDriver::Violations() const {
   const Guard guard(mutex_);
   return violations_.list();

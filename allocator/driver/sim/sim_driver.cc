@@ -307,8 +307,7 @@ Code SimDriver::FindRunning(StreamHandle handle, sim::Stream*& stream) {
   return streams_.BlockedByCapture(*stream) ? Code::kCaptureImplicit : Code::kOk;
 }
 
-Code SimDriver::Submit(Range range, StreamHandle handle,
-                       const std::function<Effect(std::vector<sim::Extent>)>& prepare) {
+Code SimDriver::Submit(Range range, StreamHandle handle, const sim::Prepare& prepare) {
   sim::Stream* stream = nullptr;
   TARN_PASS_ON(FindWorking(handle, stream));
   if (streams_.BlockedByCapture(*stream)) return Code::kCaptureImplicit;
@@ -329,14 +328,14 @@ Code SimDriver::Submit(Range range, StreamHandle handle,
   if (stream->capture == nullptr) {
     timeline_.Queue(std::move(work), streams_.Issue(*stream, Now()));
   } else {
-    stream->last_nodes = {stream->capture->Add(std::move(work), stream->last_nodes)};
+    stream->last_nodes = {stream->capture->Add(std::move(work), stream->last_nodes, prepare)};
   }
   return Code::kOk;
 }
 
 Code SimDriver::SubmitFill(Range range, uint8_t value, StreamHandle handle) {
   sim::Contents* const contents = &memory_.contents();
-  return Submit(range, handle, [&](std::vector<sim::Extent> extents) {
+  return Submit(range, handle, [=](std::vector<sim::Extent> extents) {
     return [=, extents = std::move(extents)] {
       for (const sim::Extent& extent : extents) contents->Fill(extent, value);
     };
@@ -346,7 +345,7 @@ Code SimDriver::SubmitFill(Range range, uint8_t value, StreamHandle handle) {
 Code SimDriver::SubmitLoad(Range range, StreamHandle handle,
                            std::shared_ptr<std::vector<uint8_t>> to) {
   const sim::Contents* const contents = &memory_.contents();
-  return Submit(range, handle, [&](std::vector<sim::Extent> extents) {
+  return Submit(range, handle, [=](std::vector<sim::Extent> extents) {
     return [=, extents = std::move(extents)] { *to = contents->Read(extents); };
   });
 }

@@ -78,6 +78,7 @@ class SimDriver : public Driver {
   Code QueueBarrier(StreamHandle stream) override;
   Code Read(Range from, void* to, StreamHandle stream) override;
   Code Write(const void* from, Range to, StreamHandle stream) override;
+  Code QueueCopy(Range from, Address to, StreamHandle stream) override;
   Code GetCapture(StreamHandle stream, CaptureState& state) override;
   Code NodeDependencies(NodeHandle node, std::vector<NodeHandle>& dependencies) override;
   Code NotifyWhenGone(GraphHandle graph, void (*gone)(void*), void* argument) override;
@@ -103,6 +104,9 @@ class SimDriver : public Driver {
   Bytes HostCapacity() override;
   Code AllocateHost(const Context& context, Bytes size, Address& start) override;
   Code FreeHost(Address start) override;
+  Bytes HostAvailable() override;
+  Code AllocateHostBuffer(const Context& context, Bytes size, Address& start) override;
+  Code FreeHostBuffer(const Context& context, Range buffer) override;
   Code CanAccessPeer(DeviceId device, DeviceId owner) override;
   Code EnablePeerAccess(const Context& user, const Context& owner) override;
   Code ExportPlain(Address start, IpcHandle& handle) override;
@@ -174,6 +178,12 @@ class SimDriver : public Driver {
   void HandOut(Range range, std::optional<StreamHandle> stream = std::nullopt);
   // Declares that the block is about to be freed.
   void TakeBack(Address start);
+  // Declares that a live block's pool is about to be paused, and that it is running again. In between
+  // the block is as one that was taken back.
+  void SetAside(Address start) { TakeBack(start); }
+  void PutBack(Range range);
+  // Declares that a pool has been resumed: graphs now use the pages that their addresses have.
+  void RebindGraphs();
   // Each starts with its kind: "unordered reuse", "shared bytes", "inaccessible", "unmapped under
   // work", "unmapped under a live block", "dead handle", "unknown block", "deadlock", "capture",
   // "unordered in a graph" or "taken from a graph".
@@ -191,6 +201,7 @@ class SimDriver : public Driver {
   Bytes Used(DeviceId device = {});
   Bytes PeakUsed(DeviceId device = {});
   Bytes HostUsed();
+  Bytes Copied() const;  // By QueueCopy.
   void SetHeldByOthers(Bytes size, DeviceId device = {});
   // Whether all of `range` is mapped and accessible from `device`.
   bool IsAccessible(Range range, DeviceId device = {}) const;
@@ -199,8 +210,6 @@ class SimDriver : public Driver {
   std::optional<SimFill> LastFill() const;
 
  private:
-  using Effect = std::function<void()>;
-
   // Fails for a dead handle, and with the sticky error of the stream's context.
   Code FindWorking(StreamHandle handle, sim::Stream*& stream) TARN_REQUIRES(mutex_);
   // The sticky error of the current context.
@@ -210,8 +219,7 @@ class SimDriver : public Driver {
   // For the methods that have no way to fail: null, and a violation, where the above fails.
   sim::Stream* RequireRunning(StreamHandle handle) TARN_REQUIRES(mutex_);
   // Queues or captures work. `prepare`, if given, makes its effect from the range's extents.
-  Code Submit(Range range, StreamHandle handle,
-              const std::function<Effect(std::vector<sim::Extent>)>& prepare = nullptr)
+  Code Submit(Range range, StreamHandle handle, const sim::Prepare& prepare = nullptr)
       TARN_REQUIRES(mutex_);
   Code SubmitFill(Range range, uint8_t value, StreamHandle handle) TARN_REQUIRES(mutex_);
   Code SubmitLoad(Range range, StreamHandle handle, std::shared_ptr<std::vector<uint8_t>> to)
@@ -235,6 +243,7 @@ class SimDriver : public Driver {
   sim::Graphs graphs_ TARN_GUARDED_BY(mutex_);
   sim::Oracle oracle_ TARN_GUARDED_BY(mutex_);
   std::optional<SimFill> last_fill_ TARN_GUARDED_BY(mutex_);
+  Bytes copied_ TARN_GUARDED_BY(mutex_);
 };
 
 }  // namespace tarn

@@ -91,6 +91,46 @@ Code SimDriver::FreeHost(Address start) {
   return FreeAfterContext(start, Kind::kPinned);
 }
 
+Bytes SimDriver::HostAvailable() {
+  const Guard guard(mutex_);
+  return memory_.Available(memory_.host());
+}
+
+// It belongs to no context, so that it outlives them all.
+Code SimDriver::AllocateHostBuffer(const Context& context, Bytes size, Address& start) {
+  TARN_PASS_ON(calls_.Enter(DriverCall::kAllocateHostBuffer));
+  const Guard guard(mutex_);
+  TARN_PASS_ON(streams_.Check(context));
+  return memory_.AllocatePlain(Context(), size, Kind::kPinned, start);
+}
+
+Code SimDriver::FreeHostBuffer(const Context& context, Range buffer) {
+  TARN_PASS_ON(calls_.Enter(DriverCall::kFreeHostBuffer));
+  const Guard guard(mutex_);
+  const auto plain = memory_.FindPlain(buffer.start, Kind::kPinned);
+  if (!plain || plain->range != buffer) return Code::kInvalidValue;
+  if (streams_.IsAlive(context) && streams_.InvalidateCaptures(context)) {
+    return Code::kCaptureUnsupported;
+  }
+  oracle_.Unmapping(buffer, {});
+  memory_.FreePlain(buffer.start);
+  return Code::kOk;
+}
+
+Code SimDriver::QueueCopy(Range from, Address to, StreamHandle stream) {
+  TARN_PASS_ON(calls_.Enter(DriverCall::kQueueCopy));
+  const Guard guard(mutex_);
+  sim::Contents* const contents = &memory_.contents();
+  const auto in_transit = std::make_shared<sim::Contents>();
+  TARN_PASS_ON(Submit(from, stream, [=](std::vector<sim::Extent> extents) {
+    return [=, extents = std::move(extents)] { *in_transit = contents->Extract(extents); };
+  }));
+  copied_ += from.size;
+  return Submit({to, from.size}, stream, [=](std::vector<sim::Extent> extents) {
+    return [=, extents = std::move(extents)] { contents->Place(*in_transit, extents); };
+  });
+}
+
 Code SimDriver::CanAccessPeer(DeviceId device, DeviceId owner) {
   TARN_PASS_ON(calls_.Enter(DriverCall::kCanAccessPeer));
   const Guard guard(mutex_);

@@ -28,6 +28,7 @@ Result<Address> Allocations::Allocate(const Caller& caller, Request request, Poo
   }
   TARN_TRY(chosen, ChoosePool(caller, named));
   Pool& pool = **chosen;
+  if (pool.is_shut()) return pool.RefuseAsPaused();
   const Bytes guards = pool.is_guarded() ? Guards::kBoth : Bytes();
   request.span = pool.SpanFor(std::min(request.size, kLargestRequest) + guards);
   // So that damage is reported soon after the free.
@@ -52,6 +53,12 @@ Result<Address> Allocations::Allocate(const Caller& caller, Request request, Poo
     pool.settled().WithCache(pool.traits(),
                              [&](Cache& cache) { cache.AddUse(*cache.Live(*served), use); });
   }
+  const bool zeroes = request.contents == Contents::kZero || pool.ZeroesAtAllocation();
+  const PauseGate::Pass pass = guards || zeroes ? pool.Touch() : nullptr;
+  if ((guards || zeroes) && !pass) {
+    frees_.Discard(*served);
+    return pool.RefuseAsPaused();
+  }
   if (guards) {
     block.start = *served + Guards::kFront;
     if (Status armed = state_.guards.Arm(block, caller.context); !armed.ok()) {
@@ -60,7 +67,7 @@ Result<Address> Allocations::Allocate(const Caller& caller, Request request, Poo
     }
   }
   if (start) state_.observer.OnAllocate(*start, block);
-  if (request.contents == Contents::kZero || pool.ZeroesAtAllocation()) {
+  if (zeroes) {
     if (Status zeroed = Zero(caller, pool, block); !zeroed.ok()) {
       if (start) state_.observer.OnFree(state_.observer.StartFree(), block, caller.id);
       frees_.Discard(block.start);

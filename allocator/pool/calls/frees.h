@@ -75,7 +75,7 @@ class Frees {
   void FinishAnywhere(Taken taken);
   Result<Finish> WaitOrFence(Pool& pool, const Context& context, std::optional<Range> to_zero,
                              bool must_fence);
-  Finish ZeroAtOnce(const Context& context, std::optional<Range> to_zero);
+  Finish ZeroAtOnce(Pool& pool, const Context& context, std::optional<Range> to_zero);
   void Deliver(Taken taken, Shard& home, Epoch epoch);
   Freed Missing(Address address);
 

@@ -21,7 +21,7 @@ Frees::Freed Frees::AfterDevice(const Context& context, Address address, Users u
 
   // This comes first, so that if it fails the block is still live.
   TARN_TRY(finish, users == Users::kNone
-                       ? Result(ZeroAtOnce(context, to_zero))
+                       ? Result(ZeroAtOnce(*pool, context, to_zero))
                        : WaitOrFence(*pool, context, to_zero, users == Users::kAnyFenced));
   std::vector<Ticket>& tickets = finish->tickets;
   // A caller that vouches for the block's uses cannot know of its bytes' earlier ones.
@@ -60,7 +60,7 @@ Result<Frees::Finish> Frees::WaitOrFence(Pool& pool, const Context& context,
     if (finish.waited) TARN_RETURN_IF_ERROR(contexts.Synchronize(users));
     const bool is_near = pool.device() == kHost || pool.device() == context.device;
     const std::optional<Context> zeroer = is_near ? context : contexts.AliveOn(pool.device());
-    if (to_zero && zeroer) {
+    if (const PauseGate::Pass pass = to_zero ? pool.Touch() : nullptr; pass && to_zero && zeroer) {
       const Result<Ticket> zeroed =
           contexts.ZeroLater(*zeroer, *to_zero, finish.waited ? DeviceSet() : users);
       finish.zeroed = zeroed.ok();
@@ -82,8 +82,10 @@ Result<Frees::Finish> Frees::WaitOrFence(Pool& pool, const Context& context,
   return finish;
 }
 
-Frees::Finish Frees::ZeroAtOnce(const Context& context, std::optional<Range> to_zero) {
+Frees::Finish Frees::ZeroAtOnce(Pool& pool, const Context& context, std::optional<Range> to_zero) {
   if (!to_zero) return {};
+  const PauseGate::Pass pass = pool.Touch();
+  if (!pass) return {};
   const Result<Ticket> zeroed = state_.contexts.ZeroLater(context, *to_zero, DeviceSet());
   return zeroed.ok() ? Finish{.tickets = {*zeroed}, .zeroed = true} : Finish();
 }

@@ -45,7 +45,8 @@ void Guards::Retire(Address address, Poisoned poisoned) {
   const Guard guard(mutex_);
   const auto node = records_.extract(address);
   if (!node) return;
-  const auto& [block, context] = node.mapped();
+  const auto& [block, context, is_armed] = node.mapped();
+  if (!is_armed) return;
   (void)Inspect(node.mapped());
   const Result<StreamHandle> stream = contexts_.ServiceStream(context);
   if (poisoned == Poisoned::kYes || !stream.ok()) return;
@@ -66,6 +67,23 @@ Status Guards::CheckAll() {
   return {Code::kIllegalAddress, std::move(report)};
 }
 
+void Guards::Disarm(PoolId pool) {
+  const Guard guard(mutex_);
+  for (auto& [address, record] : records_) {
+    if (record.block.pool != pool) continue;
+    (void)Inspect(record);
+    record.is_armed = false;
+  }
+}
+
+// A block whose guards cannot be written goes without.
+void Guards::Rearm(PoolId pool) {
+  const Guard guard(mutex_);
+  for (auto& [address, record] : records_) {
+    if (record.block.pool == pool && !record.is_armed) record.is_armed = Write(record).ok();
+  }
+}
+
 void Guards::Forget(PoolId pool) {
   const Guard guard(mutex_);
   std::erase_if(records_, [&](const auto& entry) { return entry.second.block.pool == pool; });
@@ -84,6 +102,7 @@ Status Guards::Write(const Record& record) {
 
 // Damaged guards are written again, so that each fault is reported once.
 Status Guards::Inspect(const Record& record) {
+  if (!record.is_armed) return {};
   const BlockInfo& block = record.block;
   TARN_TRY(stream, contexts_.ServiceStream(record.context));
   const uint64_t damaged_before = damaged_;

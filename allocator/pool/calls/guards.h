@@ -39,12 +39,17 @@ class Guards {
   // Checks every block, and fails with all the damage that has been found since the last call.
   Status CheckAll();
 
+  // For a pause: checks the pool's blocks, and then leaves them alone until Rearm.
+  void Disarm(PoolId pool);
+  void Rearm(PoolId pool);
+
   void Forget(PoolId pool);
 
  private:
   struct Record {
     BlockInfo block;
     Context context;
+    bool is_armed = true;
   };
 
   Status Write(const Record& record);

@@ -32,8 +32,11 @@ PoolMap MapPool(SharedState& shared, Pool& pool) {
               .name = pool.name(),
               .reserved = stats.reserved,
               .limit = stats.limit,
-              .live = LiveGroups(shared, pool),
-              .graphs = stats.graphs};
+              .paused = stats.paused,
+              .host_copy = stats.host_copy};
+  if (stats.paused) return map;
+  map.live = LiveGroups(shared, pool);
+  map.graphs = stats.graphs;
   std::map<StreamId, Bytes> pending = pool.pending().BytesByStream();
   for (Shard& shard : shared.shards.all()) {
     Timeline& timeline = shard.timeline();

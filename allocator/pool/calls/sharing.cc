@@ -28,8 +28,13 @@ Result<SharedBlock> Sharing::Export(Address address) {
                       "this device cannot share mapped pages; allocate the block from a pool with "
                       "the option backing=plain");
       }
+      const PauseGate::Pass pass = pool->Touch();
+      if (!pass) return pool->RefuseAsPaused();
       TARN_TRY(server, Serve());
       TARN_TRY(pages, IdentifyPages(block->span));
+      state_.shards.FindLive(block->span.start, [](Shard&, Cache& cache, Cache::LiveEntry& entry) {
+        cache.MarkExported(entry);
+      });
       return SharedBlock{.offset = address - block->span.start,
                          .mapped = {block->span, *server, *pages}};
     }

@@ -152,7 +152,7 @@ Result<Releases> Shortages::ReleaseIdlePages(Pool& pool, Bytes wanted, const Sho
     const bool is_own = other.get() == &pool;
     const bool can_help = is_own ? !pool.can_move() || ClassOf(wanted) != SizeClass::kLarge
                                  : other->device() == pool.device() && !shortage.is_at_limit;
-    if (!can_help || releases.released >= wanted) continue;
+    if (!can_help || other->account().paused() || releases.released >= wanted) continue;
     const Bytes before = other->reserved();
     TARN_TRY(backlog, trims_.Release(*other, Excess(before, wanted), devices_were_idle));
     releases.released += Excess(before, other->reserved());

@@ -18,7 +18,7 @@ Result<Backlog> Trims::Release(Pool& pool, Bytes keep, bool devices_were_idle) {
 
 Status Trims::Trim(Pool& pool, Bytes keep) {
   TARN_TRY(backlog, Release(pool, keep, false));
-  if (pool.reserved() <= keep || !(backlog->in_flight() + backlog->graphs)) return {};
+  if (pool.reserved_or_paused() <= keep || !(backlog->in_flight() + backlog->graphs)) return {};
   TARN_TRY(idle, AwaitDevices(pool));
   if (*idle && backlog->graphs) state_.driver.Sleep(kTuning.graph_grace_in_trim);
   state_.graphs.ReleaseGone();

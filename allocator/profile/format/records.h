@@ -40,6 +40,7 @@ enum class RecordType : uint32_t {
   kDropped,
   kOutOfMemory,
   kEnd,
+  kPause,
 };
 
 struct RecordHeader {
@@ -138,6 +139,18 @@ struct PoolEventRecord {
   uint64_t reserved = 0;  // By the pool, afterwards.
   uint32_t pool = 0;
   PoolEventKind kind{};
+};
+
+// A pool was paused or resumed. A PoolEventRecord has the pages, and the reserved bytes afterwards.
+struct PauseRecord {
+  static constexpr RecordType kType = RecordType::kPause;
+  int64_t start = 0;
+  int64_t end = 0;
+  uint64_t size = 0;          // Of the pages that keep their addresses.
+  uint64_t copied = 0;        // To the host, or back.
+  uint64_t host_buffers = 0;  // Pinned by the pool, afterwards.
+  uint32_t pool = 0;
+  uint32_t is_resume = 0;
 };
 
 enum class Activity : uint8_t {

@@ -63,6 +63,10 @@ void Add(Allocation allocation) {
 
 void Remove(const Allocation& allocation) {
   mprotect(Pointer(allocation.start), allocation.size, PROT_NONE);
+  // A later page at the same address does not have its contents.
+  if (allocation.source == Source::kPage) {
+    madvise(Pointer(allocation.start), allocation.size, MADV_DONTNEED);
+  }
   const bool is_counted = allocation.source != Source::kHost && allocation.source != Source::kPage;
   if (is_counted) used[allocation.device] -= allocation.size;
   allocations.erase(CUdeviceptr{allocation.start});
@@ -219,6 +223,9 @@ STAND_IN(cuMemAllocHost_v2, 3020, (void** out, size_t size),
          { return Allocate(out, size, Source::kHost); });
 STAND_IN(cuMemHostAlloc, 2020, (void** out, size_t size, unsigned flags),
          { return Allocate(out, size, Source::kHost, flags); });
+
+STAND_IN(cuMemHostRegister_v2, 6050, (void*, size_t, unsigned), { return CheckContext(); });
+STAND_IN(cuMemHostUnregister, 4000, (void*), { return CheckContext(); });
 
 STAND_IN(cuMemAllocPitch_v2, 3020,
          (CUdeviceptr * out, size_t* pitch, size_t width, size_t height, unsigned element), {

@@ -121,6 +121,45 @@ Table PoolWork(Job job) {
   return table;
 }
 
+Table Pauses(Job job) {
+  Table table{"pauses",
+              "Pauses and resumes",
+              {kRank,
+               kDevice,
+               {"pool", "Pool"},
+               {"call", "Call"},
+               kCalls,
+               Size("max_bytes", "Most paused"),
+               Size("max_copied_bytes", "Largest copy"),
+               Size("max_host_buffer_bytes", "Host buffers"),
+               Time("total_ns", "Total"),
+               Time("max_ns", "Max")}};
+  struct Sum {
+    Tally time, size, copied, host_buffers;
+  };
+  for (const Analysis& a : job) {
+    const Profile& p = a.profile;
+    std::map<std::pair<uint32_t, bool>, Sum> groups;
+    for (const profile::PauseRecord& pause : p.pauses) {
+      if (!a.selection.host.Contains(pause.end)) continue;
+      Sum& sum = groups[{pause.pool, pause.is_resume != 0}];
+      sum.time.Add(pause.end - pause.start);
+      sum.size.Add(pause.size);
+      sum.copied.Add(pause.copied);
+      sum.host_buffers.Add(pause.host_buffers);
+    }
+    for (const auto& [key, sum] : groups) {
+      const auto& [pool, is_resume] = key;
+      const std::string name = p.pools.contains(pool) ? p.Text(p.pools.at(pool).name) : "";
+      table.rows.push_back({p.rank, DeviceName(p.DeviceOfPool(pool)),
+                            name.empty() ? "pool " + std::to_string(pool) : name,
+                            is_resume ? "resume" : "pause", sum.time.calls, sum.size.max,
+                            sum.copied.max, sum.host_buffers.max, sum.time.total, sum.time.max});
+    }
+  }
+  return table;
+}
+
 // The failures, and for people the explanation of the last one.
 std::vector<Table> Failures(Job job) {
   Table table{"out_of_memory",
@@ -152,7 +191,7 @@ std::vector<Table> Failures(Job job) {
 
 std::vector<Table> MemoryTables(Job job) {
   std::vector<Table> tables = {Memory(job), AtPeak(job), Scopes(job), Allocations(job),
-                               PoolWork(job)};
+                               PoolWork(job), Pauses(job)};
   for (Table& table : Failures(job)) tables.push_back(std::move(table));
   return tables;
 }

@@ -110,6 +110,10 @@ bool Parser::Add(const profile::RawRecord& raw) {
       const auto failure = Decode<profile::OutOfMemoryRecord>(raw.body);
       return KeepIf(Note(failure.time, failure.time), failure, profile_.failures);
     }
+    case RecordType::kPause: {
+      const auto pause = Decode<profile::PauseRecord>(raw.body);
+      return KeepIf(Note(pause.start, pause.end), pause, profile_.pauses);
+    }
     case RecordType::kEnd: {
       const int64_t time = Decode<profile::EndRecord>(raw.body).time;
       profile_.ended = Note(time, time);
@@ -190,6 +194,7 @@ Profile Parser::Finish() && {
   std::ranges::sort(profile_.host_waits, {}, &profile::HostWaitRecord::start);
   std::ranges::sort(profile_.steps, {}, [](auto& step) { return std::pair(step.time, step.step); });
   std::ranges::sort(profile_.failures, {}, &profile::OutOfMemoryRecord::time);
+  std::ranges::stable_sort(profile_.pauses, {}, &profile::PauseRecord::end);
   MergeCoverage();
   return std::move(profile_);
 }

@@ -89,6 +89,7 @@ struct Profile {
   std::vector<profile::StepRecord> steps;
   std::vector<profile::ScopeRecord> scopes;
   std::vector<profile::OutOfMemoryRecord> failures;
+  std::vector<profile::PauseRecord> pauses;
   std::vector<Interval> coverage;  // Disjoint. No span is missing from these stretches.
 
   uint64_t recorded_spans = 0;

@@ -3,6 +3,7 @@
 #define TARN_POOL_HPP_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -11,6 +12,9 @@
 
 namespace tarn {
 inline namespace v1 {
+
+// What becomes of the contents of a paused pool's blocks.
+enum class PauseMode : std::uint8_t { kKeep = tarnPauseKeep, kDrop = tarnPauseDrop };
 
 // Copies share the pool. One that the constructor made is destroyed, which waits for the device,
 // once the last copy, and the last buffer or allocator that uses it, is gone. If it still has
@@ -54,6 +58,15 @@ class Pool {
 
   // Lets another device read and write the pool's memory, present and future.
   void enable_access(int peer_device) const { check(tarnPoolEnableAccess(handle_, peer_device)); }
+
+  // Gives the pool's memory back to the driver, and takes it again at the same addresses.
+  void pause(PauseMode mode = PauseMode::kKeep) const {
+    check(tarnPoolPause(handle_, static_cast<tarnPauseMode>(mode)));
+  }
+  void resume() const { check(tarnPoolResume(handle_)); }
+
+  // Frees the pinned memory that is kept for the next pause.
+  void release_host_buffers() const { check(tarnPoolReleaseHostBuffers(handle_)); }
 
  private:
   friend Pool host_pool();

@@ -143,7 +143,7 @@ TARN_API cudaError_t tarnProfileSave(const char* file);
 /* These structures grow at their ends. The inline functions pass the size that the caller was
  * compiled with, and the library writes exactly that many bytes. Strings live until exit. */
 
-/* reserved_bytes = allocated_bytes + pending_bytes + cached_bytes + graph_bytes */
+/* reserved_bytes + paused_bytes = allocated_bytes + pending_bytes + cached_bytes + graph_bytes */
 typedef struct tarnStats {
   uint64_t live_bytes;      /* In live blocks, as requested. */
   uint64_t peak_live_bytes; /* A lower bound if several streams allocate, unless `peak=exact`. */
@@ -166,6 +166,9 @@ typedef struct tarnStats {
   uint64_t waits;     /* Times that an allocation or a trim waited for the device. */
   uint64_t wait_ns;
   uint64_t graph_bytes; /* Freed, but kept for graphs that still exist. */
+  uint64_t paused_bytes; /* What a resume takes from the device. While paused, none is reserved. */
+  uint64_t host_copy_bytes;   /* Of a paused pool's blocks, kept on the host. */
+  uint64_t host_buffer_bytes; /* Pinned for that copy, and kept for the next pause. */
 } tarnStats;
 
 typedef struct tarnTiming {

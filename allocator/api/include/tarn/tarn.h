@@ -168,6 +168,31 @@ TARN_API cudaError_t tarnCallocFromPoolAsync(void** ptr, size_t size, tarnPool_t
 TARN_API cudaError_t tarnMallocFromPool(void** ptr, size_t size, tarnPool_t pool);
 TARN_API cudaError_t tarnPoolTrimTo(tarnPool_t pool, size_t bytes_to_keep);
 
+/* ---- Pausing ------------------------------------------------------------------------------- */
+
+typedef enum tarnPauseMode {
+  tarnPauseKeep = 0, /* Live blocks are copied to pinned host memory, and come back as they were. */
+  tarnPauseDrop = 1  /* They come back with undefined contents. */
+} tarnPauseMode;
+
+/* Waits for the devices that use the pool, and gives all its memory back to the driver. Its blocks
+ * keep their addresses and can be freed, but no work may use them until tarnPoolResume, and an
+ * allocation fails with cudaErrorNotPermitted. Pausing a paused pool does nothing, in either mode.
+ *
+ * After a failure the pool is running and whole. It is cudaErrorNotSupported without mapped pages,
+ * cudaErrorStreamCaptureUnsupported during a capture, cudaErrorNotPermitted while a block given to
+ * tarnIpcGetMemHandle is live, and cudaErrorMemoryAllocation if the host copy does not fit. */
+TARN_API cudaError_t tarnPoolPause(tarnPool_t pool, tarnPauseMode mode);
+
+/* Puts memory behind the same addresses, so that pointers and graphs from before the pause work, on
+ * any stream at once. It takes other pools' idle pages and calls the out-of-memory handlers if need
+ * be. After a failure the pool is paused and whole. Resuming a running pool does nothing. */
+TARN_API cudaError_t tarnPoolResume(tarnPool_t pool);
+
+/* Frees the pinned buffers that the pool keeps for its next pause, apart from those that hold its
+ * contents now. It fails during a capture. */
+TARN_API cudaError_t tarnPoolReleaseHostBuffers(tarnPool_t pool);
+
 /* ---- Graphs -------------------------------------------------------------------------------- */
 
 /* Makes `pool` the default for the rest of the capture that `stream` is in, on all its streams. */

@@ -1,0 +1,57 @@
+// The methods of Pool that pause and resume its pages.
+#include "allocator/pool/pool.h"
+
+namespace tarn {
+
+Status Pool::RefuseAsPaused() const {
+  return {Code::kNotPermitted, Title() + " is paused; resume it first"};
+}
+
+// A hit that has already passed the test still gets its block, as it would have a moment earlier.
+void Pool::Shut() {
+  serves_hits_.store(false);
+  gate_.Shut();
+}
+
+bool Pool::TryOpen() {
+  const Guard guard(mutex_);
+  if (pages_->is_paused()) return false;
+  gate_.Open();
+  serves_hits_.store(has_fast_path_);
+  return true;
+}
+
+Status Pool::PausePages(PauseMode mode, const CopyStream& stream, Bytes host_limit) {
+  const Guard guard(mutex_);
+  const Duration start = driver_.Now();
+  const uint64_t pages = pages_->table().pages().size();
+  Status status = pages_->pauser()->Pause(mode, caches_.ListContents(), stream, host_limit);
+  UpdateAccount();
+  if (!pages_->is_paused()) return status;
+  NoteUnzeroedFree();  // Free bytes come back with any contents.
+  account_.Book(PoolEvent::Kind::kPagesReleased, settled(), pages, driver_.Now() - start);
+  return status;
+}
+
+Status Pool::ResumePages(const CopyStream& stream) {
+  const Guard guard(mutex_);
+  if (!pages_->is_paused()) return {};  // A reset has emptied the pool.
+  const Duration start = driver_.Now();
+  TARN_RETURN_IF_ERROR(pages_->pauser()->Resume(caches_.ListContents(), stream));
+  UpdateAccount();
+  account_.Book(PoolEvent::Kind::kPagesCreated, settled(), pages_->table().pages().size(),
+                driver_.Now() - start);
+  return {};
+}
+
+Status Pool::ReleaseHostBuffers() {
+  const Guard guard(mutex_);
+  if (pages_->pauser() == nullptr) return {};
+  HostCopy& copy = pages_->pauser()->copy();
+  if (!copy.empty() && caches_.ListContents().empty()) copy.Forget();
+  Status status = copy.ReleaseUnused();
+  UpdateAccount();
+  return status;
+}
+
+}  // namespace tarn
