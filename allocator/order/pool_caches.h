@@ -83,8 +83,8 @@ class PoolCaches {
 
   CacheTotals Count() const;
   Backlog BacklogIn(Shard& shard) const;
-  // The home addresses of the blocks whose contents matter: the live ones, and the freed ones that a
-  // graph may read without having written them. What graphs reuse among their nodes is left out.
+  // The home addresses of the blocks whose contents matter: the live ones, and the freed ones that
+  // a graph may read without having written them. What graphs reuse among their nodes is left out.
   std::vector<Extent> ListContents();
   // The span of a live block that has been exported.
   std::optional<Range> AnyExported() const;

@@ -24,7 +24,8 @@ class Pauser {
   bool is_paused() const { return store_.is_paused(); }
   HostCopy& copy() { return copy_; }
 
-  // It pins at most `host_limit` more. A failure leaves no trace, unless the device was lost midway.
+  // It pins at most `host_limit` more. A failure leaves no trace, unless the device was lost
+  // midway.
   Status Pause(PauseMode mode, const std::vector<Extent>& blocks, const CopyStream& stream,
                Bytes host_limit);
   // A failure leaves no trace.

@@ -211,7 +211,8 @@ class Allocator {
   template <typename Stream>
   [[gnu::always_inline]] BlockInfo TryAllocate(Bytes size, Stream stream, const Pool* pool,
                                                Label label, Word word) {
-    if (!(pool != nullptr ? pool->has_fast_path() : default_has_fast_path_.load(std::memory_order_relaxed))) [[unlikely]]
+    if (!(pool != nullptr ? pool->has_fast_path()
+                          : default_has_fast_path_.load(std::memory_order_relaxed))) [[unlikely]]
       return {};
     StreamId id{};
     Shard* const shard = Guess(stream, id);

@@ -222,7 +222,8 @@ void Pool::CheckInvariants() {
   TARN_CHECK(reserved_or_paused() == pages_->reserved());
   TARN_CHECK(is_shut() || !pages_->is_paused());
   TARN_CHECK(reserved() <= std::max(account_.limit(), reserved_when_limited_));
-  TARN_CHECK(reserved_or_paused() == totals.allocated + totals.cached + totals.graphs + pending().bytes());
+  TARN_CHECK(reserved_or_paused() ==
+             totals.allocated + totals.cached + totals.graphs + pending().bytes());
 }
 
 }  // namespace tarn

@@ -104,8 +104,8 @@ class Pool {
   Result<Address> Serve(const Requester& requester, const Request& request, Effort effort,
                         Shortage& shortage);
 
-  // Releases completed, wholly free pages until at most `keep` bytes are reserved or paused. Returns
-  // the free bytes that it could not yet consider.
+  // Releases completed, wholly free pages until at most `keep` bytes are reserved or paused.
+  // Returns the free bytes that it could not yet consider.
   Result<Backlog> Release(Bytes keep, Blocking blocking);
 
   // Runs `pass(PoolCaches&)` apart from any miss, which would not find the bytes in transit.

@@ -38,7 +38,8 @@ struct PendingGroup {
   Bytes size;
 };
 
-// reserved = the live groups, rounded up + pending + graphs + idle. A paused pool has none of those.
+// reserved = the live groups, rounded up + pending + graphs + idle. A paused pool has none of
+// those.
 struct PoolMap {
   PoolId id{};
   std::string name;

@@ -106,10 +106,9 @@ std::string PoolLine(const PoolMap& pool) {
   Bytes pending;
   for (const LiveGroup& group : pool.live) live += group.size;
   for (const PendingGroup& group : pool.pending) pending += group.size;
-  std::string text = fmt::format(
-      "{} ({} live, {} pending, {} kept for graphs, {} idle",
-      PoolName(pool),
-      FormatSize(live), FormatSize(pending), FormatSize(pool.graphs), FormatSize(pool.idle));
+  std::string text = fmt::format("{} ({} live, {} pending, {} kept for graphs, {} idle",
+                                 PoolName(pool), FormatSize(live), FormatSize(pending),
+                                 FormatSize(pool.graphs), FormatSize(pool.idle));
   if (pool.idle) text += fmt::format(" in pieces of up to {}", FormatSize(pool.largest_idle));
   return text + ")";
 }

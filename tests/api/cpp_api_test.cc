@@ -248,6 +248,17 @@ TEST_F(CppApi, AnOpKeepsItsStreamAliveUntilItEnds) {
   EXPECT_EQ(TakeCalls(), (Calls{"tarnOpEnd s1", "tarnStreamDestroy s1"}));
 }
 
+TEST_F(CppApi, APauseKeepsTheContentsUnlessToldOtherwise) {
+  const Pool pool(0);
+  TakeCalls();
+  pool.pause();
+  pool.resume();
+  pool.pause(PauseMode::kDrop);
+  pool.release_host_buffers();
+  EXPECT_EQ(TakeCalls(), (Calls{"tarnPoolPause p1 0", "tarnPoolResume p1", "tarnPoolPause p1 1",
+                                "tarnPoolReleaseHostBuffers p1"}));
+}
+
 TEST_F(CppApi, APoolPassesItsHandle) {
   const Pool pool(0);
   const Buffer<> buffer(1, nullptr, pool);

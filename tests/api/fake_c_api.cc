@@ -130,6 +130,11 @@ cudaError_t tarnPoolEnableAccess(tarnPool_t pool, int peer_device) {
 }
 cudaError_t tarnPoolDestroy(tarnPool_t pool) { return Log(__func__, pool); }
 cudaError_t tarnPoolResetPeaks(tarnPool_t pool) { return Log(__func__, pool); }
+cudaError_t tarnPoolPause(tarnPool_t pool, tarnPauseMode mode) {
+  return Log(__func__, pool, static_cast<size_t>(mode));
+}
+cudaError_t tarnPoolResume(tarnPool_t pool) { return Log(__func__, pool); }
+cudaError_t tarnPoolReleaseHostBuffers(tarnPool_t pool) { return Log(__func__, pool); }
 cudaError_t tarnPoolTrimTo(tarnPool_t pool, size_t bytes_to_keep) {
   return Log(__func__, pool, bytes_to_keep);
 }

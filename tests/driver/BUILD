@@ -11,6 +11,7 @@ cc_library(
             "capture_contract.cc",
             "context_contract.cc",
             "contract.cc",
+            "host_buffer_contract.cc",
             "page_contract.cc",
         ],
     ),
@@ -63,7 +64,10 @@ cc_binary(
 cc_test(
     name = "cuda_loading_test",
     size = "small",
-    srcs = ["cuda_loading_test.cc"],
+    srcs = [
+        "cuda_loading_test.cc",
+        "host_room_test.cc",
+    ],
     data = [":libfake_cuda.so"],
     deps = [
         "//allocator/driver/cuda",

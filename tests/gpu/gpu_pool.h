@@ -162,7 +162,7 @@ class GpuPool : public testing::Test {
     if (pool_ == nullptr) return;
     ExpectGraphMemoryReturns();
     const tarnStats stats = Stats();
-    EXPECT_EQ(stats.reserved_bytes,
+    EXPECT_EQ(stats.reserved_bytes + stats.paused_bytes,
               stats.allocated_bytes + stats.pending_bytes + stats.cached_bytes + stats.graph_bytes);
     EXPECT_LE(stats.peak_reserved_bytes, stats.limit_bytes);
     EXPECT_EQ(stats.allocations - stats.frees, live_.size());

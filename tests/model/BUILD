@@ -12,6 +12,8 @@ cc_test(
             "graph_maker.cc",
             "graph_maker.h",
             "model_test.cc",
+            "sleeper.cc",
+            "sleeper.h",
             "stage.h",
         ],
     ),

@@ -18,6 +18,7 @@ Actor::Actor(World& world, Stage& stage, uint64_t seed)
       stage_(stage),
       dice_(seed),
       graphs_(world, stage, dice_),
+      sleeper_(world, stage, dice_),
       streams_{kLegacyStream, kPerThreadStream} {
   for (uint64_t more = 1 + dice_.Below(5); more > 0; --more) streams_.push_back(NewStream());
   favourite_ = AnyStream();
@@ -32,6 +33,7 @@ void Actor::Step() {
   if (stage_.failures && dice_.OneIn(20)) {
     world_.FailNth(1 + dice_.Below(30), dice_.OneIn(2) ? kInjected : Code::kOutOfMemory);
   }
+  if (stage_.pausing && dice_.OneIn(6)) return sleeper_.Step();
   if (stage_.shared_pool != nullptr && dice_.OneIn(graphs_.capturing() ? 2 : 8))
     return WorkOnGraphs();
 
@@ -48,6 +50,7 @@ void Actor::Step() {
 
 void Actor::FreeEverything() {
   graphs_.DestroyEverything();
+  sleeper_.DestroyEverything();
   do {
     while (!blocks_.empty()) FreeAny();
     Receive();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tests/model/graph_maker.h"
+#include "tests/model/sleeper.h"
 #include "tests/model/stage.h"
 
 namespace tarn::test_support {
@@ -26,6 +27,7 @@ class Actor {
     Vacate(kPerThreadStream);
   }
   void FreeEverything();
+  Pool* pool_to_pause() const { return sleeper_.pool(); }
 
   // Whether this thread is in a call that must time out rather than see a hold end.
   static bool Stubborn();
@@ -68,6 +70,7 @@ class Actor {
   Stage& stage_;
   Dice dice_;
   GraphMaker graphs_;
+  Sleeper sleeper_;
   std::vector<StreamHandle> streams_;  // The two default ones first.
   StreamHandle favourite_;             // Real programs make runs of calls on one stream.
   std::vector<Block> blocks_;

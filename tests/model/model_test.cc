@@ -12,6 +12,7 @@
 #include <deque>
 #include <functional>
 #include <latch>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -65,6 +66,11 @@ struct Script {
     const uint64_t bound = dice.Below(5);
     if (bound < 2) options.limit = room;
     if (bound >= 2 && bound < 4) config.capacity = room + side_options.limit;
+    if (config.can_map && dice.OneIn(2)) {
+      pausing = side_options;
+      pausing->backing = Backing::kMapped;
+      config.capacity += pausing->limit;
+    }
   }
 
   bool MappedOnly() const {
@@ -79,6 +85,7 @@ struct Script {
   SimConfig config;
   Options options;
   Options side_options;
+  std::optional<Options> pausing;
 };
 
 // One seed's world and actors.
@@ -106,6 +113,7 @@ class Play {
       if (script_.pinned) stage.host_pool = world_.HostPool();
       stage.announce = actors > 2;
       stage.failures = script_.failures;
+      stage.pausing = script_.pausing;
       stage.mapped_only = script_.MappedOnly();
       stage.times_out = script_.options.timeout != Duration::max();
       stage.sole_actor = actors <= script_.config.devices;
@@ -128,6 +136,9 @@ class Play {
     if (script_.graphs) {  // The allocator does not wait for the launches of destroyed graphs.
       world_.sim().GoAll();
       world_.sim().FinishAll();
+    }
+    for (size_t i = 0; i < actors_.size() && script_.pausing; ++i) {
+      TARN_EXPECT_OK(world_.DestroyPool(Cue(i).pool_to_pause()));
     }
     const Bytes guards = script_.options.debug == DebugMode::kOn ? MiB(2) : Bytes();
     for (size_t i = 0; i < stages_.size(); ++i) {

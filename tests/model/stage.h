@@ -3,6 +3,7 @@
 #define TARN_TESTS_MODEL_STAGE_H_
 
 #include <cstdint>
+#include <optional>
 #include <random>
 #include <vector>
 
@@ -35,6 +36,7 @@ struct Stage {
   bool failures = false;        // Whether driver calls are made to fail.
   bool mapped_only = true;      // Other memory is given back by calls that have no time-out.
   bool times_out = true;
+  std::optional<Options> pausing;  // Of the pool that each actor pauses, if any.
   Mutex mutex;
   // Blocks on their way between actors. Their uses are all ordered on the legacy stream.
   std::vector<Range> passed TARN_GUARDED_BY(mutex);

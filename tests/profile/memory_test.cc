@@ -106,6 +106,29 @@ TEST(Scopes, AScopeCountsOnlyItsThreadEvenAfterThatEnds) {
   EXPECT_EQ(p.Peak(scope), 10);
 }
 
+TEST(Profile, HoldsPausesAndResumes) {
+  const std::string path = TemporaryProfile("pauses");
+  Program p("profile=" + path);
+  p.Allocate(1024);
+  const uint64_t reserved = p.allocator.Stats()->reserved.count();
+  ASSERT_TRUE(p.allocator.Pause(nullptr, PauseMode::kKeep).ok());
+  ASSERT_TRUE(p.allocator.Resume(nullptr).ok());
+  p.profiler.Finish();
+
+  const Recorded file(path);
+  std::vector<uint64_t> levels;
+  for (const PoolEventRecord& event : file.All<PoolEventRecord>()) levels.push_back(event.reserved);
+  EXPECT_THAT(levels, ElementsAre(reserved, 0, reserved));
+  const std::vector<PauseRecord> pauses = file.All<PauseRecord>();
+  ASSERT_EQ(pauses.size(), 2);
+  for (const uint32_t is_resume : {0, 1}) {
+    EXPECT_EQ(pauses[is_resume].is_resume, is_resume);
+    EXPECT_EQ(pauses[is_resume].size, reserved);
+    EXPECT_EQ(pauses[is_resume].copied, 1024);
+    EXPECT_EQ(pauses[is_resume].host_buffers, MiB(2).count());
+  }
+}
+
 TEST(Profile, HoldsTheProcessItsPoolsAndItsBlocks) {
   const std::string path = TemporaryProfile("blocks");
   Program p("profile=" + path);

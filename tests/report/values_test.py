@@ -50,6 +50,22 @@ class ValuesTest(CommandTest):
         self.expect(report["ops"], "kind share", ("outer", 1), ("inner", 0.5), ("kernel", 1))
         self.expect(report["streams"], STATES, (100, 0, 0, 0))
 
+    def test_pauses_and_resumes_by_pool(self) -> None:
+        pool_record, pause_record = 4, 19
+        w = Writer()
+        w.add(pool_record, "3I", 1, 0, w.text("weights"))
+        w.add(pause_record, "qq3Q2I", 0, 30, 4096, 1000, 2048, 1, 0)
+        w.add(pause_record, "qq3Q2I", 40, 45, 4096, 600, 2048, 1, 1)
+        w.add(pause_record, "qq3Q2I", 50, 60, 2048, 600, 2048, 1, 0)
+        w.add(pause_record, "qq3Q2I", 70, 71, 8192, 0, 0, 2, 0)
+        self.expect(
+            self.report(self.save(w))["pauses"],
+            "pool call calls max_bytes max_copied_bytes max_host_buffer_bytes total_ns max_ns",
+            ("weights", "pause", 2, 4096, 1000, 2048, 40, 30),
+            ("weights", "resume", 1, 4096, 600, 2048, 5, 5),
+            ("pool 2", "pause", 1, 8192, 0, 0, 1, 1),
+        )
+
     def test_waiting_is_not_work(self) -> None:
         w = Writer()
         w.span(w.op("first", "gemm"), 0, 100, waited=30)

@@ -32,3 +32,21 @@ cc_test(
         "@deps//:gtest_main",
     ],
 )
+
+cc_test(
+    name = "pausing_test",
+    size = "small",
+    srcs = joined(
+        name = "pausing_test",
+        srcs = [
+            "pause_failures_test.cc",
+            "pausing.h",
+            "pausing_test.cc",
+            "scenario.h",
+        ],
+    ),
+    deps = [
+        "//tests/support/world",
+        "@deps//:gtest_main",
+    ],
+)

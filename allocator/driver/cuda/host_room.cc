@@ -31,11 +31,14 @@ struct GroupFiles {
   const char* inactive_files;
 };
 
-constexpr GroupFiles kVersion2{
-    "::", "/sys/fs/cgroup", "/memory.max", "/memory.current", "active_file ", "inactive_file "};
-constexpr GroupFiles kVersion1{
-    ":memory:",           "/sys/fs/cgroup/memory", "/memory.limit_in_bytes", "/memory.usage_in_bytes",
-    "total_active_file ", "total_inactive_file "};
+constexpr GroupFiles kVersion2{"::",           "/sys/fs/cgroup", "/memory.max", "/memory.current",
+                               "active_file ", "inactive_file "};
+constexpr GroupFiles kVersion1{":memory:",
+                               "/sys/fs/cgroup/memory",
+                               "/memory.limit_in_bytes",
+                               "/memory.usage_in_bytes",
+                               "total_active_file ",
+                               "total_inactive_file "};
 
 Bytes RoomInGroup(const std::string& folder, const GroupFiles& files) {
   const std::optional<uint64_t> limit = NumberIn(folder + files.limit);

@@ -178,8 +178,8 @@ class SimDriver : public Driver {
   void HandOut(Range range, std::optional<StreamHandle> stream = std::nullopt);
   // Declares that the block is about to be freed.
   void TakeBack(Address start);
-  // Declares that a live block's pool is about to be paused, and that it is running again. In between
-  // the block is as one that was taken back.
+  // Declares that a live block's pool is about to be paused, and that it is running again. In
+  // between the block is as one that was taken back.
   void SetAside(Address start) { TakeBack(start); }
   void PutBack(Range range);
   // Declares that a pool has been resumed: graphs now use the pages that their addresses have.

@@ -28,8 +28,9 @@ bool IsOverLimit(Pool& pool) { return pool.account().paused() > pool.account().l
 Status Pauses::Pause(Pool& pool, PauseMode mode) {
   constexpr std::string_view kDoing = "pausing";
   if (pool.options().backing != Backing::kMapped) {
-    return WhileDoing(kDoing, pool,
-                      {Code::kNotSupported, "only device memory with backing=mapped can be paused"});
+    return WhileDoing(
+        kDoing, pool,
+        {Code::kNotSupported, "only device memory with backing=mapped can be paused"});
   }
   const Guard guard(pool.pause_mutex());
   if (pool.is_shut()) return {};
@@ -48,7 +49,8 @@ Status Pauses::Pause(Pool& pool, PauseMode mode) {
 
 Status Pauses::PauseWhileShut(Pool& pool, PauseMode mode) {
   if (const std::optional<Range> block = pool.caches().AnyExported()) {
-    const Range bytes = BlockAround(state_, block->start).value_or(LiveBlock{.bytes = *block}).bytes;
+    const Range bytes =
+        BlockAround(state_, block->start).value_or(LiveBlock{.bytes = *block}).bytes;
     return {Code::kNotPermitted,
             fmt::format("the block of {} at {:#x} was exported, and another process would be left "
                         "with its old pages; free it first",

@@ -12,6 +12,7 @@ cc_library(
         ],
     ),
     hdrs = [
+        "marks.h",
         "step_log.h",
         "world.h",
     ],

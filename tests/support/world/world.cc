@@ -68,7 +68,7 @@ World::~World() {
   Log("the test ends", {}, kHost);
   for (const GraphHandle graph : graphs_) sim_.DestroyGraph(graph);
   for (const auto& [start, block] : blocks_) {
-    sim_.TakeBack(start);
+    if (!accounts_.at(block.pool).paused) sim_.TakeBack(start);
     TARN_EXPECT_OK(allocator_->Free(start));
   }
   // Streams go first, as in a program whose allocator is a static object.
@@ -149,6 +149,7 @@ void World::TakeBack(Range block) {
     account.allocated -= RoundUp(block.size, kAlignment);
     ++account.frees;
     blocks_.erase(block.start);
+    if (account.paused) return;
   }
   sim_.TakeBack(block.start);
 }
@@ -242,6 +243,35 @@ Pool* World::HostPool() {
   return *pool;
 }
 
+Status World::Pause(Pool* pool, PauseMode mode) {
+  Log(mode == PauseMode::kKeep ? "pause, keeping" : "pause, dropping", {}, kHost);
+  if (pool == nullptr) pool = DefaultPoolOf(kHost);
+  SetPaused(pool, true);
+  Status status = Guarded([&] { return allocator_->Pause(pool, mode); });
+  SetPaused(pool, pool->is_shut());
+  EndStep();
+  return status;
+}
+
+Status World::Resume(Pool* pool) {
+  Log("resume", {}, kHost);
+  if (pool == nullptr) pool = DefaultPoolOf(kHost);
+  Status status = Guarded([&] { return allocator_->Resume(pool); });
+  EXPECT_EQ(pool->is_shut(), !status.ok());
+  if (status.ok()) sim_.RebindGraphs();
+  SetPaused(pool, pool->is_shut());
+  EndStep();
+  return status;
+}
+
+void World::SetPaused(Pool* pool, bool paused) {
+  const Guard guard(mutex_);
+  if (std::exchange(accounts_.at(pool).paused, paused) == paused) return;
+  for (const auto& [start, block] : blocks_) {
+    if (block.pool == pool) paused ? sim_.SetAside(start) : sim_.PutBack({start, block.size});
+  }
+}
+
 void World::BeginCapture(StreamHandle stream, Pool* shared) {
   Log("begin a capture", {}, stream);
   TARN_EXPECT_OK(sim_.BeginCapture(stream, sim::Family{reinterpret_cast<uintptr_t>(shared)}));
@@ -290,7 +320,9 @@ void World::ResetDevice() {
   Log("reset the device", {}, kHost);
   counts_calls_ = false;
   const Guard guard(mutex_);
-  for (const auto& [start, block] : std::exchange(blocks_, {})) sim_.TakeBack(start);
+  for (const auto& [start, block] : std::exchange(blocks_, {})) {
+    if (!accounts_.at(block.pool).paused) sim_.TakeBack(start);
+  }
   for (auto& [pool, account] : accounts_) account.live = account.allocated = Bytes();
   streams_.clear();
   promises_.clear();
@@ -374,12 +406,13 @@ void World::Check() {
     const PoolStats stats = Stats(pool);
     CheckAccount(account, stats);
     (account.pinned ? pinned : reserved[account.device]) += stats.reserved;
+    pinned += stats.host_buffers;
   }
   CheckReserved(reserved, pinned);
 }
 
 void World::CheckReserved(const std::map<DeviceId, Bytes>& reserved, Bytes pinned) {
-  bool any_plain = !can_map_;
+  bool any_plain = !can_map_ || pinned;
   for (const auto& [pool, account] : accounts_) {
     // The driver rounds these allocations up by its own rule.
     if (account.options.backing >= Backing::kSeparate) return;
@@ -409,10 +442,13 @@ Pool* World::DefaultPoolOf(MaybeStream stream) {
 }
 
 void World::CheckAccount(const Account& account, const PoolStats& stats) const {
-  EXPECT_EQ(stats.reserved, stats.allocated + stats.pending + stats.cached + stats.graphs);
-  EXPECT_LE(stats.pending, stats.reserved);  // The sum would hide a wrapped counter.
-  EXPECT_LE(stats.cached, stats.reserved);
-  EXPECT_LE(stats.graphs, stats.reserved);
+  EXPECT_EQ(account.paused ? stats.reserved : stats.paused + stats.host_copy, Bytes());
+  const Bytes all = stats.reserved + stats.paused;
+  EXPECT_EQ(all, stats.allocated + stats.pending + stats.cached + stats.graphs);
+  EXPECT_LE(stats.pending, all);  // The sum would hide a wrapped counter.
+  EXPECT_LE(stats.cached, all);
+  EXPECT_LE(stats.graphs, all);
+  EXPECT_LE(stats.host_copy, stats.host_buffers);
   EXPECT_LE(stats.reserved, stats.peak_reserved);
   EXPECT_LE(stats.peak_reserved, account.options.limit);
   if (account.options.debug == DebugMode::kOn || account.options.backing == Backing::kWhole) {

@@ -58,6 +58,9 @@ class World {
   Pool* CreatePool(const Options& options, DeviceId device = {}, std::string_view name = {});
   Status DestroyPool(Pool* pool);
   Pool* HostPool();
+  // No other thread may use the pool during these.
+  Status Pause(Pool* pool, PauseMode mode = PauseMode::kKeep);
+  Status Resume(Pool* pool);
 
   // Graphs that name one `shared` pool here may use each other's bytes.
   void BeginCapture(StreamHandle stream, Pool* shared = nullptr);
@@ -102,6 +105,7 @@ class World {
     DeviceId device{};
     Options options;
     bool pinned = false;
+    bool paused = false;  // The oracle has then set its blocks aside.
     Bytes live;
     Bytes allocated;
     uint64_t allocations = 0;
@@ -122,6 +126,7 @@ class World {
   template <typename Call>
   void Insist(Call call);
   void TakeBack(Range block);
+  void SetPaused(Pool* pool, bool paused);
   std::optional<KnownStream> PromiseOf(MaybeStream stream);
   void EndStep();
   Pool* DefaultPoolOf(MaybeStream stream);

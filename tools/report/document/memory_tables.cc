@@ -190,8 +190,8 @@ std::vector<Table> Failures(Job job) {
 }  // namespace
 
 std::vector<Table> MemoryTables(Job job) {
-  std::vector<Table> tables = {Memory(job), AtPeak(job), Scopes(job), Allocations(job),
-                               PoolWork(job), Pauses(job)};
+  std::vector<Table> tables = {Memory(job),      AtPeak(job),   Scopes(job),
+                               Allocations(job), PoolWork(job), Pauses(job)};
   for (Table& table : Failures(job)) tables.push_back(std::move(table));
   return tables;
 }

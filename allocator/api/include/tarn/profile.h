@@ -165,7 +165,7 @@ typedef struct tarnStats {
   uint64_t driver_ns; /* Spent creating, mapping and releasing pages. */
   uint64_t waits;     /* Times that an allocation or a trim waited for the device. */
   uint64_t wait_ns;
-  uint64_t graph_bytes; /* Freed, but kept for graphs that still exist. */
+  uint64_t graph_bytes;  /* Freed, but kept for graphs that still exist. */
   uint64_t paused_bytes; /* What a resume takes from the device. While paused, none is reserved. */
   uint64_t host_copy_bytes;   /* Of a paused pool's blocks, kept on the host. */
   uint64_t host_buffer_bytes; /* Pinned for that copy, and kept for the next pause. */
