@@ -25,10 +25,11 @@ Status Pool::PausePages(PauseMode mode, const CopyStream& stream, Bytes host_lim
   const Guard guard(mutex_);
   const Duration start = driver_.Now();
   const uint64_t pages = pages_->table().pages().size();
+  // Bytes that are not in the list come back with any contents.
+  NoteUnzeroedFree();
   Status status = pages_->pauser()->Pause(mode, caches_.ListContents(), stream, host_limit);
   UpdateAccount();
   if (!pages_->is_paused()) return status;
-  NoteUnzeroedFree();  // Free bytes come back with any contents.
   account_.Book(PoolEvent::Kind::kPagesReleased, settled(), pages, driver_.Now() - start);
   return status;
 }
