@@ -112,37 +112,45 @@ Status Views::Forget(const Page& page) {
 }
 
 void Views::UnmapAll() {
-  for (const View& view : views_) store_.UndoMap(view.mapped);
+  for (const View* view : All()) store_.UndoMap(view->mapped);
 }
 
 Status Views::MapAll() {
-  for (auto view = views_.begin(); view != views_.end(); ++view) {
+  std::vector<Range> done;
+  for (const View* view : All()) {
     Result<Range> mapped = store_.MapAt(view->mapped.start, PagesOf(store_.table(), view->pieces));
     if (!mapped.ok()) {
-      std::for_each(views_.begin(), view, [&](const View& done) { store_.UndoMap(done.mapped); });
+      for (const Range& range : done) store_.UndoMap(range);
       return std::move(mapped).status();
     }
-    TARN_CHECK(*mapped == view->mapped);
+    TARN_CHECK(done.emplace_back(*mapped) == view->mapped);
   }
   return {};
 }
 
 bool Views::Maps(Range home) const {
-  return std::ranges::any_of(views_, [&](const View& view) {
+  const auto maps = [&](const View& view) {
     return std::ranges::any_of(view.pieces, [&](Range piece) { return piece.Overlaps(home); });
-  });
+  };
+  return std::ranges::any_of(occupied_, maps) || std::ranges::any_of(vacant_, maps);
 }
 
 Status Views::GrantAccess(DeviceId device) {
-  for (const std::list<View>* const views : {&occupied_, &vacant_}) {
-    for (const View& view : *views) TARN_RETURN_IF_ERROR(store_.GrantAccess(view.mapped, device));
-  }
+  for (const View* view : All()) TARN_RETURN_IF_ERROR(store_.GrantAccess(view->mapped, device));
   return {};
 }
 
 bool Views::Contains(Address address) const {
   const auto contains = [&](const View& view) { return view.addresses.Contains(address); };
   return std::ranges::any_of(occupied_, contains) || std::ranges::any_of(vacant_, contains);
+}
+
+std::vector<const View*> Views::All() const {
+  std::vector<const View*> all;
+  for (const std::list<View>* const views : {&occupied_, &vacant_}) {
+    for (const View& view : *views) all.push_back(&view);
+  }
+  return all;
 }
 
 void Views::CollectVacated() {

@@ -66,6 +66,7 @@ class Views {
   bool empty() const { return vacant_.empty() && occupied_.empty(); }
 
  private:
+  std::vector<const View*> All() const;
   void CollectVacated();
   void DropOldest();
   Status Shorten(View& view, Bytes size);
