@@ -179,7 +179,8 @@ TEST_P(Pausing, AResetEmptiesAPausedPool) {
   Marked(MiB(64));
   TARN_ASSERT_OK(w.Pause(pool()));
   w.ResetDevice();
-  EXPECT_EQ(Stats().paused + Stats().host_buffers + w.sim().HostUsed(), Bytes());
+  EXPECT_EQ(Stats().paused + Stats().host_buffers, Bytes());
+  EXPECT_EQ(w.sim().HostUsed(), Bytes());
   EXPECT_EQ(Refusal(MiB(1), kLegacyStream, pool()), Code::kNotPermitted);
   TARN_ASSERT_OK(w.Resume(pool()));
   w.Cycle(MiB(64), kLegacyStream, pool());
