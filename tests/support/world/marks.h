@@ -24,7 +24,7 @@ inline void Mark(World& world, Range block, uint8_t value, StreamHandle stream) 
 // Whether samples of the block are as Mark left them. It waits for the stream.
 inline bool IsMarked(World& world, Range block, uint8_t value, StreamHandle stream) {
   std::vector<std::pair<std::shared_ptr<const std::vector<uint8_t>>, std::vector<uint8_t>>> samples;
-  const auto sample = [&](Address start, std::vector<uint8_t> expected) {
+  const auto sample = [&](Address start, const std::vector<uint8_t>& expected) {
     samples.emplace_back(world.sim().Load({start, Bytes(expected.size())}, stream), expected);
   };
   sample(block.end() - Bytes(1), {value});
