@@ -213,12 +213,11 @@ CacheTotals PoolCaches::Count() const {
   return totals;
 }
 
-std::vector<Extent> PoolCaches::ListContents() {
+std::vector<Extent> PoolCaches::ListLive() const {
   std::vector<Extent> extents;
   for (Shard& shard : shards_.all()) {
     shard.IfCache(traits_, [&](Cache& cache) { cache.ListHomes(extents); });
   }
-  pending_.ListHeld(extents);
   return extents;
 }
 

@@ -83,9 +83,8 @@ class PoolCaches {
 
   CacheTotals Count() const;
   Backlog BacklogIn(Shard& shard) const;
-  // The home addresses of the blocks whose contents matter: the live ones, and the freed ones that
-  // a graph may read without having written them. What graphs reuse among their nodes is left out.
-  std::vector<Extent> ListContents();
+  // The home addresses of the live blocks.
+  std::vector<Extent> ListLive() const;
   // The span of a live block that has been exported.
   std::optional<Range> AnyExported() const;
   // The free bytes that are pending, or in any cache but `excepted`'s.

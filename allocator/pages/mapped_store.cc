@@ -152,7 +152,10 @@ Result<Range> MappedStore::Refill(Address start, size_t most) {
     PageHandle page{};
     TARN_RETURN_IF_ERROR(
         driver_.Check(driver_.CreatePage(devices_.front(), home.size, page), kDoing));
-    if (const Code code = driver_.Map(home, page); code != Code::kOk) {
+    Code code = driver_.Map(home, page);
+    // The driver may have refused to unmap the old page.
+    if (code != Code::kOk && driver_.Unmap(home) == Code::kOk) code = driver_.Map(home, page);
+    if (code != Code::kOk) {
       UndoCreate(page);
       return driver_.Check(code, kDoing);
     }

@@ -1,6 +1,7 @@
 #include "allocator/pages/pauser.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
 #include "allocator/policy/tuning.h"
@@ -62,6 +63,9 @@ Status Pauser::Pause(PauseMode mode, const std::vector<Extent>& blocks, const Co
   if (views_ != nullptr) views_->UnmapAll();
   store_.Vacate(*saved_below);
   Status copied = Await(stream);
+  if (!copied.ok() && !copy_.empty()) {
+    lost_ = {copied.code(), "its pause lost the contents: " + std::string(copied.message())};
+  }
   store_.Vacate(kPastEveryPage);
   store_.set_paused(true);
   store_.UntiePages();
@@ -72,6 +76,7 @@ Status Pauser::Pause(PauseMode mode, const std::vector<Extent>& blocks, const Co
 }
 
 Status Pauser::Resume(const std::vector<Extent>& blocks, const CopyStream& stream) {
+  if (!lost_.ok()) return lost_.Copy();
   Status status = Refill(copy_.empty() ? std::vector<Range>() : RunsOf(blocks), stream);
   if (status.ok() && views_ != nullptr) status = views_->MapAll();
   const bool has_views = status.ok() && views_ != nullptr;

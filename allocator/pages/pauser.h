@@ -41,6 +41,7 @@ class Pauser {
   MappedStore& store_;
   Views* const views_;
   HostCopy copy_;
+  Status lost_;  // Why the copy may be incomplete, if it may.
 };
 
 }  // namespace tarn

@@ -120,6 +120,7 @@ Status Views::MapAll() {
   for (const View* view : All()) {
     Result<Range> mapped = store_.MapAt(view->mapped.start, PagesOf(store_.table(), view->pieces));
     if (!mapped.ok()) {
+      store_.UndoMap(view->mapped);  // In case the pause could not, so that another try works.
       for (const Range& range : done) store_.UndoMap(range);
       return std::move(mapped).status();
     }

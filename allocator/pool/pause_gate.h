@@ -30,6 +30,9 @@ class PauseGate {
   // Waits for the passes that are out.
   void Shut() {
     is_shut_.store(true);
+    AwaitPasses();
+  }
+  void AwaitPasses() const {
     while (inside_.load() != 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
   }
   void Open() { is_shut_.store(false); }

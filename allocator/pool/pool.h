@@ -133,6 +133,9 @@ class Pool {
   Status RefuseAsPaused() const;
   // Leave to queue work on the pool's memory. Null if the pool is shut.
   PauseGate::Pass Touch() { return gate_.Enter(); }
+  // For a block on its way from its cache to the pending queue, where a pause would not find it.
+  // It is taken under the shard's lock, and its holder does not take the pool's.
+  PauseGate::Pass StartTransit() { return transit_.Enter(); }
   void Shut();
   // Unless its pages are paused. Returns whether it did.
   bool TryOpen();
@@ -159,6 +162,7 @@ class Pool {
  private:
   void StartEmpty() TARN_REQUIRES(mutex_);
   void UpdateAccount() TARN_REQUIRES(mutex_);
+  std::vector<Extent> ListContents();
   Result<Bytes> ReleaseSettled(Bytes keep, Blocking blocking) TARN_REQUIRES(mutex_);
 
   Driver& driver_;
@@ -177,6 +181,7 @@ class Pool {
   std::atomic<uint64_t> failed_allocations_{0};
   std::atomic<bool> has_unzeroed_bytes_{false};
   PauseGate gate_;
+  PauseGate transit_;  // Never shut.
 
   Mutex pause_mutex_;  // Taken before a permit, and before `mutex_`.
   Mutex mutex_;

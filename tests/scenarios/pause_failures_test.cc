@@ -157,6 +157,31 @@ TEST_P(PauseFailures, EachDriverCallFailsInTurnAndNothingIsLost) {
   }
 }
 
+TEST_P(PauseFailures, ADriverThatRefusesTwiceLeavesNoSilentDamage) {
+  for (const DriverCall refused : {DriverCall::kUnmap, DriverCall::kSynchronizeStream}) {
+    SimDriver sim({.progress = GetParam().progress});
+    bool is_refusing = false;
+    sim.calls().FailIf([&](DriverCall call) {
+      const bool is_late = sim.calls().Count(DriverCall::kUnmap) > 0;
+      return is_refusing && is_late && call == refused ? Code::kUnknown : Code::kOk;
+    });
+    Allocator allocator(sim, {});
+    const Range block{*allocator.Allocate(MiB(256)), MiB(256)};
+    is_refusing = true;
+    const Status paused = allocator.Pause(nullptr, PauseMode::kKeep);
+    is_refusing = false;
+    if (refused == DriverCall::kUnmap) {
+      TARN_EXPECT_OK(paused);
+      TARN_EXPECT_OK(allocator.Resume(nullptr));
+      EXPECT_TRUE(sim.IsAccessible(block));
+      EXPECT_EQ(sim.Used(), block.size);
+    } else {
+      EXPECT_EQ(paused.code(), Code::kUnknown);
+      EXPECT_TRUE(Says(allocator.Resume(nullptr), Code::kUnknown, "lost the contents"));
+    }
+  }
+}
+
 // A faulted context cannot give everything back, so this has no World to insist on that.
 TEST_P(PauseFailures, AFaultNamesThePausedPools) {
   SimDriver sim({.progress = GetParam().progress});

@@ -2,6 +2,7 @@
 #include "tests/scenarios/pausing.h"
 
 #include <atomic>
+#include <chrono>
 #include <thread>
 
 namespace tarn::test_support {
@@ -213,6 +214,33 @@ TEST_P(Pausing, GuardsAreCheckedBeforeADropAndWorkAfterIt) {
     TARN_ASSERT_OK(w.Resume(pool()));
     TARN_EXPECT_OK(w.allocator().CheckGuards());
   }
+}
+
+TEST_P(Pausing, AGraphsBlockThatAnotherThreadIsFreeingIsKept) {
+  World& w = StartWithPool();
+  const Range constant = w.Allocate(MiB(6), stream(), pool());
+  Mark(w, constant, 99, stream());
+  const StreamHandle other = w.NewStream(StreamKind::kNonBlocking);
+  w.BeginCapture(other);
+  w.Record(constant, other);
+  const auto seen = w.sim().Load({constant.end() - Bytes(1), Bytes(1)}, other);
+  const GraphHandle graph = w.EndCapture(other);
+  w.Synchronize(stream());
+
+  w.CheckEvery(0);
+  std::atomic<bool> in_transit = false;
+  w.sim().calls().Before(DriverCall::kRecordEvent, [&] {
+    if (!in_transit.exchange(true)) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  });
+  std::jthread freer([&] { w.Free(constant, other); });
+  while (!in_transit) std::this_thread::yield();
+  TARN_EXPECT_OK(w.Pause(pool()));
+  freer.join();
+  w.sim().calls().Before(DriverCall::kRecordEvent, {});
+  TARN_ASSERT_OK(w.Resume(pool()));
+  w.Launch(graph, stream());
+  w.Synchronize(stream());
+  EXPECT_EQ(*seen, std::vector<uint8_t>{99});
 }
 
 // Tarn's own memsets and guards would be violations if they met paused memory.

@@ -345,7 +345,7 @@ Code SimDriver::SubmitFill(Range range, uint8_t value, StreamHandle handle) {
 Code SimDriver::SubmitLoad(Range range, StreamHandle handle,
                            std::shared_ptr<std::vector<uint8_t>> to) {
   const sim::Contents* const contents = &memory_.contents();
-  return Submit(range, handle, [=](std::vector<sim::Extent> extents) {
+  return Submit(range, handle, [contents, to = std::move(to)](std::vector<sim::Extent> extents) {
     return [=, extents = std::move(extents)] { *to = contents->Read(extents); };
   });
 }

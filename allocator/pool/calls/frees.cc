@@ -44,6 +44,7 @@ std::optional<Frees::Taken> Frees::Take(Address address, const Shard* in_order) 
   std::optional<Context> kept_in;  // Where an earlier owner's streams may still use the bytes.
   state_.shards.FindLive(start, [&](Shard& owner, Cache& cache, Cache::LiveEntry& entry) {
     taken = {.block = cache.Detach(entry), .owner = &owner.timeline()};
+    taken->transit = cache.traits().pool->StartTransit();
     taken->block.info.start = address;
     taken->block.info.owner = owner.timeline().stream();
     if (&owner != in_order && taken->block.last_use > owner.timeline().completed()) {
