@@ -66,6 +66,7 @@ filegroup(
         ":runner",
         ":scaling",
         "//bench/harness:peer.h",
+        "//bench/pause",
         "//bench/preload",
         "//bench/pytorch",
         "//bench/rmm",

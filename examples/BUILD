@@ -28,3 +28,8 @@ filegroup(
     srcs = EXAMPLES,
     visibility = ["//tests/python:__pkg__"],
 )
+
+exports_files(
+    ["take_turns.py"],
+    visibility = ["//tests/python/torch:__pkg__"],
+)

@@ -16,6 +16,7 @@
   X(mark_stream)             \
   X(devices)                 \
   X(introduce)               \
+  X(pool_for)                \
   X(make_room)               \
   X(fail)                    \
   X(get_hooks)               \
@@ -39,6 +40,15 @@ inline constinit bool expects_hooks = false;
 // For Python: `expect_hooks()`, which comes before any thread enters one.
 inline PyObject* ExpectHooks(PyObject* /*self*/, PyObject* /*no_arguments*/) {
   expects_hooks = true;
+  return Ref::Share(Py_None).Release();
+}
+
+// Guarded by the GIL. While there are none, no array asks the package for its pool.
+inline constinit long threads_in_regions = 0;
+
+// For Python: `add_threads_in_regions(change)`.
+inline PyObject* AddThreadsInRegions(PyObject* /*self*/, PyObject* change) {
+  threads_in_regions += PyLong_AsLong(change);
   return Ref::Share(Py_None).Release();
 }
 

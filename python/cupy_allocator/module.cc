@@ -23,13 +23,17 @@ Ref CurrentDevice() {
 }
 
 // For what the stream's cache cannot serve at once.
-bool AllocateSlowly(Memory& memory, PyObject* stream, bool is_new_stream) {
+bool AllocateSlowly(Memory& memory, tarnPool_t pool, PyObject* stream, bool is_new_stream) {
   const StreamName& name = memory.stream;
   if (is_new_stream) WithoutGil([&] { return PassOnEndedStreamsMemory(name.handle); });
   const auto allocate = [&] {
-    const cudaError_t code = tarnMallocAsync(&memory.start, memory.size, name.handle);
+    const cudaError_t code =
+        pool != nullptr ? tarnMallocFromPoolAsync(&memory.start, memory.size, pool, name.handle)
+                        : tarnMallocAsync(&memory.start, memory.size, name.handle);
     // A capture on a blocking stream puts the legacy stream out of use, but not CuPy's pool.
-    return code == cudaErrorStreamCaptureImplicit ? tarnMalloc(&memory.start, memory.size) : code;
+    if (code != cudaErrorStreamCaptureImplicit) return code;
+    return pool != nullptr ? tarnMallocFromPool(&memory.start, memory.size, pool)
+                           : tarnMalloc(&memory.start, memory.size);
   };
   std::optional<cudaError_t> code = Interruptibly(allocate);
   if (code == cudaErrorMemoryAllocation) {
@@ -51,6 +55,12 @@ bool AllocateSlowly(Memory& memory, PyObject* stream, bool is_new_stream) {
 bool Allocate(Memory& memory, PyObject* device) {
   if (PySet_Contains(imports.devices, device) != 1 && !Call(imports.introduce, device))
     return false;
+  tarnPool_t pool = nullptr;
+  if (threads_in_regions != 0) [[unlikely]] {
+    const Ref handle = Call(imports.pool_for, device);
+    if (!handle) return false;
+    pool = static_cast<tarnPool_t>(PyLong_AsVoidPtr(handle.get()));
+  }
   StreamName& name = memory.stream;
   const Ref stream = CurrentStream(memory.device, name);
   if (!stream) return false;
@@ -65,8 +75,8 @@ bool Allocate(Memory& memory, PyObject* device) {
   }
   memory.follows_legacy = follows_legacy.get() == Py_True;
   // No stream is promised: CuPy hears of neither a device reset nor another library's capture.
-  memory.start = tarnBlockTryMalloc(memory.size, nullptr, {name.handle, 0}, 0);
-  if (memory.start == nullptr && !AllocateSlowly(memory, stream.get(), is_new_stream)) return false;
+  memory.start = tarnBlockTryMalloc(memory.size, pool, {name.handle, 0}, 0);
+  if (memory.start == nullptr && !AllocateSlowly(memory, pool, stream.get(), is_new_stream)) return false;
   memory.context = Driver::Get().context();
   return true;
 }
@@ -97,6 +107,7 @@ PyMethodDef functions[] = {
      "`cupy.cuda.using_allocator` too."},
     {"malloc_without_hooks", MallocWithoutHooks, METH_O, nullptr},
     {"expect_hooks", ExpectHooks, METH_NOARGS, nullptr},
+    {"add_threads_in_regions", AddThreadsInRegions, METH_O, nullptr},
     {"start_capture", StartCapture, METH_VARARGS, nullptr},
     {"watch_interrupts", WatchInterrupts, METH_O, nullptr},
     {},

@@ -1,12 +1,14 @@
 """Tarn, a caching GPU memory allocator with a profiler.
 
 `tarn.torch` and `tarn.cupy` put those libraries' memory in Tarn's pool. The functions here set its
-options, read its counters and annotate its profiles. Importing this package starts nothing.
+options, pause and resume regions, read its counters and annotate its profiles. Importing this
+package starts nothing.
 """
 
 from tarn._errors import Error, OutOfMemoryError
 from tarn._paths import include_dir, library_dir, prefix
 from tarn._pools import configure, reset_peaks, trim
+from tarn._regions import Region, pause, region, regions, release_host_buffers, resume
 from tarn._scope import Scope, ScopeStats, scope
 from tarn._stats import (
     OpStats,
@@ -28,6 +30,7 @@ __all__ = [
     "OpStats",
     "OutOfMemoryError",
     "Percentiles",
+    "Region",
     "Scope",
     "ScopeStats",
     "Stats",
@@ -40,9 +43,14 @@ __all__ = [
     "name_stream",
     "op",
     "op_stats",
+    "pause",
     "phase",
     "prefix",
+    "region",
+    "regions",
+    "release_host_buffers",
     "reset_peaks",
+    "resume",
     "save_profile",
     "scope",
     "set_timing",

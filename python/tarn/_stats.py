@@ -1,15 +1,20 @@
 """The counters of pools, streams and ops. tarn/profile.h describes each field."""
 
-from dataclasses import dataclass
+from ctypes import c_void_p
+from dataclasses import dataclass, fields, replace
 
+from tarn import _regions
 from tarn._library import library
 from tarn._pools import default_pool
 from tarn._records import CEnum, read_all, read_one
+from tarn._region_pools import current_device, find_pool
+
+NO_LIMIT = 2**64 - 1
 
 
 @dataclass(frozen=True)
 class Stats:
-    """A pool's counters, in which reserved = allocated + pending + cached + graph bytes."""
+    """A pool's counters, in which reserved + paused = allocated + pending + cached + graph bytes."""
 
     live_bytes: int
     peak_live_bytes: int
@@ -32,6 +37,9 @@ class Stats:
     waits: int
     wait_ns: int
     graph_bytes: int
+    paused_bytes: int
+    host_copy_bytes: int
+    host_buffer_bytes: int
 
 
 @dataclass(frozen=True)
@@ -95,9 +103,35 @@ class OpStats:
     bytes: int
 
 
-def stats(device: int | None = None) -> Stats:
-    """Returns the counters of the device's default pool. None is the current device."""
-    return read_one(Stats, library().tarnPoolGetStatsSized, default_pool(device))
+def _read(pool: c_void_p) -> Stats:
+    return read_one(Stats, library().tarnPoolGetStatsSized, pool)
+
+
+def stats_of_regions(device: int | None = None) -> dict[str, Stats]:
+    """Has the regions that have allocated on the device."""
+    found = {}
+    for each in _regions.regions():
+        if pool := find_pool(each.name, current_device() if device is None else device):
+            found[each.name] = _read(c_void_p(pool))
+    return found
+
+
+def stats(device: int | None = None, region: str | None = None) -> Stats:
+    """Returns the counters of the device's default pool, or of a region there.
+
+    None is the current device. The default pool is never paused, so with no region the last three
+    counters are the sums over all regions.
+    """
+    default = _read(default_pool(device))
+    of_regions = stats_of_regions(device)
+    if region is not None:
+        unused = Stats(**{each.name: 0 for each in fields(Stats)} | {"limit_bytes": NO_LIMIT})
+        return of_regions.get(_regions.find(region).name, unused)
+    if not of_regions:
+        return default
+    summed = ("paused_bytes", "host_copy_bytes", "host_buffer_bytes")
+    sums = {key: sum(getattr(each, key) for each in of_regions.values()) for key in summed}
+    return replace(default, **sums)
 
 
 def stream_stats() -> list[StreamStats]:

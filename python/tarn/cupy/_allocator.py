@@ -13,7 +13,8 @@ from cupy_backends.cuda.stream import get_default_stream_ptr
 
 from tarn._library import check, library
 from tarn._paths import library_dir
-from tarn.cupy import _errors, _hooks, _peers, _streams
+from tarn._regions import attach
+from tarn.cupy import _errors, _hooks, _peers, _regions, _streams
 from tarn.cupy._compiled import compiled
 from tarn.cupy._default_pool import DefaultPool
 
@@ -25,6 +26,7 @@ def adapt_cupy() -> None:
     """Starts neither Tarn nor CUDA. It is no part of the import, which unpickling an error does."""
     _hooks.install()
     _streams.install()
+    attach(_regions.AllocatorRegions())
     cupy._default_memory_pool = _default_pool
     # NCCL would register a captured collective's buffers by their pages, which it cannot do with
     # those of CuPy's own pool. Ranks would then disagree about a buffer that crosses a page.
@@ -76,6 +78,7 @@ def load() -> None:
         mark_stream=_streams.mark_stream,
         devices=_peers.devices,
         introduce=_introduce,
+        pool_for=_regions.pool_for,
         make_room=_make_room,
         fail=_errors.fail,
         malloc_with_hooks=_hooks.malloc_with_hooks,

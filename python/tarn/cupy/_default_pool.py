@@ -3,13 +3,16 @@
 import cupy
 
 from tarn._library import check, library
-from tarn._stats import Stats, stats
+from tarn._region_pools import find_pool
+from tarn._regions import regions
+from tarn._stats import Stats, stats, stats_of_regions
 from tarn.cupy import _peers
 
 
-def _tarns_stats() -> Stats | None:
-    """Returns None until Tarn has allocated for CuPy on the current device."""
-    return stats() if cupy.cuda.runtime.getDevice() in _peers.devices else None
+def _tarns_stats() -> list[Stats]:
+    """Returns each pool's on the current device, once Tarn has allocated there for CuPy."""
+    device = cupy.cuda.runtime.getDevice()
+    return [stats(), *stats_of_regions(device).values()] if device in _peers.devices else []
 
 
 class DefaultPool(cupy.cuda.MemoryPool):  # type: ignore[misc]
@@ -34,17 +37,19 @@ class DefaultPool(cupy.cuda.MemoryPool):  # type: ignore[misc]
         self.cupys.free_all_blocks(stream)
         if _tarns_stats():
             check(library().tarnPoolTrimTo(None, 0))
+            for each in regions():
+                if pool := find_pool(each.name, cupy.cuda.runtime.getDevice()):
+                    check(library().tarnPoolTrimTo(pool, 0))
 
     def n_free_blocks(self) -> int:
         return int(self.cupys.n_free_blocks())
 
     def used_bytes(self) -> int:
-        tarns = _tarns_stats()
-        return int(self.cupys.used_bytes()) + (tarns.allocated_bytes if tarns else 0)
+        used = sum(each.allocated_bytes for each in _tarns_stats() if not each.paused_bytes)
+        return int(self.cupys.used_bytes()) + used
 
     def total_bytes(self) -> int:
-        tarns = _tarns_stats()
-        return int(self.cupys.total_bytes()) + (tarns.reserved_bytes if tarns else 0)
+        return int(self.cupys.total_bytes()) + sum(each.reserved_bytes for each in _tarns_stats())
 
     def free_bytes(self) -> int:
         return self.total_bytes() - self.used_bytes()

@@ -2,6 +2,7 @@
 
 import cupy
 
+from tarn._regions import current
 from tarn._stats import stats
 from tarn.cupy._compiled import compiled
 
@@ -32,10 +33,10 @@ def malloc_with_hooks(size: int) -> cupy.cuda.MemoryPointer:
     _tell("malloc_preprocess", **request)
     address = identity = 0
     try:
-        before = stats().reserved_bytes
+        before = stats(region=current()).reserved_bytes
         pointer = compiled.malloc_without_hooks(size)
         address, identity = pointer.ptr, id(pointer.mem)
-        if (growth := stats().reserved_bytes - before) > 0:
+        if (growth := stats(region=current()).reserved_bytes - before) > 0:
             _tell("alloc_preprocess", device_id=device, mem_size=growth)
             _tell("alloc_postprocess", device_id=device, mem_size=growth, mem_ptr=address)
         return pointer

@@ -19,6 +19,9 @@ from tarn._pools import default_pool
 # Those that Tarn has allocated on for CuPy.
 devices: set[int] = set()
 
+# The handles of the regions' pools that CuPy has used, by device.
+_region_pools: dict[int, list[int]] = {}
+
 _lock = threading.RLock()  # A finalizer that allocates can run while this thread holds it.
 
 
@@ -86,7 +89,17 @@ def introduce(device: int) -> None:
         for other in devices - {device}:
             for owner, peer in ((device, other), (other, device)):
                 if cupy.cuda.runtime.deviceCanAccessPeer(peer, owner):
-                    check(library().tarnPoolEnableAccess(default_pool(owner), peer))
+                    for pool in (default_pool(owner), *_region_pools.get(owner, ())):
+                        check(library().tarnPoolEnableAccess(pool, peer))
                 else:
                     adapt_copies()
         devices.add(device)
+
+
+def share(pool: int, owner: int) -> None:
+    """Opens a region's pool to the same devices as its device's default pool, now and later."""
+    with _lock:
+        for peer in devices - {owner}:
+            if cupy.cuda.runtime.deviceCanAccessPeer(peer, owner):
+                check(library().tarnPoolEnableAccess(pool, peer))
+        _region_pools.setdefault(owner, []).append(pool)

@@ -12,8 +12,10 @@ from pathlib import Path
 from tarn._errors import Error
 from tarn._library import library
 from tarn._paths import prefix
+from tarn._regions import attach
 from tarn._timing import step
 from tarn.torch._compile import build
+from tarn.torch._regions import BackendRegions
 from tarn.torch._startup import install_in_children
 from tarn.torch._target import installed_target
 
@@ -38,6 +40,7 @@ def _load(torch_root: Path) -> None:
     libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     backend.tarnTorchInstall(_c_list(hidden), _c_list(f"{folder}/" for folder in libraries))
     atexit.register(backend.tarnTorchBeforeExit)
+    attach(BackendRegions(backend))
 
 
 def _mark_steps() -> None:

@@ -4,6 +4,7 @@ import os
 
 import captures_programs  # noqa: F401
 import memory_programs  # noqa: F401
+import regions_programs  # noqa: F401
 import streams_programs  # noqa: F401
 from support import PROGRAMS, filled
 

@@ -1,4 +1,4 @@
-"""Runs each of programs.py and stand_in_programs.py in a process of its own."""
+"""Runs each of programs.py, stand_in_programs.py and stand_in_regions.py in a process of its own."""
 
 import fcntl
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 import programs
 import pytest
 import stand_in_programs
+import stand_in_regions
 
 
 def run(module, name, variables):
@@ -34,10 +35,10 @@ def test_program(name):
         run(programs, name, variables)
 
 
-def run_on_stand_ins(name, **variables):
+def run_on_stand_ins(name, module=stand_in_programs, **variables):
     driver = Path("tests/preload/stand_in").absolute()
     run(
-        stand_in_programs,
+        module,
         name,
         {"LD_LIBRARY_PATH": str(driver), "STAND_IN_DEVICES": "2"} | variables,
     )
@@ -46,6 +47,11 @@ def run_on_stand_ins(name, **variables):
 @pytest.mark.parametrize("name", stand_in_programs.PROGRAMS)
 def test_program_on_stand_ins(name):
     run_on_stand_ins(name)
+
+
+@pytest.mark.parametrize("name", stand_in_regions.PROGRAMS)
+def test_regions_on_stand_ins(name):
+    run_on_stand_ins(name, stand_in_regions)
 
 
 def test_a_profiled_program_gets_no_more_fences(tmp_path):

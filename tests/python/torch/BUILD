@@ -41,9 +41,24 @@ pytest_test(
     tags = ["gpu"],
 )
 
+# It has processes of its own, since regions last as long as they do.
+pytest_test(
+    name = "regions_test",
+    size = "medium",
+    srcs = ["regions_test.py"],
+    data = [
+        "conftest.py",
+        "//examples:take_turns.py",
+    ],
+    tags = ["gpu"],
+)
+
 filegroup(
     name = "gpu_tests",
     testonly = True,
-    srcs = [":backend_test"],
+    srcs = [
+        ":backend_test",
+        ":regions_test",
+    ],
     visibility = ["//tests/python:__pkg__"],
 )

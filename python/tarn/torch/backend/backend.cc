@@ -32,13 +32,13 @@ bool IsReported() {
 }  // namespace
 
 Backend::Backend(CUDAAllocator& native, CallSites& sites)
-    : Forwarder(native), sites_(sites), private_pools_(native, pools_), history_(native) {
+    : Forwarder(native), sites_(sites), private_pools_(native, pools_, detours_), history_(native) {
   instance_ = this;
 }
 
 void Backend::init(int device_count) {
-  constexpr tarnOutOfMemoryHandler kMakeRoom = [](size_t, int device, int, void*) -> int {
-    return device >= 0 && instance_->MakeRoom(static_cast<DeviceIndex>(device));
+  constexpr tarnOutOfMemoryHandler kMakeRoom = [](size_t, int device, int attempt, void*) -> int {
+    return device >= 0 && instance_->MakeRoom(static_cast<DeviceIndex>(device), attempt);
   };
   const bool is_first = pools_.empty();
   // tarn.torch.install() says why. This fails if Tarn has started, whose memory is then chosen.
@@ -82,7 +82,7 @@ c10::cuda::CUDAStream Backend::CurrentStream() const {
 c10::DataPtr Backend::allocate(size_t size) {
   if (!Caches()) return native().allocate(size);
   const c10::cuda::CUDAStream stream = CurrentStream();
-  return Own(Allocate(size, stream), stream.device_index());
+  return Own(Allocate(size, stream, __builtin_return_address(0)), stream.device_index());
 }
 
 void* Backend::raw_alloc(size_t size) { return Allocate(size, CurrentStream()); }
@@ -93,17 +93,18 @@ void* Backend::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
   return Allocate(size, c10::cuda::getStreamFromExternal(stream, current.device_index()));
 }
 
-[[gnu::flatten]] void* Backend::Allocate(size_t size, c10::cuda::CUDAStream stream) {
+[[gnu::flatten]] void* Backend::Allocate(size_t size, c10::cuda::CUDAStream stream, const void* caller) {
   if (size == 0) return nullptr;
   Block block{.requested = size, .stream = stream.stream(), .device = stream.device_index()};
   DevicePool& pool = Pool(block.device);
   const tarnPool_t handle = pool.Open();
   if (!pool.live().IsNegligible(block)) block.site = &sites_.Here();
-  block.is_private = private_pools_.Claim(block) && Caches();
-  if (!block.is_private && !history_.is_watched()) {
+  if (detours_.load(std::memory_order_relaxed) != 0) {
+    PlaceAside(block, stream, caller);
+  } else if (!history_.is_watched()) {
     block.address = tarnBlockTryMalloc(block.size(), handle, Identify(stream), block.word());
   }
-  if (block.address == nullptr) Place(block);
+  if (block.address == nullptr) Place(block, nullptr);
   pool.live().Add(block);
   if (!block.is_private && IsReported()) {
     Report(block.address, static_cast<int64_t>(block.size()), block.device);
@@ -111,22 +112,27 @@ void* Backend::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
   return block.address;
 }
 
-[[gnu::noinline]] void Backend::Place(Block& block) {
+[[gnu::noinline]] void Backend::Place(Block& block, Region* region) {
   const OnDevice on(block.device);
-  Interruptibly([&] { block.is_private ? PlaceInPrivatePool(block) : PlaceInTarn(block); });
+  Interruptibly([&] { block.is_private ? PlaceInPrivatePool(block, region) : PlaceInTarn(block, region); });
   if (block.is_private) private_pools_.Add(block);
 }
 
-void Backend::PlaceInTarn(Block& block) {
+void Backend::PlaceInTarn(Block& block, Region* region) {
   const bool is_watched = history_.is_watched();
   const Context context = is_watched ? history_.Gather(caching::RecordContext::STATE) : nullptr;
   block.has_context = context != nullptr;
-  const cudaError_t code = tarnBlockMallocAsync(
-      &block.address, block.size(), Pool(block.device).Open(), block.stream, block.word());
+  DevicePool& pool = Pool(block.device);
+  const tarnPool_t handle = region != nullptr ? pool.Open(*region) : pool.Open();
+  const auto allocate = [&] {
+    return tarnBlockMallocAsync(&block.address, block.size(), handle, block.stream, block.word());
+  };
+  const cudaError_t code =
+      region != nullptr ? pool.AllocateAside(block.size(), allocate) : allocate();
   if (code == cudaErrorMemoryAllocation) {
     std::string explanation = ExplainShortage();
-    if (Caches()) block.address = private_pools_.BorrowSpare(block);
-    if (block.address == nullptr) Refuse(block, std::move(explanation));
+    if (Caches() && region == nullptr) block.address = private_pools_.BorrowSpare(block);
+    if (block.address == nullptr) Refuse(block, region, std::move(explanation));
     block.is_private = true;
     return;
   }
@@ -135,13 +141,13 @@ void Backend::PlaceInTarn(Block& block) {
   if (is_watched) history_.Record(TraceEntry::ALLOC, block, context);
 }
 
-void Backend::PlaceInPrivatePool(Block& block) {
+void Backend::PlaceInPrivatePool(Block& block, const Region* region) {
   SegmentSource::TakeRefusal();
   try {
     block.address = native().raw_alloc_with_stream(block.requested, block.stream);
   } catch (const c10::OutOfMemoryError&) {
     if (std::string refusal = SegmentSource::TakeRefusal(); !refusal.empty()) {
-      Refuse(block, std::move(refusal));
+      Refuse(block, region, std::move(refusal));
     }
     NoteFailure(block);
     throw;
@@ -177,7 +183,7 @@ void Backend::raw_delete(void* ptr) {
   if (!block) block = FindInTarn(ptr);
   if (!block) return;  // It has gone with its context.
   Pool(block->device).live().Remove(*block);
-  if (block->is_private) return native_deleter_(ptr);
+  if (block->is_private) return workspaces_.TakeBack(ptr) ? void() : native_deleter_(ptr);
   const Context context = history_.TakeContext(*block);
   if (history_.is_watched()) {
     const Context here = history_.Gather(caching::RecordContext::ALL);
@@ -187,7 +193,11 @@ void Backend::raw_delete(void* ptr) {
   }
   Report(ptr, -static_cast<int64_t>(block->size()), block->device);
   tarnBlock dropped;
-  (void)tarnBlockDrop(ptr, Block::kMark, &dropped);
+  if (tarnBlockDrop(ptr, Block::kMark, &dropped) == 0) return;
+  // Another thread may have paused or resumed it meanwhile, and counted that.
+  const Block last = Block::From(dropped);
+  if (last.is_paused == block->is_paused) return;
+  last.is_paused ? Pool(last.device).live().Add(*block) : Pool(last.device).live().Remove(last);
 } catch (const std::exception&) {
   return;  // CUDA has ended or failed for good, and the block is not reused.
 }
@@ -198,13 +208,13 @@ std::optional<Block> Backend::FindInTarn(const void* address) {
   return Block::From(block);
 }
 
-std::vector<Block> Backend::ListInTarn() {
+std::vector<Block> Backend::ListInTarn(tarnPool_t pool) {
   constexpr auto kAppend = [](const tarnBlock* block, void* list) {
     if (!Block::IsPyTorchs(*block)) return;
     static_cast<std::vector<Block>*>(list)->push_back(Block::From(*block));
   };
   std::vector<Block> list;
-  Check(tarnBlockForEach(nullptr, kAppend, &list));
+  Check(tarnBlockForEach(pool, kAppend, &list));
   return list;
 }
 

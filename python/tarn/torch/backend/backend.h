@@ -1,8 +1,10 @@
-// PyTorch's allocator interface, served from Tarn's default pools.
+// PyTorch's allocator interface, served from Tarn's pools.
 #ifndef TARN_PYTHON_TARN_TORCH_BACKEND_BACKEND_H_
 #define TARN_PYTHON_TARN_TORCH_BACKEND_BACKEND_H_
 
+#include <atomic>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,8 +17,10 @@
 #include "forwarder.h"
 #include "history.h"
 #include "private_pools.h"
+#include "region.h"
 #include "sharing.h"
 #include "torch_api.h"
+#include "workspaces.h"
 
 namespace tarn::pytorch {
 
@@ -93,37 +97,51 @@ class Backend final : public Forwarder {
   cudaError_t memcpyAsync(void* to, int to_device, const void* from, int from_device, size_t size,
                           cudaStream_t stream, bool peers) override;
 
+  // backend_regions.cc: what the package tells it of regions.
+  Region& FindRegion(const std::string& name);
+  void EnterRegions(Region* for_tensors, Region* for_private_pools);
+  void PrepareResume(const Region& region);
+  void NotePaused(Region& region, bool is_paused);
+
  private:
   // Every storage has this deleter, which is how PyTorch and recordStream recognise it.
   static void Delete(void* ptr) noexcept;
   static c10::DataPtr Own(void* ptr, DeviceIndex device);
   // For a block that the native allocator has made by other means than an allocation.
-  c10::DataPtr OwnPrivate(const Block& block);
+  c10::DataPtr OwnPrivate(Block block);
 
   DevicePool& Pool(DeviceIndex device);
   bool Caches() const { return !is_bypassed_ && isEnabled(); }
 
   c10::cuda::CUDAStream CurrentStream() const;
 
-  void* Allocate(size_t size, c10::cuda::CUDAStream stream);
+  // `caller` is where the request returns to, if it could be for a workspace.
+  void* Allocate(size_t size, c10::cuda::CUDAStream stream, const void* caller = nullptr);
+  // While there are detours.
+  void PlaceAside(Block& block, c10::cuda::CUDAStream stream, const void* caller);
+  void PlaceWorkspace(Block& block);
   // For all but a hit in Tarn's cache with no history.
-  void Place(Block& block);
-  void PlaceInTarn(Block& block);
-  void PlaceInPrivatePool(Block& block);
+  void Place(Block& block, Region* region);
+  void PlaceInTarn(Block& block, Region* region);
+  void PlaceInPrivatePool(Block& block, const Region* region);
   // For a private pool's block, and while anything is watching.
   void FreeSlowly(void* ptr) noexcept;
 
   // They leave out private pools' blocks, and other libraries'.
   static std::optional<Block> FindInTarn(const void* address);
-  static std::vector<Block> ListInTarn();
+  static std::vector<Block> ListInTarn(tarnPool_t pool = nullptr);
+
+  void RemovePausedSegments(caching::SnapshotInfo& snapshot);
+  // A line for each, for a failure's report.
+  std::string DescribeRegions(DeviceIndex device);
 
   // Tells PyTorch's profiler and sanitizer of a change of `bytes` in a block from Tarn.
   void Report(void* address, int64_t bytes, DeviceIndex device);
 
   // Hands Tarn what PyTorch holds idle. Returns whether there was any.
-  bool MakeRoom(DeviceIndex device) noexcept;
+  bool MakeRoom(DeviceIndex device, int attempt) noexcept;
   void NoteFailure(const Block& block);
-  [[noreturn]] void Refuse(const Block& block, std::string explanation);
+  [[noreturn]] void Refuse(const Block& block, const Region* region, std::string explanation);
 
   static inline Backend* instance_ = nullptr;
 
@@ -131,9 +149,12 @@ class Backend final : public Forwarder {
   c10::DeleterFnPtr native_deleter_ = nullptr;
   bool is_bypassed_ = false;
   std::deque<DevicePool> pools_;  // Filled by init, before any other call.
+  std::atomic<int> detours_ = 0;  // Open private pools, and threads that are in a region.
   PrivatePools private_pools_;
   History history_;
   Sharing sharing_;
+  Workspaces workspaces_;
+  c10::Synchronized<std::map<std::string, Region>> regions_;
   c10::Synchronized<std::vector<caching::OutOfMemoryObserver>> observers_;
 };
 

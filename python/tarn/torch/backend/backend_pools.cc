@@ -14,7 +14,8 @@ struct Checkpoint : caching::AllocatorState {
 
 }  // namespace
 
-c10::DataPtr Backend::OwnPrivate(const Block& block) {
+c10::DataPtr Backend::OwnPrivate(Block block) {
+  block.is_paused = false;
   if (block.address != nullptr) {
     private_pools_.Add(block);
     Pool(block.device).live().Add(block);

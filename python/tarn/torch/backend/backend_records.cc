@@ -40,7 +40,11 @@ caching::SnapshotInfo Backend::snapshot(MempoolId_t pool, bool include_traces) {
   // A tracker, as PyTorch's for NCCL is, registers a snapshot's segments and counts on an event
   // before each one goes. Tarn's pages go with none, so only those who look at a snapshot get them.
   if (pool == MempoolId_t() && (!history_.has_trackers() || IsCalledByMemoryModule())) {
-    AddSegments(ListInTarn(), history_, snapshot);
+    // A snapshot shows the device, and so nothing that is paused.
+    std::vector<Block> live = ListInTarn();
+    std::erase_if(live, [](const Block& block) { return block.is_paused; });
+    RemovePausedSegments(snapshot);
+    AddSegments(std::move(live), history_, snapshot);
   }
   return snapshot;
 }

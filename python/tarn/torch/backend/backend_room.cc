@@ -36,7 +36,7 @@ void Backend::attachOutOfMemoryObserver(caching::OutOfMemoryObserver observer) {
   observers_.withLock([&](auto& observers) { observers.push_back(std::move(observer)); });
 }
 
-bool Backend::MakeRoom(DeviceIndex device) noexcept {
+bool Backend::MakeRoom(DeviceIndex device, int attempt) noexcept {
   try {
     Pool(device).CountRetry();
     bool freed = false;
@@ -46,7 +46,8 @@ bool Backend::MakeRoom(DeviceIndex device) noexcept {
       for (const std::string& key : callbacks->Keys()) freed |= callbacks->Create(key)->Execute();
       native().emptyCache();
     }
-    return Pool(device).ReleaseSegments() || freed;
+    freed |= Pool(device).ReleaseSegments();
+    return (attempt == 1 && Pool(device).ShareLimitAgain()) || freed;
   } catch (const std::exception&) {
     return false;
   }
@@ -70,16 +71,18 @@ void Backend::NoteFailure(const Block& block) {
   }
 }
 
-void Backend::Refuse(const Block& block, std::string explanation) {
+void Backend::Refuse(const Block& block, const Region* region, std::string explanation) {
   NoteFailure(block);
   const DeviceIndex device = block.device;
   if (const double fraction = Pool(device).fraction(); fraction < 1) {
     explanation += c10::str("\nThe memory fraction, ", fraction, ", caps `limit`.");
   }
   if (const Budget budget = Pool(device).budget(); budget.for_tarn() != Budget::kNone) {
-    const uint64_t other_pool =
-        block.is_private ? Pool(device).Read().reserved_bytes : budget.segments;
-    const uint64_t others = budget.foreign + other_pool;
+    const uint64_t in_default = Pool(device).Read().reserved_bytes;
+    const uint64_t all = in_default + budget.segments + budget.regions + budget.foreign;
+    uint64_t own = block.is_private ? budget.segments : in_default;
+    if (region != nullptr) own = DevicePool::Read(region->pools.at(device)).reserved_bytes;
+    const uint64_t others = Budget::Less(all, own);
     if (others != 0) {
       explanation +=
           c10::str("\nPyTorch's other pools take ", c10::CachingAllocator::format_size(others),
@@ -88,8 +91,8 @@ void Backend::Refuse(const Block& block, std::string explanation) {
   }
   std::vector<Block> live = ListInTarn();
   std::ranges::copy(private_pools_.List(), std::back_inserter(live));
-  std::erase_if(live, [&](const Block& each) { return each.device != device; });
-  explanation += DescribeHolders(live);
+  std::erase_if(live, [&](const Block& each) { return each.device != device || each.is_paused; });
+  explanation += DescribeRegions(device) + DescribeHolders(live);
   // Libraries that look for a batch size match the first words.
   TORCH_CHECK_WITH(OutOfMemoryError, false, "CUDA out of memory. Tried to allocate ",
                    c10::CachingAllocator::format_size(block.size()), ".\nTarn is", explanation);

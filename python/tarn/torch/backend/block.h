@@ -12,11 +12,12 @@
 namespace tarn::pytorch {
 
 // Tarn has the table of live blocks, and each one's word holds what Tarn does not know. From the
-// top, its bits are a mark, `has_context`, `site`, and the bytes that rounding added.
+// top, its bits are a mark, `has_context`, `is_paused`, `site`, and the bytes that rounding added.
 struct Block {
   static constexpr size_t kUnit = 512;
   static constexpr uint64_t kMark = 1ULL << 63;  // Other adapters leave it clear.
   static constexpr uint64_t kHasContext = 1ULL << 62;
+  static constexpr uint64_t kIsPaused = 1ULL << 61;
   static constexpr uint64_t kSiteScale = kUnit / alignof(Site);
 
   static bool IsPyTorchs(const tarnBlock& block) { return (block.word & kMark) != 0; }
@@ -27,13 +28,14 @@ struct Block {
         .address = block.ptr,
         .requested = block.size - padding,
         .stream = block.stream,
-        .site = reinterpret_cast<const Site*>((block.word % kHasContext - padding) / kSiteScale),
+        .site = reinterpret_cast<const Site*>((block.word % kIsPaused - padding) / kSiteScale),
         .device = static_cast<DeviceIndex>(block.device),
-        .has_context = (block.word & kHasContext) != 0};
+        .has_context = (block.word & kHasContext) != 0,
+        .is_paused = (block.word & kIsPaused) != 0};
   }
 
   uint64_t word() const {
-    return kMark | (has_context ? kHasContext : 0) |
+    return kMark | (has_context ? kHasContext : 0) | (is_paused ? kIsPaused : 0) |
            (reinterpret_cast<uintptr_t>(site) * kSiteScale) | ((size() - requested) % kUnit);
   }
 
@@ -51,6 +53,7 @@ struct Block {
   const Site* site = nullptr;  // Null if the block was negligible.
   DeviceIndex device = 0;
   bool has_context = false;  // In the history.
+  bool is_paused = false;    // With its region. The counters then leave it out.
   bool is_private = false;   // The native allocator cut it from a segment, and Tarn never saw it.
 };
 

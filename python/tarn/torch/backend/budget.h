@@ -15,16 +15,17 @@ struct Budget {
     return limit == kNone ? kNone : limit - std::min(limit, taken);
   }
 
-  // For the default pool and the pool of segments together.
+  // For the default pool, the pool of segments and the regions together.
   uint64_t for_tarn() const { return std::min(option, Less(share, foreign)); }
 
   // What is left of that, if the default pool has `reserved`.
-  uint64_t Room(uint64_t reserved) const { return Less(for_tarn(), reserved + segments + asked); }
+  uint64_t Room(uint64_t reserved) const { return Less(for_tarn(), reserved + segments + regions + asked); }
 
   uint64_t option = kNone;  // The option `limit`.
   uint64_t share = kNone;   // The memory fraction, which covers `foreign` too.
   uint64_t segments = 0;    // Held by the pool of segments.
-  uint64_t asked = 0;       // Being asked of it.
+  uint64_t regions = 0;     // Held by the regions' pools.
+  uint64_t asked = 0;       // Being asked of either.
   uint64_t foreign = 0;     // In private pools that have an allocator of their own.
 };
 

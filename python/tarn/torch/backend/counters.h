@@ -35,6 +35,7 @@ class Counters {
     });
   }
   void Remove(const Block& block) {
+    if (block.is_paused) return;
     totals_.WithLock([&](Totals& totals) { Count<&Stat::decrease>(block, totals); });
   }
 

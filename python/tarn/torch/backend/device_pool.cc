@@ -71,6 +71,7 @@ void DevicePool::Rebudget(Change change) {
     NotePeak(state);
     change(state);
     state.budget.segments = Read(state.segments).reserved_bytes;
+    state.budget.regions = Sum(state.regions).reserved_bytes;
     // A limit holds even if its trim fails.
     if (state.budget.for_tarn() != Budget::kNone) (void)ApplyLimits(pool, state);
   });
@@ -79,12 +80,21 @@ void DevicePool::Rebudget(Change change) {
 cudaError_t DevicePool::ApplyLimits(tarnPool_t pool, const State& state) const {
   const Budget& budget = state.budget;
   const uint64_t limit = budget.for_tarn();
-  const cudaError_t code =
-      tarnPoolSetLimit(pool, Budget::Less(limit, budget.segments + budget.asked));
-  if (state.segments == nullptr) return code;
-  const cudaError_t second =
-      tarnPoolSetLimit(state.segments, Budget::Less(limit, Read(pool).reserved_bytes));
-  return second != cudaSuccess ? second : code;
+  const uint64_t aside = budget.segments + budget.regions;
+  cudaError_t code = tarnPoolSetLimit(pool, Budget::Less(limit, aside + budget.asked));
+  const auto leave_the_rest = [&](tarnPool_t other, uint64_t own) {
+    const uint64_t taken = Read(pool).reserved_bytes + aside - std::min(aside, own);
+    if (const cudaError_t failure = tarnPoolSetLimit(other, Budget::Less(limit, taken))) {
+      code = failure;
+    }
+  };
+  if (state.segments != nullptr) leave_the_rest(state.segments, budget.segments);
+  for (const tarnPool_t region : state.regions) leave_the_rest(region, Read(region).reserved_bytes);
+  return code;
+}
+
+void DevicePool::Refresh() {
+  Rebudget([](State&) {});
 }
 
 size_t DevicePool::LargestAllocation() {
@@ -100,7 +110,11 @@ size_t DevicePool::LargestAllocation() {
 
 void DevicePool::EnableAccess(DeviceIndex peer) {
   Check(tarnPoolEnableAccess(Open(), peer));
-  state_.withLock([&](State& state) { Check(tarnPoolEnableAccess(Segments(state), peer)); });
+  state_.withLock([&](State& state) {
+    Check(tarnPoolEnableAccess(Segments(state), peer));
+    for (const tarnPool_t region : state.regions) Check(tarnPoolEnableAccess(region, peer));
+    state.peers.insert(peer);
+  });
 }
 
 bool DevicePool::HasRoomForSegment(size_t size) {
@@ -110,16 +124,21 @@ bool DevicePool::HasRoomForSegment(size_t size) {
   return size <= std::min(free, budget().Room(Read(Open()).reserved_bytes));
 }
 
-cudaError_t DevicePool::AllocateSegment(void** segment, size_t size) {
-  tarnPool_t segments = nullptr;
+cudaError_t DevicePool::AllocateSegment(void** segment, size_t size, Region* region) {
+  const tarnPool_t from = region != nullptr
+                              ? Open(*region)
+                              : state_.withLock([&](State& state) { return Segments(state); });
+  return AllocateAside(size, [&] { return tarnMallocFromPool(segment, size, from); });
+}
+
+cudaError_t DevicePool::AllocateAside(size_t size, const std::function<cudaError_t()>& allocate) {
   uint64_t asked = 0;
   Rebudget([&](State& state) {
-    segments = Segments(state);
     asked = std::min(size, state.budget.Room(Read().reserved_bytes));
     state.budget.asked += asked;
   });
   // With no lock, since a shortage calls the backend.
-  const cudaError_t code = tarnMallocFromPool(segment, size, segments);
+  const cudaError_t code = allocate();
   Rebudget([&](State& state) { state.budget.asked -= asked; });
   return code;
 }
@@ -129,7 +148,7 @@ bool DevicePool::ReleaseSegments() {
   if (before == 0) return false;
   // With no lock, since it waits for the device.
   Check(tarnPoolTrimTo(state_.withLock([](const State& state) { return state.segments; }), 0));
-  Rebudget([](State&) {});
+  Refresh();
   return budget().segments < before;
 }
 
@@ -137,7 +156,7 @@ bool DevicePool::AddForeign(size_t size) {
   bool fits = false;
   Rebudget([&](State& state) {
     Budget& now = state.budget;
-    const uint64_t taken = Read().reserved_bytes + now.segments + now.asked + now.foreign;
+    const uint64_t taken = Read().reserved_bytes + now.segments + now.regions + now.asked + now.foreign;
     fits = size <= Budget::Less(now.share, taken);
     if (fits) now.foreign += size;
   });
@@ -150,7 +169,9 @@ void DevicePool::RemoveForeign(size_t size) {
 
 void DevicePool::Empty() {
   ReleaseSegments();
-  const tarnStats stats = Read();
+  std::vector<tarnPool_t> pools = RegionPools();
+  pools.push_back(pool_.load());
+  const tarnStats stats = Sum(pools);
   if (stats.cached_bytes + stats.pending_bytes + stats.graph_bytes == 0) return;
   // cudaFree waits too, so programs get away with a use that they never recorded.
   const OnDevice on(device_);
@@ -161,6 +182,9 @@ void DevicePool::Empty() {
 void DevicePool::ReleaseIdle() {
   state_.withLock([&](State& state) { NotePeak(state); });
   Check(tarnPoolTrimTo(Open(), 0));
+  const std::vector<tarnPool_t> regions = RegionPools();
+  for (const tarnPool_t region : regions) Check(tarnPoolTrimTo(region, 0));
+  if (!regions.empty()) Refresh();
 }
 
 }  // namespace tarn::pytorch

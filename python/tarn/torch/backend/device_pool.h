@@ -4,15 +4,20 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
+#include <set>
+#include <vector>
 
 #include "budget.h"
 #include "counters.h"
+#include "region.h"
 #include "torch_api.h"
 
 namespace tarn::pytorch {
 
 // Tensors come from Tarn's default pool. The segments of private pools come from a second pool, in
-// which each is one driver allocation, since libraries give them to CUDA's own IPC.
+// which each is one driver allocation, since libraries give them to CUDA's own IPC. A region has
+// one pool for both.
 //
 // It leaves the device alone until it is opened, since a context costs hundreds of MiB.
 class DevicePool {
@@ -28,6 +33,7 @@ class DevicePool {
 
   // The default pool's. All zeros until it is open.
   tarnStats Read() const { return Read(pool_.load()); }
+  static tarnStats Read(tarnPool_t pool);
   Budget budget() const;
 
   // The lower of this share of the device and the option `limit` is the limit.
@@ -37,12 +43,17 @@ class DevicePool {
   // An upper bound, which cuDNN's search takes for the size of its workspace.
   size_t LargestAllocation();
 
-  // Lets `peer` reach both pools, so that their fences cover its work too.
+  // Lets `peer` reach every pool, so that their fences cover its work too.
   void EnableAccess(DeviceIndex peer);
 
   // Whether the limit and the current device allow it with no cached memory released.
   bool HasRoomForSegment(size_t size);
-  cudaError_t AllocateSegment(void** segment, size_t size);
+  // It comes from the pool of segments if `region` is null.
+  cudaError_t AllocateSegment(void** segment, size_t size, Region* region);
+  // Lets `allocate` take `size` bytes under the limit from any pool but the default one.
+  cudaError_t AllocateAside(size_t size, const std::function<cudaError_t()>& allocate);
+  // Divides the limit again, after a pool has changed by other means.
+  void Refresh();
   // Gives the driver the segments that have been freed. Returns whether there were any.
   bool ReleaseSegments();
 
@@ -52,8 +63,20 @@ class DevicePool {
 
   // Waits for the device, and gives the driver all idle memory. No capture may be under way.
   void Empty();
-  // Gives it what Tarn knows to be idle in the default pool, which breaks no announced capture.
+  // Gives it what Tarn knows to be idle in the default pool and the regions, which breaks no
+  // announced capture.
   void ReleaseIdle();
+
+  // device_pool_regions.cc.
+
+  // Creates the region's pool at first use.
+  tarnPool_t Open(Region& region);
+  // Notes a change in the segments that private pools have from regions.
+  void CountRegionSegment(int64_t bytes);
+  // If regions share a limit, has each pool give up its idle part of that, and returns true.
+  bool ShareLimitAgain();
+  // Makes what room it can under the limit.
+  void PrepareResume(tarnPool_t region);
 
   // device_pool_stats.cc.
 
@@ -61,7 +84,7 @@ class DevicePool {
   void CountRetry();
   void CountFailure();
 
-  // With the segments of private pools.
+  // With the regions, and the segments of private pools.
   size_t ReservedBytes() const;
 
   // Replaces the figures in the native allocator's `stats`, which cover only private pools.
@@ -75,6 +98,9 @@ class DevicePool {
     double fraction = 1;
     Budget budget;
     tarnPool_t segments = nullptr;
+    std::vector<tarnPool_t> regions;
+    int64_t region_segments = 0;  // Bytes, paused or not.
+    std::set<DeviceIndex> peers;
     // Tarn does not count these as PyTorch does, so they follow it from one reading to the next.
     StatArray reserved_bytes;
     Stat pages;
@@ -85,7 +111,9 @@ class DevicePool {
     int64_t failures = 0;
   };
 
-  static tarnStats Read(tarnPool_t pool);
+  // Of their idle and reserved bytes, and their pages.
+  static tarnStats Sum(const std::vector<tarnPool_t>& pools);
+  std::vector<tarnPool_t> RegionPools() const;
 
   tarnPool_t OpenOnce();
   // Creates that pool at first use.

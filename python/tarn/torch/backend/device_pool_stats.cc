@@ -23,7 +23,7 @@ void DevicePool::CountFailure() {
 
 size_t DevicePool::ReservedBytes() const {
   const Budget now = budget();
-  return Read().reserved_bytes + now.segments + now.foreign;
+  return Read().reserved_bytes + now.segments + now.regions + now.foreign;
 }
 
 void DevicePool::NotePeak(State& state) const {
@@ -31,7 +31,7 @@ void DevicePool::NotePeak(State& state) const {
   const bool has_peaked =
       std::exchange(state.default_peak, now.peak_reserved_bytes) < now.peak_reserved_bytes;
   const uint64_t highest = (has_peaked ? now.peak_reserved_bytes : now.reserved_bytes) +
-                           state.budget.segments + state.budget.foreign;
+state.budget.segments + state.budget.regions + state.budget.foreign;
   int64_t& peak = state.reserved_bytes[kAll].peak;
   peak = std::max(peak, static_cast<int64_t>(highest));
 }
@@ -45,25 +45,26 @@ void DevicePool::Describe(caching::DeviceStats& stats) {
     NotePeak(state);
     const tarnStats now = Read();
     const tarnStats segments = Read(state.segments);
+    const tarnStats regions = Sum(state.regions);
     // The native allocator knows of segments that it has restored, and not of those that it has
     // freed.
     const int64_t in_private_pools =
-        std::max(stats.reserved_bytes[kAll].current,
+        std::max(stats.reserved_bytes[kAll].current - state.region_segments,
                  static_cast<int64_t>(state.budget.segments + state.budget.foreign));
     // Tarn has one pool for all sizes. What small blocks do not occupy counts as the large pool's.
-    const int64_t reserved = static_cast<int64_t>(now.reserved_bytes) + in_private_pools;
+    const int64_t reserved = static_cast<int64_t>(now.reserved_bytes + regions.reserved_bytes) + in_private_pools;
     const int64_t small = std::min(reserved, live.bytes[kSmall].current);
     Follow(state.reserved_bytes[kAll], reserved);
     Follow(state.reserved_bytes[kSmall], small);
     Follow(state.reserved_bytes[kLarge], reserved - small);
-    const uint64_t created = now.pages_created + segments.pages_created;
-    const uint64_t released = now.pages_released + segments.pages_released;
+    const uint64_t created = now.pages_created + segments.pages_created + regions.pages_created;
+    const uint64_t released = now.pages_released + segments.pages_released + regions.pages_released;
     state.pages.increase(created - std::exchange(state.pages_created, created));
     state.pages.decrease(released - std::exchange(state.pages_released, released));
 
     for (const size_t type : {kAll, kLarge}) {
       Stat& active = stats.active_bytes[type];
-      const auto waiting = static_cast<int64_t>(now.pending_bytes);
+      const auto waiting = static_cast<int64_t>(now.pending_bytes + regions.pending_bytes);
       active.current += waiting;
       active.freed = std::max<int64_t>(0, active.freed - waiting);
       active.peak = std::max(active.peak, active.current);

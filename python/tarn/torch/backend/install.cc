@@ -1,4 +1,5 @@
-// The two functions that tarn.torch calls.
+// The functions that tarn.torch calls.
+#include <exception>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,26 @@ namespace tarn::pytorch {
 namespace {
 
 CallSites* installed_sites = nullptr;
+Backend* installed_backend = nullptr;
+
+Region* RegionOrNull(const char* name) {
+  return name != nullptr ? &installed_backend->FindRegion(name) : nullptr;
+}
+
+// Returns null, or the message of what `call` threw, which lasts until the thread's next one.
+template <typename Call>
+const char* FailureOf(Call call) noexcept {
+  thread_local std::string message;
+  try {
+    call();
+    return nullptr;
+  } catch (const c10::Error& error) {
+    message = error.msg();
+  } catch (const std::exception& error) {
+    message = error.what();
+  }
+  return message.c_str();
+}
 
 std::vector<std::string> UpToNull(const char* const* texts) {
   std::vector<std::string> list;
@@ -25,13 +46,32 @@ std::vector<std::string> UpToNull(const char* const* texts) {
 extern "C" TARN_API void tarnTorchInstall(const char* const* hidden, const char* const* libraries) {
   InterruptWatch::Prepare();
   installed_sites = new CallSites({UpToNull(hidden), UpToNull(libraries)});
-  auto* const backend = new Backend(*caching::get(), *installed_sites);
-  caching::allocator.store(backend);
-  c10::SetAllocator(c10::DeviceType::CUDA, backend);
+  installed_backend = new Backend(*caching::get(), *installed_sites);
+  caching::allocator.store(installed_backend);
+  c10::SetAllocator(c10::DeviceType::CUDA, installed_backend);
 }
 
 extern "C" TARN_API void tarnTorchBeforeExit() {
   if (!Fork::happened()) installed_sites->Stop();
+}
+
+// These three return null, or why they failed.
+
+// Names the calling thread's regions. Null is none.
+extern "C" TARN_API const char* tarnTorchEnterRegions(const char* for_tensors,
+                                                      const char* for_private_pools) {
+  return FailureOf([&] {
+    installed_backend->EnterRegions(RegionOrNull(for_tensors), RegionOrNull(for_private_pools));
+  });
+}
+
+extern "C" TARN_API const char* tarnTorchPrepareResume(const char* name) {
+  return FailureOf([&] { installed_backend->PrepareResume(installed_backend->FindRegion(name)); });
+}
+
+extern "C" TARN_API const char* tarnTorchNotePaused(const char* name, int is_paused) {
+  return FailureOf(
+      [&] { installed_backend->NotePaused(installed_backend->FindRegion(name), is_paused != 0); });
 }
 
 }  // namespace tarn::pytorch

@@ -2,29 +2,24 @@
 
 #include <c10/util/ScopeExit.h>
 
-#include <algorithm>
 #include <thread>
 
 #include "stream.h"
 
 namespace tarn::pytorch {
 
-PrivatePools::PrivatePools(CUDAAllocator& native, std::deque<DevicePool>& pools)
-    : native_(native),
-      pools_(pools),
-      source_(std::make_shared<SegmentSource>(native, pools, nullptr)) {}
-
 void PrivatePools::Retain(DeviceIndex device, MempoolId_t pool,
                           std::shared_ptr<CUDAAllocator> source) {
   known_.withLock([&](auto& known) {
+    std::shared_ptr<SegmentSource> tarns;
     if (source != nullptr) {
       source = std::make_shared<SegmentSource>(native_, pools_, std::move(source));
     } else if (!known.contains({device, pool})) {
-      source = source_;
+      source = tarns = std::make_shared<SegmentSource>(native_, pools_, nullptr);
     }
     native_.createOrIncrefPool(device, pool, source);
     Known& entry = known[{device, pool}];
-    entry.is_from_tarn |= source == source_;
+    if (tarns != nullptr) entry.tarns_source = std::move(tarns);
     ++entry.references;
   });
 }
@@ -41,7 +36,7 @@ void PrivatePools::RemoveSource(DeviceIndex device, MempoolId_t pool) {
   const int references = known_.withLock([&](auto& known) {
     const auto found = known.find({device, pool});
     const bool had_source =
-        found != known.end() && std::exchange(found->second.is_from_tarn, false);
+        found != known.end() && std::exchange(found->second.tarns_source, nullptr) != nullptr;
     return had_source ? found->second.references : 0;
   });
   if (references == 0) return;
@@ -55,16 +50,18 @@ void PrivatePools::Open(DeviceIndex device, MempoolId_t pool, Filter filter) {
   // The native allocator takes a reference too, but would create the pool without a source.
   Retain(device, pool, nullptr);
   const auto release = c10::make_scope_exit([&] { native_.releasePool(device, pool); });
+  const std::shared_ptr<SegmentSource> source = TarnsSource({device, pool});
+  if (source != nullptr) source->Join(Region::for_private_pools);
   native_.beginAllocateToPool(device, pool, filter);
   // PyTorch opens a pool just before it begins a capture, but also for use_mem_pool, and it does
   // not close the pool if the capture fails. The default stream cannot be captured.
-  Opening opening{std::move(filter), std::nullopt};
+  Opening opening{std::move(filter), std::nullopt, source != nullptr ? source->region() : nullptr};
   if (const cudaStream_t origin = c10::cuda::getCurrentCUDAStream(device)) {
     const OnDevice on(device);
     Check(tarnExpectCapture(origin, &opening.expected_capture.emplace()));
   }
   open_.withLock([&](auto& open) {
-    open[{device, pool}] = std::move(opening);
+    if (open.insert_or_assign({device, pool}, std::move(opening)).second) ++detours_;
     any_open_ = true;
   });
 }
@@ -74,6 +71,7 @@ void PrivatePools::Close(DeviceIndex device, MempoolId_t pool) {
     const auto closed = open.extract({device, pool});
     any_open_ = !open.empty();
     if (!closed) return;
+    --detours_;
     if (const auto token = closed.mapped().expected_capture) (void)tarnForgetCapture(*token);
   });
   native_.endAllocateToPool(device, pool);
@@ -83,13 +81,26 @@ bool PrivatePools::IsOpen(const Key& pool) const {
   return open_.withLock([&](const auto& open) { return open.contains(pool); });
 }
 
-bool PrivatePools::AskFilters(const Block& block) const {
+std::shared_ptr<SegmentSource> PrivatePools::TarnsSource(const Key& pool) const {
+  return known_.withLock([&](const auto& known) {
+    const auto found = known.find(pool);
+    return found != known.end() ? found->second.tarns_source : nullptr;
+  });
+}
+
+std::optional<Region*> PrivatePools::Claim(const Block& block) const {
+  if (!any_open_.load(std::memory_order_relaxed)) return std::nullopt;
   // A thread that uses only a MemPool would never show Tarn that it is not capturing.
   (void)AnyCapture();
   return open_.withLock([&](const auto& open) {
-    return std::ranges::any_of(open, [&](const auto& each) {
-      return each.first.first == block.device && each.second.filter(block.stream);
-    });
+    // The native allocator chooses among several, so the answer is the most guarded of them.
+    std::optional<Region*> claim;
+    for (const auto& [key, opening] : open) {
+      if (key.first != block.device || !opening.filter(block.stream)) continue;
+      if (opening.region != nullptr && opening.region->is_paused) return std::optional(opening.region);
+      if (claim.value_or(nullptr) == nullptr) claim = opening.region;
+    }
+    return claim;
   });
 }
 
@@ -114,6 +125,15 @@ std::vector<Block> PrivatePools::List() const {
   return list;
 }
 
+std::optional<Block> PrivatePools::Mark(const void* address, bool is_paused) {
+  return blocks_.withLock([&](auto& blocks) {
+    const auto found = blocks.find(address);
+    const bool changes =
+        found != blocks.end() && std::exchange(found->second.is_paused, is_paused) != is_paused;
+    return changes ? std::optional(found->second) : std::nullopt;
+  });
+}
+
 void PrivatePools::SetSpare(DeviceIndex device, MempoolId_t pool, bool is_spare) {
   spares_.withLock([&](std::set<Key>& spares) {
     if (is_spare) {
@@ -132,6 +152,8 @@ void* PrivatePools::BorrowSpare(const Block& block) {
   const auto relent = c10::make_scope_exit([] { SegmentSource::SetRefusing(false); });
   for (const Key& spare : spares_.withLock([](const std::set<Key>& spares) { return spares; })) {
     if (spare.first != block.device || IsOpen(spare)) continue;
+    const std::shared_ptr<SegmentSource> source = TarnsSource(spare);
+    if (source != nullptr && source->region() != nullptr) continue;
     try {
       Open(spare.first, spare.second, is_caller);
       const auto close = c10::make_scope_exit([&] {

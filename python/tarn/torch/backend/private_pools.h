@@ -26,7 +26,9 @@ class PrivatePools {
  public:
   using Filter = std::function<bool(cudaStream_t)>;
 
-  PrivatePools(CUDAAllocator& native, std::deque<DevicePool>& pools);
+  // Each open pool adds one to `detours`.
+  PrivatePools(CUDAAllocator& native, std::deque<DevicePool>& pools, std::atomic<int>& detours)
+      : native_(native), pools_(pools), detours_(detours) {}
 
   // A new pool's segments come from `source`, or from Tarn if that is null.
   void Retain(DeviceIndex device, MempoolId_t pool, std::shared_ptr<CUDAAllocator> source);
@@ -36,22 +38,24 @@ class PrivatePools {
   // native allocator restores expandable segments only into such a pool.
   void RemoveSource(DeviceIndex device, MempoolId_t pool);
 
-  // Retains the pool, and until Close sends it the allocations that `filter` accepts.
+  // Retains the pool, and until Close sends it the allocations that `filter` accepts. At its first
+  // opening, a pool that Tarn supplies joins the calling thread's region for good.
   void Open(DeviceIndex device, MempoolId_t pool, Filter filter);
   void Close(DeviceIndex device, MempoolId_t pool);
 
-  // Whether the calling thread's request for `block` goes to a private pool.
-  bool Claim(const Block& block) const {
-    return any_open_.load(std::memory_order_relaxed) && AskFilters(block);
-  }
+  // If the calling thread's request for `block` goes to a private pool, that pool's region or null.
+  std::optional<Region*> Claim(const Block& block) const;
 
   // Their live blocks, of which Tarn sees only the segments.
   void Add(const Block& block);
   std::optional<Block> Remove(const void* address);
   bool Has(const void* address) const;
   std::vector<Block> List() const;
+  // Sets `is_paused` in a live one, and returns it if that is a change.
+  std::optional<Block> Mark(const void* address, bool is_paused);
 
-  // A spare pool lends its idle blocks to allocations that would otherwise fail. It never grows.
+  // A spare pool lends its idle blocks to allocations that would otherwise fail. It never grows,
+  // and one in a region lends nothing.
   void SetSpare(DeviceIndex device, MempoolId_t pool, bool is_spare);
   void* BorrowSpare(const Block& block);
 
@@ -60,20 +64,21 @@ class PrivatePools {
 
   struct Known {
     int references = 0;
-    bool is_from_tarn = false;
+    std::shared_ptr<SegmentSource> tarns_source;  // Null unless Tarn supplies it.
   };
 
   struct Opening {
     Filter filter;
     std::optional<uint64_t> expected_capture;
+    Region* region = nullptr;
   };
 
   bool IsOpen(const Key& pool) const;
-  bool AskFilters(const Block& block) const;
+  std::shared_ptr<SegmentSource> TarnsSource(const Key& pool) const;
 
   CUDAAllocator& native_;
   std::deque<DevicePool>& pools_;
-  const std::shared_ptr<SegmentSource> source_;
+  std::atomic<int>& detours_;
 
   // Held over calls to the native allocator that never wait for the GIL.
   c10::Synchronized<std::map<Key, Known>> known_;

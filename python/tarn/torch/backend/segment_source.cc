@@ -13,10 +13,10 @@ void* SegmentSource::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
 }
 
 void SegmentSource::raw_delete(void* segment) {
+  const Segment known = segments_.withLock([&](auto& all) { return all.extract(segment).mapped(); });
+  if (region_ != nullptr) pools_[known.device].CountRegionSegment(-static_cast<int64_t>(known.size));
   // No stream owns it, so Tarn reuses it only behind a fence of all work that could touch it.
   if (foreign_ == nullptr) return (void)tarnFreeToOwner(segment);
-  const Segment known =
-      foreign_segments_.withLock([&](auto& all) { return all.extract(segment).mapped(); });
   foreign_->raw_delete(segment);
   pools_[known.device].RemoveForeign(known.size);
 }
@@ -27,17 +27,18 @@ void* SegmentSource::Supply(size_t size, const std::function<void*()>& ask_forei
   is_supplying_ = true;
   const auto leave = c10::make_scope_exit([] { is_supplying_ = false; });
   DevicePool& pool = pools_[device];
-  if (foreign_ == nullptr) return FromTarn(pool, size);
-  void* const segment = FromForeign(pool, size, ask_foreign);
+  void* const segment =
+      foreign_ == nullptr ? FromTarn(pool, size, region_) : FromForeign(pool, size, ask_foreign);
   if (segment == nullptr) return nullptr;
-  foreign_segments_.withLock([&](auto& all) { all[segment] = {device, size}; });
+  if (region_ != nullptr) pool.CountRegionSegment(static_cast<int64_t>(size));
+  segments_.withLock([&](auto& all) { all[segment] = {device, size}; });
   return segment;
 }
 
-void* SegmentSource::FromTarn(DevicePool& pool, size_t size) {
+void* SegmentSource::FromTarn(DevicePool& pool, size_t size, Region* region) {
   if (!pool.HasRoomForSegment(size)) EmptyCache(pool);
   void* segment = nullptr;
-  const cudaError_t code = pool.AllocateSegment(&segment, size);
+  const cudaError_t code = pool.AllocateSegment(&segment, size, region);
   if (code != cudaErrorMemoryAllocation) Check(code);
   refusal_ = segment == nullptr ? ExplainShortage() : "";
   return segment;

@@ -2,6 +2,7 @@
 #ifndef TARN_PYTHON_TARN_TORCH_BACKEND_SEGMENT_SOURCE_H_
 #define TARN_PYTHON_TARN_TORCH_BACKEND_SEGMENT_SOURCE_H_
 
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -11,6 +12,7 @@
 
 #include "device_pool.h"
 #include "forwarder.h"
+#include "region.h"
 #include "torch_api.h"
 
 namespace tarn::pytorch {
@@ -28,6 +30,16 @@ class SegmentSource : public Forwarder {
   void* raw_alloc_with_stream(size_t size, cudaStream_t stream) override;
   void raw_delete(void* segment) override;
 
+  // Makes Tarn's segments come from the region, or from none. Only the first call counts, since the
+  // native allocator would put any block of the pool in any of its segments.
+  void Join(Region* region) {
+    if (!has_joined_.exchange(true)) region_ = region;
+  }
+  Region* region() const { return region_; }
+
+  // Null if there is no room, and then there is a refusal.
+  static void* FromTarn(DevicePool& pool, size_t size, Region* region);
+
   // Whether the calling thread is inside a source, and so inside the native allocator.
   static bool is_supplying() { return is_supplying_; }
 
@@ -44,7 +56,6 @@ class SegmentSource : public Forwarder {
   };
 
   void* Supply(size_t size, const std::function<void*()>& ask_foreign);
-  static void* FromTarn(DevicePool& pool, size_t size);
   static void* FromForeign(DevicePool& pool, size_t size, const std::function<void*()>& ask);
   // The native allocator empties its cache when it cannot get a segment, and Tarn's is that cache.
   static void EmptyCache(DevicePool& pool);
@@ -55,7 +66,9 @@ class SegmentSource : public Forwarder {
 
   std::deque<DevicePool>& pools_;
   const std::shared_ptr<CUDAAllocator> foreign_;
-  c10::Synchronized<std::unordered_map<void*, Segment>> foreign_segments_;
+  std::atomic<bool> has_joined_ = false;
+  std::atomic<Region*> region_ = nullptr;
+  c10::Synchronized<std::unordered_map<void*, Segment>> segments_;
 };
 
 }  // namespace tarn::pytorch

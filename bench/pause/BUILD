@@ -1,0 +1,5 @@
+filegroup(
+    name = "pause",
+    srcs = glob(["*.py"]),
+    visibility = ["//bench:__pkg__"],
+)

@@ -1,0 +1,167 @@
+"""Regions: named memory that can leave the device, and come back at the same addresses."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from tarn._errors import Error
+from tarn._library import c_text, check, failure, library
+from tarn._region_pools import all_pools
+
+_PAUSE_KEEP, _PAUSE_DROP = 0, 1
+
+
+@dataclass(frozen=True)
+class Region:
+    """A region's state when it was asked for."""
+
+    name: str
+    keep: bool
+    is_paused: bool = False
+
+
+class Adapter(Protocol):
+    """A library whose allocations go to regions."""
+
+    def enter(self, name: str | None) -> None:
+        """The calling thread's region has changed."""
+
+    def prepare_resume(self, name: str) -> None: ...
+
+    def note_paused(self, name: str, is_paused: bool) -> None: ...
+
+
+class _Thread(threading.local):
+    region: str | None = None
+
+
+_adapters: list[Adapter] = []
+_known: dict[str, Region] = {}
+_was_kept: dict[str, bool] = {}  # At each region's latest pause.
+_thread = _Thread()
+_moving = threading.RLock()  # One pause or resume at a time.
+
+
+def attach(adapter: Adapter) -> None:
+    _adapters.append(adapter)
+    for each in regions():
+        adapter.note_paused(each.name, each.is_paused)
+    if _thread.region is not None:
+        adapter.enter(_thread.region)
+
+
+def current() -> str | None:
+    return _thread.region
+
+
+def find(name: str) -> Region:
+    if name not in _known:
+        names = ", ".join(repr(each.name) for each in regions())
+        others = f"There are {names}" if names else "No `with tarn.region(...)` has begun"
+        raise ValueError(f"there is no region named {name!r}. {others}.")
+    return _known[name]
+
+
+def regions() -> list[Region]:
+    """Returns every region, in the order in which they were first entered."""
+    return list(_known.values())
+
+
+def _names(name: str | None) -> list[str]:
+    return list(_known) if name is None else [find(name).name]
+
+
+def _declare(name: str, keep: bool) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"a region's name is a string, not {name!r}")
+    if not c_text(name):
+        raise ValueError("a region's name cannot be empty")
+    if not _adapters:
+        raise Error(
+            "Nothing would be allocated in the region. Call tarn.torch.install() or "
+            "tarn.cupy.install() first."
+        )
+    if _known.setdefault(name, Region(name, keep)).keep != keep:
+        raise ValueError(f"the region {name!r} was first entered with keep={not keep}")
+
+
+def _enter(name: str | None) -> None:
+    _thread.region = name
+    for adapter in _adapters:
+        adapter.enter(name)
+
+
+@contextmanager
+def region(name: str | None, keep: bool = True) -> Iterator[None]:
+    """Puts the tensors and arrays that this thread allocates in the region, on every device.
+
+    `keep` says whether a pause copies its contents to the host, and is the same at each entry. The
+    innermost region counts, and None steps outside them all.
+    """
+    if name is not None:
+        _declare(name, bool(keep))
+    outer = _thread.region
+    try:
+        _enter(name)
+        yield
+    finally:
+        _enter(outer)
+
+
+def _change(name: str, to_paused: bool) -> None:
+    """Changes all of the region's pools, or puts back those that it has changed."""
+    before = _known[name]
+    mode = _PAUSE_KEEP if _was_kept.get(name, True) else _PAUSE_DROP
+    steps: dict[bool, Callable[[int], int]] = {
+        True: lambda pool: library().tarnPoolPause(pool, mode),
+        False: library().tarnPoolResume,
+    }
+    pools = all_pools(name)
+    is_paused = True  # Unless every pool is known to be on the device.
+    try:
+        for done, pool in enumerate(pools):
+            if code := steps[to_paused](pool):
+                try:
+                    raise failure(code)
+                finally:
+                    codes = [steps[before.is_paused](each) for each in pools[:done]]
+                    is_paused = before.is_paused or any(codes)
+        is_paused = to_paused
+    finally:
+        _known[name] = replace(before, is_paused=is_paused)
+        for adapter in _adapters:
+            adapter.note_paused(name, is_paused)
+
+
+def pause(name: str | None = None, *, keep: bool | None = None) -> None:
+    """Waits for the device, and gives the driver the region's memory, or every region's.
+
+    Nothing may use that memory until `resume`. `keep` overrides the region's own for this pause.
+    After a failure the region that failed is as it was, and earlier ones stay paused.
+    """
+    with _moving:
+        for each in _names(name):
+            if not _known[each].is_paused:
+                _was_kept[each] = _known[each].keep if keep is None else keep
+            _change(each, True)
+
+
+def resume(name: str | None = None) -> None:
+    """Brings back the region, or every region, at the same addresses.
+
+    One that does not fit raises `OutOfMemoryError` and stays paused, and can be resumed later.
+    """
+    with _moving:
+        for each in _names(name):
+            for adapter in _adapters:
+                adapter.prepare_resume(each)
+            _change(each, False)
+
+
+def release_host_buffers(name: str | None = None) -> None:
+    """Frees the pinned memory that the region, or every region, has kept for its next pause."""
+    for each in _names(name):
+        for pool in all_pools(each):
+            check(library().tarnPoolReleaseHostBuffers(pool))

@@ -1,0 +1,118 @@
+// The backend's part in regions.
+#include <algorithm>
+#include <string>
+
+#include "backend.h"
+#include "interrupts.h"
+#include "stream.h"
+
+namespace tarn::pytorch {
+namespace {
+
+tarnPool_t PoolAround(const void* address) {
+  tarnPointerInfo info;
+  Check(tarnPointerGetInfo(address, &info));
+  return info.pool;
+}
+
+}  // namespace
+
+Region& Backend::FindRegion(const std::string& name) {
+  return *regions_.withLock([&](auto& all) { return &all.try_emplace(name, name).first->second; });
+}
+
+void Backend::EnterRegions(Region* for_tensors, Region* for_private_pools) {
+  Region::for_private_pools = for_private_pools;
+  const Region* const before = std::exchange(Region::for_tensors, for_tensors);
+  detours_ += (for_tensors != nullptr ? 1 : 0) - (before != nullptr ? 1 : 0);
+}
+
+// A private pool comes before the thread's region, and has a region of its own or none.
+[[gnu::noinline]] void Backend::PlaceAside(Block& block, c10::cuda::CUDAStream stream,
+                                           const void* caller) {
+  const std::optional<Region*> claim = private_pools_.Claim(block);
+  block.is_private = claim && Caches();
+  Region* region = block.is_private ? *claim : Region::for_tensors;
+  if (region != nullptr && workspaces_.IsAskedBy(caller)) {
+    if (block.is_private) return PlaceWorkspace(block);
+    region = nullptr;
+  }
+  TORCH_CHECK(region == nullptr || !region->is_paused, "Tarn cannot allocate from the region '",
+              region->name, "', which is paused. Resume it, or allocate outside it.");
+  if (!block.is_private && !history_.is_watched()) {
+    DevicePool& pool = Pool(block.device);
+    const tarnPool_t handle = region != nullptr ? pool.Open(*region) : pool.Open();
+    block.address = tarnBlockTryMalloc(block.size(), handle, Identify(stream), block.word());
+  }
+  if (block.address == nullptr) Place(block, region);
+}
+
+void Backend::PlaceWorkspace(Block& block) {
+  const OnDevice on(block.device);
+  Interruptibly([&] { block.address = workspaces_.Lend(block, Pool(block.device)); });
+  if (block.address == nullptr) Refuse(block, nullptr, SegmentSource::TakeRefusal());
+  private_pools_.Add(block);
+}
+
+void Backend::PrepareResume(const Region& region) {
+  for (size_t device = 0; device < pools_.size(); ++device) {
+    if (const tarnPool_t pool = region.pools.at(device)) pools_[device].PrepareResume(pool);
+  }
+}
+
+void Backend::NotePaused(Region& region, bool is_paused) {
+  region.is_paused = is_paused;
+  const auto recount = [&](Block block) {
+    block.is_paused = false;
+    Counters& live = Pool(block.device).live();
+    is_paused ? live.Remove(block) : live.Add(block);
+  };
+  for (size_t device = 0; device < pools_.size(); ++device) {
+    const tarnPool_t pool = region.pools.at(device);
+    if (pool == nullptr) continue;
+    // Each mark is set only on a block that is still live, so a free counts it exactly once.
+    for (Block block : ListInTarn(pool)) {
+      const uint64_t word = block.word();
+      if (std::exchange(block.is_paused, is_paused) == is_paused) continue;
+      if (tarnBlockSwapWord(block.address, word, block.word()) != 0) recount(block);
+    }
+    for (const Block& block : private_pools_.List()) {
+      if (PoolAround(block.address) != pool) continue;
+      if (const auto marked = private_pools_.Mark(block.address, is_paused)) recount(*marked);
+    }
+    pools_[device].Refresh();
+  }
+}
+
+void Backend::RemovePausedSegments(caching::SnapshotInfo& snapshot) {
+  regions_.withLock([&](const auto& all) {
+    for (const auto& entry : all) {
+      const Region& region = entry.second;
+      if (!region.is_paused) continue;
+      std::erase_if(snapshot.segments, [&](const caching::SegmentInfo& segment) {
+        const tarnPool_t pool = region.pools.at(segment.device);
+        return pool != nullptr && pool == PoolAround(reinterpret_cast<void*>(segment.address));
+      });
+    }
+  });
+}
+
+std::string Backend::DescribeRegions(DeviceIndex device) {
+  using c10::CachingAllocator::format_size;
+  std::string text;
+  regions_.withLock([&](const auto& all) {
+    for (const auto& [name, region] : all) {
+      const tarnPool_t pool = region.pools.at(device);
+      if (pool == nullptr) continue;
+      const tarnStats stats = DevicePool::Read(pool);
+      text += c10::str("\nThe region '", name, "' ");
+      text += region.is_paused
+                  ? c10::str("is paused, and needs ", format_size(stats.paused_bytes), " to resume. ",
+                             format_size(stats.host_copy_bytes), " of it is on the host.")
+                  : c10::str("holds ", format_size(stats.reserved_bytes), ".");
+    }
+  });
+  return text;
+}
+
+}  // namespace tarn::pytorch

@@ -1,0 +1,58 @@
+// The regions' pools on one device.
+#include <string>
+#include <vector>
+
+#include "device_pool.h"
+
+namespace tarn::pytorch {
+
+tarnPool_t DevicePool::Open(Region& region) {
+  std::atomic<tarnPool_t>& known = region.pools.at(device_);
+  if (const tarnPool_t pool = known.load()) return pool;
+  return state_.withLock([&](State& state) {
+    tarnPool_t pool = known.load();
+    if (pool != nullptr) return pool;
+    // CuPy may have made it, or be making it now.
+    const std::string name = region.PoolName(device_);
+    const cudaError_t code = tarnPoolCreateNamed(&pool, name.c_str(), device_, "backing=mapped");
+    Check(code == cudaErrorInvalidValue ? tarnPoolFind(&pool, name.c_str()) : code);
+    for (const DeviceIndex peer : state.peers) Check(tarnPoolEnableAccess(pool, peer));
+    state.regions.push_back(pool);
+    known.store(pool);
+    return pool;
+  });
+}
+
+std::vector<tarnPool_t> DevicePool::RegionPools() const {
+  return state_.withLock([](const State& state) { return state.regions; });
+}
+
+tarnStats DevicePool::Sum(const std::vector<tarnPool_t>& pools) {
+  tarnStats sum{};
+  for (const tarnPool_t pool : pools) {
+    const tarnStats stats = Read(pool);
+    for (const auto field :
+         {&tarnStats::reserved_bytes, &tarnStats::cached_bytes, &tarnStats::pending_bytes,
+          &tarnStats::graph_bytes, &tarnStats::pages_created, &tarnStats::pages_released}) {
+      sum.*field += stats.*field;
+    }
+  }
+  return sum;
+}
+
+void DevicePool::CountRegionSegment(int64_t bytes) {
+  state_.withLock([&](State& state) { state.region_segments += bytes; });
+}
+
+bool DevicePool::ShareLimitAgain() {
+  if (RegionPools().empty() || budget().for_tarn() == Budget::kNone) return false;
+  ReleaseIdle();
+  return true;
+}
+
+void DevicePool::PrepareResume(tarnPool_t region) {
+  Refresh();
+  if (budget().Room(Read().reserved_bytes) < Read(region).paused_bytes) ReleaseIdle();
+}
+
+}  // namespace tarn::pytorch
