@@ -2,7 +2,6 @@
 
 import argparse
 import statistics
-from concurrent.futures.process import BrokenProcessPool
 
 from bench.pause.processes import Neighbour, Process
 
@@ -103,7 +102,7 @@ def main() -> None:
     say(f"\n{PEER}")
     try:
         their_first = time_kept(theirs, neighbour, options.layers, rates, repeats=3)
-    except (ImportError, OSError, BrokenProcessPool) as error:
+    except (ImportError, OSError, RuntimeError) as error:
         say(f'  It cannot run: {error}\n\n.to("cpu") and back')
         theirs.end()
         theirs = Process("cpu")

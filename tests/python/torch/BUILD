@@ -15,6 +15,7 @@ pytest_test(
     srcs = [
         "install_test.py",
         "python_stack_test.py",
+        "region_calls_test.py",
         "runner_test.py",
     ],
     data = glob(["stand_in/torch/**/*.py"]) + [

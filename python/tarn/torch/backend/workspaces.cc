@@ -1,5 +1,6 @@
 #include "workspaces.h"
 
+#include <c10/cuda/CUDAGraphsC10Utils.h>
 #include <dlfcn.h>
 #include <execinfo.h>
 
@@ -58,6 +59,7 @@ void* Workspaces::Lend(const Block& block, DevicePool& pool) {
     return nullptr;
   });
   if (lent.address != nullptr) return lent.address;
+  const c10::cuda::CUDAStreamCaptureModeGuard as_for_any_segment(cudaStreamCaptureModeRelaxed);
   lent.address = SegmentSource::FromTarn(pool, block.size(), nullptr);
   if (lent.address != nullptr) loans_.withLock([&](auto& loans) { loans.push_back({lent}); });
   return lent.address;
