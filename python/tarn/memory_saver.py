@@ -88,12 +88,12 @@ class TorchMemorySaver:
         """It is the option `headroom`, and so comes before the program first uses CUDA."""
         tarn.configure(f"headroom={margin}")
 
-    def get_cpu_backup(self, x: Any, zero_copy: bool = False) -> NoReturn:  # noqa: ANN401, ARG002
+    def get_cpu_backup(self, x: Any, zero_copy: bool = False) -> NoReturn:  # noqa: ANN401
         raise NotImplementedError(
             "Tarn's host copy cannot be read. Resume the region, or copy the tensor beforehand."
         )
 
-    def set_disk_backup_dir(self, path: str) -> NoReturn:  # noqa: ARG002
+    def set_disk_backup_dir(self, path: str) -> NoReturn:
         raise NotImplementedError(_NO_DISK)
 
 

@@ -6,7 +6,7 @@ import cupy
 
 from tarn import _errors, _regions
 from tarn._library import failure
-from tarn._stats import NO_LIMIT, stats, stats_of_regions
+from tarn._stats import NO_LIMIT, stats
 
 
 class OutOfMemoryError(cupy.cuda.memory.OutOfMemoryError):  # type: ignore[misc]
@@ -33,18 +33,6 @@ class CUDARuntimeError(cupy.cuda.runtime.CUDARuntimeError, _errors.Error):  # ty
         return type(self), (self.code, self._explanation), vars(self)
 
 
-def _describe_regions() -> str:
-    text = ""
-    for name, pool in stats_of_regions().items():
-        text += f"\nThe region {name!r} "
-        if _regions.find(name).is_paused:
-            text += f"is paused, and needs {pool.paused_bytes:,} bytes to resume. "
-            text += f"{pool.host_copy_bytes:,} of them are on the host."
-        else:
-            text += f"holds {pool.reserved_bytes:,} bytes."
-    return text
-
-
 def fail(code: int, size: int) -> NoReturn:
     """Raises for this thread's latest call to the library.
 
@@ -55,4 +43,4 @@ def fail(code: int, size: int) -> NoReturn:
         raise CUDARuntimeError(code, str(cause))
     pool = stats(region=_regions.current())
     limit = 0 if pool.limit_bytes == NO_LIMIT else pool.limit_bytes
-    raise OutOfMemoryError(size, pool.reserved_bytes, limit, str(cause) + _describe_regions())
+    raise OutOfMemoryError(size, pool.reserved_bytes, limit, str(cause))

@@ -1,5 +1,6 @@
 """Programs about regions."""
 
+import pytest
 from support import WORDS, cupy, filled, program
 
 import tarn
@@ -16,6 +17,8 @@ def a_region_comes_back_with_its_graph():
         with tarn.region("graph", keep=False):
             stream.begin_capture()
             result = source * 2 + 1
+            with pytest.raises(tarn.Error, match="captur"):
+                tarn.pause("weights")
             graph = stream.end_capture()
     tarn.pause()
     assert tarn.stats().host_copy_bytes == source.nbytes

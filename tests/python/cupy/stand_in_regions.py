@@ -17,7 +17,7 @@ PROGRAMS = {}
 
 if __name__ == "__main__":
     import stand_in
-    from stand_in import Array, Stream, cupy, driver
+    from stand_in import Array, cupy, driver
 
     import tarn.cupy
 
@@ -141,13 +141,14 @@ def a_paused_region_refuses_arrays_even_where_it_has_no_pool():
 def a_pause_during_a_capture_is_refused():
     with tarn.region("weights"):
         weights = filled(1, 7)
-    stream = Stream()
-    stream.begin_capture()
+    library().tarnWillCapture()  # The stand-in cannot describe a capture, so Tarn needs telling.
     with pytest.raises(tarn.Error, match="captur") as failure:
         tarn.pause()
     assert (failure.value.code, paused()) == (900, [])
-    assert driver.cuStreamEndCapture(ctypes.c_void_p(stream.ptr), ctypes.byref(ctypes.c_void_p())) == 0
     assert holds(weights, 7)
+    library().tarnDidCapture()
+    tarn.pause()
+    assert paused() == ["weights"]
 
 
 @program
@@ -159,7 +160,7 @@ def a_failure_on_one_device_leaves_the_region_as_it_was_on_both():
             arrays.append(filled(32, 7))
     tarn.pause()
     rival = Array(1008 * MIB)
-    with pytest.raises(MemoryError, match="region 'weights' is paused"):
+    with pytest.raises(MemoryError, match=r"(?s)Paused.*weights:1"):
         Array(32 * MIB)
     with pytest.raises(tarn.OutOfMemoryError, match="weights:1"):
         tarn.resume()
@@ -183,7 +184,8 @@ def a_failure_on_one_device_leaves_the_region_as_it_was_on_both():
 def other_devices_reach_a_region():
     def reaches(device, array):
         stand_in.set_device(device)
-        return driver.cuMemsetD8_v2(ctypes.c_uint64(array.data.ptr), 0, ctypes.c_size_t(1)) == 0
+        start, size = ctypes.c_uint64(array.data.ptr), ctypes.c_size_t(1)
+        return driver.cuMemsetD8Async(start, 0, size, None) == 0
 
     with tarn.region("weights"):
         first = Array(512)

@@ -93,7 +93,8 @@ void* Backend::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
   return Allocate(size, c10::cuda::getStreamFromExternal(stream, current.device_index()));
 }
 
-[[gnu::flatten]] void* Backend::Allocate(size_t size, c10::cuda::CUDAStream stream, const void* caller) {
+[[gnu::flatten]] void* Backend::Allocate(size_t size, c10::cuda::CUDAStream stream,
+                                         const void* caller) {
   if (size == 0) return nullptr;
   Block block{.requested = size, .stream = stream.stream(), .device = stream.device_index()};
   DevicePool& pool = Pool(block.device);
@@ -114,7 +115,8 @@ void* Backend::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
 
 [[gnu::noinline]] void Backend::Place(Block& block, Region* region) {
   const OnDevice on(block.device);
-  Interruptibly([&] { block.is_private ? PlaceInPrivatePool(block, region) : PlaceInTarn(block, region); });
+  Interruptibly(
+      [&] { block.is_private ? PlaceInPrivatePool(block, region) : PlaceInTarn(block, region); });
   if (block.is_private) private_pools_.Add(block);
 }
 

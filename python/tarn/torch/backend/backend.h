@@ -132,8 +132,6 @@ class Backend final : public Forwarder {
   static std::vector<Block> ListInTarn(tarnPool_t pool = nullptr);
 
   void RemovePausedSegments(caching::SnapshotInfo& snapshot);
-  // A line for each, for a failure's report.
-  std::string DescribeRegions(DeviceIndex device);
 
   // Tells PyTorch's profiler and sanitizer of a change of `bytes` in a block from Tarn.
   void Report(void* address, int64_t bytes, DeviceIndex device);

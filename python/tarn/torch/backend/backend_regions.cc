@@ -97,22 +97,4 @@ void Backend::RemovePausedSegments(caching::SnapshotInfo& snapshot) {
   });
 }
 
-std::string Backend::DescribeRegions(DeviceIndex device) {
-  using c10::CachingAllocator::format_size;
-  std::string text;
-  regions_.withLock([&](const auto& all) {
-    for (const auto& [name, region] : all) {
-      const tarnPool_t pool = region.pools.at(device);
-      if (pool == nullptr) continue;
-      const tarnStats stats = DevicePool::Read(pool);
-      text += c10::str("\nThe region '", name, "' ");
-      text += region.is_paused
-                  ? c10::str("is paused, and needs ", format_size(stats.paused_bytes), " to resume. ",
-                             format_size(stats.host_copy_bytes), " of it is on the host.")
-                  : c10::str("holds ", format_size(stats.reserved_bytes), ".");
-    }
-  });
-  return text;
-}
-
 }  // namespace tarn::pytorch

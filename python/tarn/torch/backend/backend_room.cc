@@ -92,7 +92,7 @@ void Backend::Refuse(const Block& block, const Region* region, std::string expla
   std::vector<Block> live = ListInTarn();
   std::ranges::copy(private_pools_.List(), std::back_inserter(live));
   std::erase_if(live, [&](const Block& each) { return each.device != device || each.is_paused; });
-  explanation += DescribeRegions(device) + DescribeHolders(live);
+  explanation += DescribeHolders(live);
   // Libraries that look for a batch size match the first words.
   TORCH_CHECK_WITH(OutOfMemoryError, false, "CUDA out of memory. Tried to allocate ",
                    c10::CachingAllocator::format_size(block.size()), ".\nTarn is", explanation);

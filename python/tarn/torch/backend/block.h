@@ -24,14 +24,13 @@ struct Block {
 
   static Block From(const tarnBlock& block) {
     const uint64_t padding = block.word % kUnit;
-    return {
-        .address = block.ptr,
-        .requested = block.size - padding,
-        .stream = block.stream,
-        .site = reinterpret_cast<const Site*>((block.word % kIsPaused - padding) / kSiteScale),
-        .device = static_cast<DeviceIndex>(block.device),
-        .has_context = (block.word & kHasContext) != 0,
-        .is_paused = (block.word & kIsPaused) != 0};
+    return {.address = block.ptr,
+            .requested = block.size - padding,
+            .stream = block.stream,
+            .site = reinterpret_cast<const Site*>((block.word % kIsPaused - padding) / kSiteScale),
+            .device = static_cast<DeviceIndex>(block.device),
+            .has_context = (block.word & kHasContext) != 0,
+            .is_paused = (block.word & kIsPaused) != 0};
   }
 
   uint64_t word() const {

@@ -19,7 +19,9 @@ struct Budget {
   uint64_t for_tarn() const { return std::min(option, Less(share, foreign)); }
 
   // What is left of that, if the default pool has `reserved`.
-  uint64_t Room(uint64_t reserved) const { return Less(for_tarn(), reserved + segments + regions + asked); }
+  uint64_t Room(uint64_t reserved) const {
+    return Less(for_tarn(), reserved + segments + regions + asked);
+  }
 
   uint64_t option = kNone;  // The option `limit`.
   uint64_t share = kNone;   // The memory fraction, which covers `foreign` too.

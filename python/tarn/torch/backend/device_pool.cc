@@ -156,7 +156,8 @@ bool DevicePool::AddForeign(size_t size) {
   bool fits = false;
   Rebudget([&](State& state) {
     Budget& now = state.budget;
-    const uint64_t taken = Read().reserved_bytes + now.segments + now.regions + now.asked + now.foreign;
+    const uint64_t taken =
+        Read().reserved_bytes + now.segments + now.regions + now.asked + now.foreign;
     fits = size <= Budget::Less(now.share, taken);
     if (fits) now.foreign += size;
   });

@@ -31,7 +31,7 @@ void DevicePool::NotePeak(State& state) const {
   const bool has_peaked =
       std::exchange(state.default_peak, now.peak_reserved_bytes) < now.peak_reserved_bytes;
   const uint64_t highest = (has_peaked ? now.peak_reserved_bytes : now.reserved_bytes) +
-state.budget.segments + state.budget.regions + state.budget.foreign;
+                           state.budget.segments + state.budget.regions + state.budget.foreign;
   int64_t& peak = state.reserved_bytes[kAll].peak;
   peak = std::max(peak, static_cast<int64_t>(highest));
 }
@@ -52,7 +52,8 @@ void DevicePool::Describe(caching::DeviceStats& stats) {
         std::max(stats.reserved_bytes[kAll].current - state.region_segments,
                  static_cast<int64_t>(state.budget.segments + state.budget.foreign));
     // Tarn has one pool for all sizes. What small blocks do not occupy counts as the large pool's.
-    const int64_t reserved = static_cast<int64_t>(now.reserved_bytes + regions.reserved_bytes) + in_private_pools;
+    const int64_t reserved =
+        static_cast<int64_t>(now.reserved_bytes + regions.reserved_bytes) + in_private_pools;
     const int64_t small = std::min(reserved, live.bytes[kSmall].current);
     Follow(state.reserved_bytes[kAll], reserved);
     Follow(state.reserved_bytes[kSmall], small);

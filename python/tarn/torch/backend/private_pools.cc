@@ -97,7 +97,8 @@ std::optional<Region*> PrivatePools::Claim(const Block& block) const {
     std::optional<Region*> claim;
     for (const auto& [key, opening] : open) {
       if (key.first != block.device || !opening.filter(block.stream)) continue;
-      if (opening.region != nullptr && opening.region->is_paused) return std::optional(opening.region);
+      if (opening.region != nullptr && opening.region->is_paused)
+        return std::optional(opening.region);
       if (claim.value_or(nullptr) == nullptr) claim = opening.region;
     }
     return claim;

@@ -13,8 +13,10 @@ void* SegmentSource::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
 }
 
 void SegmentSource::raw_delete(void* segment) {
-  const Segment known = segments_.withLock([&](auto& all) { return all.extract(segment).mapped(); });
-  if (region_ != nullptr) pools_[known.device].CountRegionSegment(-static_cast<int64_t>(known.size));
+  const Segment known =
+      segments_.withLock([&](auto& all) { return all.extract(segment).mapped(); });
+  if (region_ != nullptr)
+    pools_[known.device].CountRegionSegment(-static_cast<int64_t>(known.size));
   // No stream owns it, so Tarn reuses it only behind a fence of all work that could touch it.
   if (foreign_ == nullptr) return (void)tarnFreeToOwner(segment);
   foreign_->raw_delete(segment);
