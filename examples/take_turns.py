@@ -3,6 +3,8 @@
 The generator samples tokens with a CUDA graph, and the trainer rewards the even ones.
 """
 
+import itertools
+
 import torch
 
 import tarn
@@ -37,7 +39,7 @@ class Trainer:
         self.optimizer = torch.optim.Adam(self.policy.parameters(), lr=1e-4, fused=True)
 
     def learn(self, text: torch.Tensor) -> None:
-        for before, after in zip(text[:8], text[1:9], strict=True):
+        for before, after in itertools.pairwise(text[:9]):
             reward = (after % 2 == 0).float()
             logits, _ = self.policy(before)
             surprise = torch.nn.functional.cross_entropy(logits, after, reduction="none")
@@ -54,7 +56,7 @@ class Generator:
         self.tokens = torch.zeros(BATCH, dtype=torch.long, device="cuda")
         self.place = torch.zeros(1, dtype=torch.long, device="cuda")
         self.graph = torch.cuda.CUDAGraph()
-        # Each turn writes the cache and the graph's temporaries anew, so a pause need not copy them.
+        # Each turn writes the cache and the graph's temporaries anew, so a pause can drop them.
         with tarn.region("generator", keep=False):
             shape = (LENGTH, LAYERS, BATCH, WIDTH)  # It stands for a cache of keys and values.
             self.cache = torch.empty(shape, dtype=torch.bfloat16, device="cuda")

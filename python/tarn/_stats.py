@@ -14,7 +14,7 @@ NO_LIMIT = 2**64 - 1
 
 @dataclass(frozen=True)
 class Stats:
-    """A pool's counters, in which reserved + paused = allocated + pending + cached + graph bytes."""
+    """A pool's counters. In bytes, reserved + paused = allocated + pending + cached + graph."""
 
     live_bytes: int
     peak_live_bytes: int

@@ -1,4 +1,4 @@
-"""Runs each of programs.py, stand_in_programs.py and stand_in_regions.py in a process of its own."""
+"""Runs each program, on a GPU or on the stand-ins, in a process of its own."""
 
 import fcntl
 import os
