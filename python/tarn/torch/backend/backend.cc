@@ -164,9 +164,14 @@ void Backend::PlaceInPrivatePool(Block& block, const Region* region) {
       tarnBlockDrop(ptr, Block::kMark, &dropped) == 0) {
     return backend.FreeSlowly(ptr);
   }
+  if ((dropped.word & (Block::kHasContext | Block::kIsPaused)) != 0) return backend.Forget(dropped);
+  backend.pools_[dropped.device].live().Remove(Block::From(dropped));
+}
+
+[[gnu::noinline]] void Backend::Forget(const tarnBlock& dropped) {
   const Block block = Block::From(dropped);
-  backend.pools_[block.device].live().Remove(block);
-  backend.history_.TakeContext(block);
+  pools_[block.device].live().Remove(block);
+  history_.TakeContext(block);
 }
 
 c10::DeleterFnPtr Backend::raw_deleter() const {

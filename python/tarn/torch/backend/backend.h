@@ -126,6 +126,8 @@ class Backend final : public Forwarder {
   void PlaceInPrivatePool(Block& block, const Region* region);
   // For a private pool's block, and while anything is watching.
   void FreeSlowly(void* ptr) noexcept;
+  // For a dropped block that is paused or has a context.
+  void Forget(const tarnBlock& dropped);
 
   // They leave out private pools' blocks, and other libraries'.
   static std::optional<Block> FindInTarn(const void* address);
