@@ -56,7 +56,7 @@ def time_kept(
         seconds = statistics.median(times)
         say(
             f"  Warm {name}, median of {repeats}: {seconds * 1e3:.0f} ms, "
-            f"{size / seconds / GIB:.1f} GiB/s, {size / seconds / rate:.0%} of a pinned copy"
+            f"{size / seconds / GIB:.1f} GiB/s, {size / seconds / rate:.1%} of a pinned copy"
         )
     say(f"  The model decodes as before: {'yes' if worker('decodes_as_before') else 'NO'}")
     return first
