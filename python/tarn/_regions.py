@@ -34,12 +34,14 @@ class Adapter(Protocol):
 
 
 class _Thread(threading.local):
-    region: str | None = None
+    def __init__(self) -> None:
+        self.region: str | None = None
+        self.entries: dict[object, str | None] = {}  # Its open `with` blocks, oldest first.
 
 
 _adapters: list[Adapter] = []
 _known: dict[str, Region] = {}
-_was_kept: dict[str, bool] = {}  # At each region's latest pause.
+_was_kept: dict[str, bool] = {}  # Whether undoing a region's resume must keep its contents.
 _thread = _Thread()
 _moving = threading.RLock()  # One pause or resume at a time.
 
@@ -102,18 +104,24 @@ def region(name: str | None, keep: bool = True) -> Iterator[None]:
     """
     if name is not None:
         _declare(name, bool(keep))
-    outer = _thread.region
+    entries, entry = _thread.entries, object()
     try:
+        entries[entry] = name
         _enter(name)
         yield
     finally:
-        _enter(outer)
+        # Generators and coroutines can leave in any order.
+        entries.pop(entry, None)
+        _enter(next(reversed(_thread.entries.values()), None))
 
 
-def _change(name: str, to_paused: bool) -> None:
-    """Changes all of the region's pools, or puts back those that it has changed."""
+def _change(name: str, to_paused: bool, keep: bool) -> None:
+    """Changes all of the region's pools, or puts back those that it can.
+
+    `keep` is for the pause, or for the one that undoes a resume.
+    """
     before = _known[name]
-    mode = _PAUSE_KEEP if _was_kept.get(name, True) else _PAUSE_DROP
+    mode = _PAUSE_KEEP if keep else _PAUSE_DROP
     steps: dict[bool, Callable[[int], int]] = {
         True: lambda pool: library().tarnPoolPause(pool, mode),
         False: library().tarnPoolResume,
@@ -126,8 +134,10 @@ def _change(name: str, to_paused: bool) -> None:
                 try:
                     raise failure(code)
                 finally:
-                    codes = [steps[before.is_paused](each) for each in pools[:done]]
-                    is_paused = before.is_paused or any(codes)
+                    has_dropped = to_paused and not keep and done > 0
+                    if not has_dropped:
+                        codes = [steps[before.is_paused](each) for each in pools[:done]]
+                        is_paused = before.is_paused or any(codes)
         is_paused = to_paused
     finally:
         _known[name] = replace(before, is_paused=is_paused)
@@ -139,13 +149,15 @@ def pause(name: str | None = None, *, keep: bool | None = None) -> None:
     """Waits for the device, and gives the driver the region's memory, or every region's.
 
     Nothing may use that memory until `resume`. `keep` overrides the region's own for this pause.
-    After a failure the region that failed is as it was, and earlier ones stay paused.
+    After a failure earlier regions stay paused. The one that failed is as it was, unless it has
+    dropped its contents on some device, in which case it is paused.
     """
     with _moving:
         for each in _names(name):
-            if not _known[each].is_paused:
-                _was_kept[each] = _known[each].keep if keep is None else keep
-            _change(each, True)
+            keeps = _known[each].keep if keep is None else keep
+            # A second pause drops nothing that the first kept.
+            _was_kept[each] = keeps or (_known[each].is_paused and _was_kept.get(each, True))
+            _change(each, True, keeps)
 
 
 def resume(name: str | None = None) -> None:
@@ -157,7 +169,7 @@ def resume(name: str | None = None) -> None:
         for each in _names(name):
             for adapter in _adapters:
                 adapter.prepare_resume(each)
-            _change(each, False)
+            _change(each, False, _was_kept.get(each, True))
 
 
 def release_host_buffers(name: str | None = None) -> None:

@@ -109,6 +109,45 @@ def regions_nest_and_belong_to_their_thread():
 
 
 @program
+def regions_can_be_left_in_any_order():
+    def inside(name):
+        with tarn.region(name):
+            yield
+
+    first, second = inside("first"), inside("second")
+    next(first)
+    next(second)
+    first.close()
+    arrays = [Array(512)]
+    second.close()
+    arrays.append(Array(1024))
+    live = [tarn.stats(region=name).live_bytes for name in ("first", "second", None)]
+    assert live == [0, 512, 1024]
+
+
+@program
+def a_pause_after_an_interrupted_resume_has_its_own_mode():
+    with tarn.region("weights"):
+        weights = filled(4, 1)
+    tarn.pause(keep=False)
+    resume = library().tarnPoolResume
+
+    def interrupted(pool):
+        assert resume(pool) == 0
+        raise KeyboardInterrupt
+
+    with (
+        mock.patch.object(library(), "tarnPoolResume", interrupted),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        tarn.resume()
+    ctypes.memset(weights.data.ptr, 7, 4 * MIB)
+    tarn.pause()
+    tarn.resume()
+    assert holds(weights, 7)
+
+
+@program
 def bad_names_are_refused():
     with tarn.region("cache", keep=False):
         pass
@@ -159,6 +198,7 @@ def a_failure_on_one_device_leaves_the_region_as_it_was_on_both():
             stand_in.set_device(device)
             arrays.append(filled(32, 7))
     tarn.pause()
+    tarn.pause(keep=False)
     rival = Array(1008 * MIB)
     with pytest.raises(MemoryError, match=r"(?s)Paused.*weights:1"):
         Array(32 * MIB)
@@ -178,6 +218,27 @@ def a_failure_on_one_device_leaves_the_region_as_it_was_on_both():
         tarn.pause()
     assert paused() == []
     assert all(holds(array, 7) for array in arrays)
+
+
+@program
+def a_failed_pause_leaves_the_region_paused_once_it_has_dropped_contents():
+    arrays = []
+    with tarn.region("cache", keep=False):
+        for device in (0, 1):
+            stand_in.set_device(device)
+            arrays.append(filled(4, 7))
+    pause = library().tarnPoolPause
+    results = iter([lambda *_: 2, pause, lambda *_: 2])
+    with mock.patch.object(library(), "tarnPoolPause", lambda *given: next(results)(*given)):
+        for expected in ([], ["cache"]):
+            with pytest.raises(tarn.OutOfMemoryError):
+                tarn.pause()
+            assert paused() == expected
+    assert tarn.stats(0, "cache").reserved_bytes == 0
+    tarn.pause()
+    assert tarn.stats(1, "cache").reserved_bytes == 0
+    tarn.resume()
+    assert paused() == []
 
 
 @program

@@ -1,6 +1,7 @@
 // The backend's part in regions.
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "backend.h"
 #include "interrupts.h"
@@ -49,7 +50,8 @@ void Backend::EnterRegions(Region* for_tensors, Region* for_private_pools) {
 
 void Backend::PlaceWorkspace(Block& block) {
   const OnDevice on(block.device);
-  Interruptibly([&] { block.address = workspaces_.Lend(block, Pool(block.device)); });
+  const std::vector<MempoolId_t> owners = private_pools_.Claimants(block);
+  Interruptibly([&] { block.address = workspaces_.Lend(block, owners, Pool(block.device)); });
   if (block.address == nullptr) Refuse(block, nullptr, SegmentSource::TakeRefusal());
   private_pools_.Add(block);
 }

@@ -105,6 +105,16 @@ std::optional<Region*> PrivatePools::Claim(const Block& block) const {
   });
 }
 
+std::vector<MempoolId_t> PrivatePools::Claimants(const Block& block) const {
+  std::vector<MempoolId_t> pools;
+  open_.withLock([&](const auto& open) {
+    for (const auto& [key, opening] : open) {
+      if (key.first == block.device && opening.filter(block.stream)) pools.push_back(key.second);
+    }
+  });
+  return pools;
+}
+
 void PrivatePools::Add(const Block& block) {
   blocks_.withLock([&](auto& blocks) { blocks[block.address] = block; });
 }

@@ -45,6 +45,8 @@ class PrivatePools {
 
   // If the calling thread's request for `block` goes to a private pool, that pool's region or null.
   std::optional<Region*> Claim(const Block& block) const;
+  // The open pools that accept that request. The native allocator chooses among several.
+  std::vector<MempoolId_t> Claimants(const Block& block) const;
 
   // Their live blocks, of which Tarn sees only the segments.
   void Add(const Block& block);

@@ -48,12 +48,13 @@ bool Workspaces::IsAskedBy(const void* caller) {
   return is_blas;
 }
 
-void* Workspaces::Lend(const Block& block, DevicePool& pool) {
+void* Workspaces::Lend(const Block& block, const std::vector<MempoolId_t>& owners,
+                       DevicePool& pool) {
   Block lent = block;
   lent.address = loans_.withLock([&](std::vector<Loan>& loans) -> void* {
     for (Loan& loan : loans) {
       const bool suits = loan.block.device == block.device && loan.block.stream == block.stream &&
-                         loan.block.size() == block.size();
+                         loan.block.size() == block.size() && loan.owners == owners;
       if (suits && !std::exchange(loan.is_out, true)) return loan.block.address;
     }
     return nullptr;
@@ -61,7 +62,8 @@ void* Workspaces::Lend(const Block& block, DevicePool& pool) {
   if (lent.address != nullptr) return lent.address;
   const c10::cuda::CUDAStreamCaptureModeGuard as_for_any_segment(cudaStreamCaptureModeRelaxed);
   lent.address = SegmentSource::FromTarn(pool, block.size(), nullptr);
-  if (lent.address != nullptr) loans_.withLock([&](auto& loans) { loans.push_back({lent}); });
+  if (lent.address == nullptr) return nullptr;
+  loans_.withLock([&](auto& loans) { loans.push_back({lent, owners}); });
   return lent.address;
 }
 

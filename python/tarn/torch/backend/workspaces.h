@@ -18,15 +18,17 @@ class Workspaces {
   // Whether the calling thread's request, which will return to `caller`, is for a workspace.
   bool IsAskedBy(const void* caller);
 
-  // For one that would have been in a private pool. PyTorch may free it while a graph still has its
-  // address, so the memory is never anything but a workspace of that stream. It may give null.
-  void* Lend(const Block& block, DevicePool& pool);
+  // For one that would have been in a private pool, among `owners`. PyTorch may free it while a
+  // graph still has its address, and graphs of different pools may run at once. So the memory is
+  // never anything but a workspace of that stream and those pools. It may give null.
+  void* Lend(const Block& block, const std::vector<MempoolId_t>& owners, DevicePool& pool);
   // Returns whether the address is from Lend.
   bool TakeBack(const void* address);
 
  private:
   struct Loan {
     Block block;
+    std::vector<MempoolId_t> owners;
     bool is_out = true;
   };
 
