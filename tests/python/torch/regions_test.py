@@ -154,13 +154,14 @@ def test_the_fraction_covers_regions_and_a_failed_resume_can_be_repeated(torch, 
     block(torch, 256)  # It stays idle in the default pool.
     with tarn.region(name):
         kept = block(torch, 256, 7)
-    with pytest.raises(torch.OutOfMemoryError, match=f"(?s)Held by Tarn.*{name}:0"):
+    # A report leaves out the middle of a long name.
+    with pytest.raises(torch.OutOfMemoryError, match=f"(?s)Held by Tarn.*{name[-20:]}:0"):
         block(torch, 256)
     tarn.pause(name)
     rival = block(torch, 256)
-    with pytest.raises(tarn.OutOfMemoryError, match=name):
+    with pytest.raises(tarn.OutOfMemoryError, match=name[-20:]):
         tarn.resume(name)
-    with pytest.raises(torch.OutOfMemoryError, match=f"(?s)Paused.*{name}:0"):
+    with pytest.raises(torch.OutOfMemoryError, match=f"(?s)Paused.*{name[-20:]}:0"):
         block(torch, 256)
     del rival
     tarn.resume(name)
