@@ -60,6 +60,12 @@ tarnStats Export(const tarn::PoolStats& stats) {
       .paused_bytes = stats.paused.count(),
       .host_copy_bytes = stats.host_copy.count(),
       .host_buffer_bytes = stats.host_buffers.count(),
+      .overflow_bytes = stats.overflow.live.count(),
+      .peak_overflow_bytes = stats.overflow.peak_live.count(),
+      .overflow_reserved_bytes = stats.overflow.reserved.count(),
+      .overflow_limit_bytes = stats.overflow.limit.count(),
+      .overflow_allocations = stats.overflow.allocations,
+      .overflow_ns = static_cast<uint64_t>(stats.overflow.time.count()),
   };
 }
 

@@ -85,6 +85,8 @@ constexpr auto kKeys = std::to_array<Key>({
     {"limit", [](auto v, auto& o) { return SetLimit(v, o.limit); }},
     {"host_limit", [](auto v, auto& o) { return SetLimit(v, o.host_limit); }},
     {"headroom", [](auto v, auto& o) { return SetSize(v, o.headroom); }},
+    {"overflow", [](auto v, auto& o) { return SetSize(v, o.overflow); }},
+    {"place", [](auto v, auto& o) { return SetChoice(v, {"device", "host"}, o.place); }},
     {"backing",
      [](auto v, auto& o) {
        return SetChoice(v, {"auto", "mapped", "plain", "separate", "whole"}, o.backing);

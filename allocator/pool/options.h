@@ -25,6 +25,8 @@ struct Options {
   Bytes limit = Bytes::Max();
   Bytes host_limit = Bytes::Max();
   Bytes headroom;
+  Bytes overflow;
+  Place place = Place::kDevice;
   Backing backing = Backing::kAuto;
   GraphPolicy graphs = GraphPolicy::kPrivate;
   DebugMode debug = DebugMode::kOff;

@@ -191,6 +191,7 @@ PoolStats Pool::Stats() {
   stats.paused = account_.paused();
   if (account_.has_host_copy()) stats.host_copy = totals.allocated + backlog.graphs;
   stats.host_buffers = account_.host_buffers();
+  stats.overflow.limit = options_.overflow;
   return stats;
 }
 

@@ -39,6 +39,16 @@ struct StreamCounters {
   StreamCounters& operator+=(const StreamCounters& other);
 };
 
+// What a pool has served from the host, for lack of room. None of it is in the pool's other figures.
+struct OverflowStats {
+  Bytes live;  // As requested.
+  Bytes peak_live;
+  Bytes reserved;
+  Bytes limit;
+  uint64_t allocations = 0;
+  std::chrono::nanoseconds time{};  // With any block on the host.
+};
+
 // reserved + paused = allocated + pending + cached + graphs, whenever no call is in progress.
 struct PoolStats {
   Bytes reserved;   // Taken from the device.
@@ -55,6 +65,7 @@ struct PoolStats {
   Bytes paused;        // What a resume takes from the device.
   Bytes host_copy;     // Of a paused pool's blocks.
   Bytes host_buffers;  // Pinned for that, and kept for the next pause.
+  OverflowStats overflow;
 };
 
 struct Timing {

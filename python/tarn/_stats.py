@@ -40,6 +40,12 @@ class Stats:
     paused_bytes: int
     host_copy_bytes: int
     host_buffer_bytes: int
+    overflow_bytes: int
+    peak_overflow_bytes: int
+    overflow_reserved_bytes: int
+    overflow_limit_bytes: int
+    overflow_allocations: int
+    overflow_ns: int
 
 
 @dataclass(frozen=True)

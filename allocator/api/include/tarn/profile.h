@@ -169,6 +169,13 @@ typedef struct tarnStats {
   uint64_t paused_bytes; /* What a resume takes from the device. While paused, none is reserved. */
   uint64_t host_copy_bytes;   /* Of a paused pool's blocks, kept on the host. */
   uint64_t host_buffer_bytes; /* Pinned for that copy, and kept for the next pause. */
+  /* Blocks that the option `overflow` has put on the host are counted here, and not above. */
+  uint64_t overflow_bytes; /* In live blocks, as requested. */
+  uint64_t peak_overflow_bytes;
+  uint64_t overflow_reserved_bytes; /* Taken from the host. */
+  uint64_t overflow_limit_bytes;    /* The option's value. */
+  uint64_t overflow_allocations;
+  uint64_t overflow_ns; /* During which any block was on the host. */
 } tarnStats;
 
 typedef struct tarnTiming {
