@@ -68,6 +68,7 @@ filegroup(
         "//bench/harness:peer.h",
         "//bench/pause",
         "//bench/preload",
+        "//bench/preload:too_large",
         "//bench/pytorch",
         "//bench/rmm",
         "//bench/torch",

@@ -170,7 +170,7 @@ cudaError_t tarnPointerGetInfoSized(const void* ptr, tarnPointerInfo* info, size
     if (const auto block = allocator.Find(tarn::Address::Of(ptr)); block.pool != nullptr) {
       const tarn::DeviceId device = block.pool->device();
       found = {block.bytes.start.pointer(), block.bytes.size.count(), tarn::api::Wrap(block.pool),
-               device == tarn::kHost ? -1 : static_cast<int>(device)};
+               device == tarn::kHost ? -1 : static_cast<int>(device), block.is_on_host ? 1 : 0};
     }
     Write(found, info, struct_size);
     return {};

@@ -167,10 +167,14 @@ class Driver {
   virtual Code ReserveAddresses(Bytes size, Address& start) = 0;
   virtual Code ReleaseAddresses(Range range) = 0;
   virtual Code CreatePage(DeviceId device, Bytes size, PageHandle& page) = 0;
+  // In the host's memory, near `device`. It cannot be exported. Some drivers refuse it, and so do
+  // containers that hide the host's NUMA nodes.
+  virtual Code CreateHostPage(DeviceId device, Bytes size, PageHandle& page) = 0;
   virtual Code ReleasePage(PageHandle page) = 0;
   virtual Code Map(Range range, PageHandle page) = 0;
-  // For these two, `range` is one or more whole, adjacent mappings within one reservation.
+  // For these three, `range` is one or more whole, adjacent mappings within one reservation.
   virtual Code GrantAccess(Range range, DeviceId device) = 0;
+  virtual Code GrantHostAccess(Range range) = 0;  // To pages in the host's memory.
   virtual Code Unmap(Range range) = 0;
 
   // The driver's own allocations, as from cudaMalloc. Freeing also takes managed, pitched and

@@ -30,10 +30,15 @@ class Pool;
 
 // What a pool's caches know of it.
 struct PoolTraits {
+  // The pool that the program named.
+  Pool* shown() const { return overflow_of != nullptr ? overflow_of : pool; }
+
   Pool* pool = nullptr;
+  Pool* overflow_of = nullptr;  // The pool for which it serves what the device cannot hold.
   PoolId id{};
   DeviceId device{};
   bool is_default = false;
+  bool is_on_host = false;
   // Plain allocations are released only whole, so a small block must not pin a large one.
   bool keeps_large_blocks_whole = false;
   bool never_splits = false;
@@ -220,6 +225,11 @@ class Cache {
   }
   Detached Detach(LiveEntry& entry);
   void AddUse(LiveEntry& entry, const Use& use);
+  // Keeps the block's free off the fast path.
+  void Annotate(LiveEntry& entry) {
+    annotations_.try_emplace(entry.start);
+    entry.annotated = true;
+  }
   // Another process may map the block's pages, until it is freed.
   void MarkExported(LiveEntry& entry);
   std::optional<Range> AnyExported();

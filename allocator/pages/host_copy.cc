@@ -6,7 +6,7 @@
 
 #include "allocator/base/size_text.h"
 #include "allocator/driver/retry_once.h"
-#include "allocator/pages/pinned_total.h"
+#include "allocator/pages/host_share.h"
 #include "allocator/policy/tuning.h"
 
 namespace tarn {
@@ -28,9 +28,7 @@ Status HostCopy::Begin(Bytes size, Bytes limit) {
   planned_ = RoundUp(size, kBufferUnit);
   const Bytes lack = Excess(planned_, pinned_);
   if (!lack) return {};
-  const Bytes available = driver_.HostAvailable();
-  const Bytes on_host =
-      std::min(RoomToPin(driver_), available - available / kTuning.host_spare_divisor);
+  const Bytes on_host = SafeRoomToPin(driver_);
   if (lack <= std::min(limit, on_host)) return {};
   return {Code::kOutOfMemory,
           fmt::format("out of memory on the host: a copy of {} needs {} more, and {} leaves {}. "

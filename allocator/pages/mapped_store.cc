@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "allocator/driver/retry_once.h"
+#include "allocator/pages/host_share.h"
 
 namespace tarn {
 namespace {
@@ -19,10 +20,14 @@ MappedStore::~MappedStore() {
   for (const auto& [region, range] : table_.regions()) ReleaseAddresses(range);
 }
 
-Result<Bytes> MappedStore::Available(const Context& context) {
-  Bytes free;
-  TARN_RETURN_IF_ERROR(driver_.Check(driver_.FreeMemory(context, free), "reading free memory"));
-  return free;
+bool MappedStore::WorksOnHost(Driver& driver, DeviceId device, const DeviceInfo& info) {
+  if (!info.can_map) return false;
+  MappedStore trial(driver, device, Place::kHost, {info.granularity, info.granularity});
+  const GrowthPlan page{.size = info.granularity,
+                        .page_size = info.granularity,
+                        .tied_size = info.granularity};
+  const Result<Extent> grown = trial.Grow(page, page.size, {});
+  return grown.ok() && grown->range.size;
 }
 
 Result<Extent> MappedStore::Grow(const GrowthPlan& plan, Bytes /*exact*/,
@@ -39,7 +44,7 @@ Result<Extent> MappedStore::Grow(const GrowthPlan& plan, Bytes /*exact*/,
     const Range home{grown.end(),
                      std::min({page_size, plan.tied_size - into_run, plan.size - grown.size})};
     PageHandle page{};
-    code = driver_.CreatePage(devices_.front(), home.size, page);
+    code = Create(home.size, page);
     if (code == Code::kOutOfMemory && home.size > granularity_) {
       page_size = RoundUp(home.size / 2, granularity_);
       continue;
@@ -151,7 +156,7 @@ Result<Range> MappedStore::Refill(Address start, size_t most) {
     const Range home = next->second.home;
     PageHandle page{};
     TARN_RETURN_IF_ERROR(
-        driver_.Check(driver_.CreatePage(devices_.front(), home.size, page), kDoing));
+        driver_.Check(Create(home.size, page), kDoing));
     Code code = driver_.Map(home, page);
     // The driver may have refused to unmap the old page.
     if (code != Code::kOk && driver_.Unmap(home) == Code::kOk) code = driver_.Map(home, page);
@@ -184,7 +189,18 @@ Result<std::optional<Growth>> MappedStore::FindGap(Bytes size, SizeClass size_cl
   return PlanGrowth(table_, size, size_class);
 }
 
+// Other processes may be taking the host's memory too, and no call fails before it is gone.
+Code MappedStore::Create(Bytes size, PageHandle& page) {
+  if (place_ == Place::kDevice) return driver_.CreatePage(devices_.front(), size, page);
+  if (size > SafeRoomToPin(driver_)) return Code::kOutOfMemory;
+  return driver_.CreateHostPage(devices_.front(), size, page);
+}
+
+// The driver calls host pages host memory, so a library that asks may read them on the CPU.
 Code MappedStore::GrantAll(Range range) {
+  if (place_ == Place::kHost) {
+    if (const Code code = driver_.GrantHostAccess(range); code != Code::kOk) return code;
+  }
   for (const DeviceId device : devices_) {
     if (const Code code = driver_.GrantAccess(range, device); code != Code::kOk) return code;
   }

@@ -5,18 +5,21 @@
 #include <span>
 #include <vector>
 
+#include "allocator/pages/backing.h"
 #include "allocator/pages/page_store.h"
 
 namespace tarn {
 
 class MappedStore final : public PageStore {
  public:
-  MappedStore(Driver& driver, DeviceId device, Bytes granularity, Bytes capacity)
-      : driver_(driver), granularity_(granularity), capacity_(capacity), devices_{device} {}
+  MappedStore(Driver& driver, DeviceId device, Place place, const DeviceInfo& info)
+      : driver_(driver), place_(place), granularity_(info.granularity), capacity_(info.capacity), devices_{device} {}
   ~MappedStore() override;
 
+  // Whether `device` can map pages of the host's memory. Only a trial tells.
+  static bool WorksOnHost(Driver& driver, DeviceId device, const DeviceInfo& info);
+
   Bytes granularity() const override { return granularity_; }
-  Result<Bytes> Available(const Context& context) override;
   Result<Extent> Grow(const GrowthPlan& plan, Bytes exact, const Context& context) override;
   Status Release(const Page& page) override;
   bool release_waits() const override { return false; }
@@ -47,10 +50,12 @@ class MappedStore final : public PageStore {
 
  private:
   Result<std::optional<Growth>> FindGap(Bytes size, SizeClass size_class);
+  Code Create(Bytes size, PageHandle& page);
   Code GrantAll(Range range);
   void UndoCreate(PageHandle page);
 
   Driver& driver_;
+  const Place place_;
   const Bytes granularity_;
   const Bytes capacity_;
   std::vector<DeviceId> devices_;  // Those with access, the owner first.

@@ -28,8 +28,6 @@ class PageStore {
   virtual Bytes granularity() const = 0;
   // The growth that makes a block of `span` with no help from free neighbours.
   virtual Bytes GrowthFor(Bytes span) const { return RoundUp(span, granularity()); }
-  // What the device, or the host, could still give.
-  virtual Result<Bytes> Available(const Context& context) = 0;
 
   // Returns the new bytes, which are fewer than planned, or none, if memory ran out. `exact` is
   // what the block itself needs, not rounded.

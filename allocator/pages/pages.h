@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "allocator/pages/backing.h"
+#include "allocator/pages/host_share.h"
 #include "allocator/pages/page_store.h"
 #include "allocator/pages/pauser.h"
 #include "allocator/pages/views.h"
@@ -16,9 +17,10 @@ namespace tarn {
 // no queued work uses it. Not thread-safe.
 class Pages {
  public:
-  // `backing` is not kAuto. Without a device, the memory is pinned on the host.
-  Pages(Driver& driver, std::optional<DeviceId> device, const DeviceInfo& info, Backing backing,
-        MovePolicy moves);
+  // `backing` is not kAuto. With `on_host` the memory is the host's: pages that `device` maps, or
+  // with any other backing pinned memory.
+  Pages(Driver& driver, DeviceId device, const std::optional<HostShare::Terms>& on_host,
+        const DeviceInfo& info, Backing backing, MovePolicy moves);
 
   PageStore& store() { return *store_; }
   const PageTable& table() const { return store_->table(); }
@@ -27,11 +29,12 @@ class Pages {
   Bytes granularity() const { return store_->granularity(); }
   // Null if pages do not move.
   Views* views() { return views_.get(); }
-  // Null unless pages are mapped.
+  // Null unless pages are mapped, and on the device.
   Pauser* pauser() { return pauser_.get(); }
   bool is_paused() const { return pauser_ != nullptr && pauser_->is_paused(); }
 
-  // What the device could still give. It is an estimate, unless that is under `fresh_below`.
+  // What the device or the host could still give. The device's is an estimate, unless that is under
+  // `fresh_below`.
   Result<Bytes> Available(const Context& context, Bytes fresh_below);
   // As PageStore::Grow.
   Result<Extent> Grow(const GrowthPlan& plan, Bytes exact, const Context& context);
@@ -42,6 +45,8 @@ class Pages {
   bool Contains(Address address) const;
 
  private:
+  Driver& driver_;
+  std::optional<HostShare> host_;
   std::unique_ptr<PageStore> store_;
   std::unique_ptr<Views> views_;
   std::unique_ptr<Pauser> pauser_;

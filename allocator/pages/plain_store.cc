@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "allocator/driver/retry_once.h"
-#include "allocator/pages/pinned_total.h"
 
 namespace tarn {
 namespace {
@@ -14,7 +13,6 @@ constexpr Bytes kSmallestAllocation = MiB(2);
 }  // namespace
 
 PlainStore::~PlainStore() {
-  if (kind_ == Kind::kPinned) pinned_bytes -= reserved().count();
   if (lost_) return;
   for (const auto& [start, page] : table_.pages()) {
     RetryOnce([this, address = start] { return Free(address); });
@@ -32,13 +30,6 @@ Bytes PlainStore::GrowthFor(Bytes span) const {
   return std::max(RoundUp(span, granularity()), kSmallestAllocation);
 }
 
-Result<Bytes> PlainStore::Available(const Context& context) {
-  if (kind_ == Kind::kPinned) return RoomToPin(driver_);
-  Bytes free;
-  TARN_RETURN_IF_ERROR(driver_.Check(driver_.FreeMemory(context, free), "reading free memory"));
-  return free;
-}
-
 Result<Extent> PlainStore::Grow(const GrowthPlan& plan, Bytes exact, const Context& context) {
   if (!owner_) owner_ = context;
   const Context& owner = *owner_;
@@ -51,7 +42,6 @@ Result<Extent> PlainStore::Grow(const GrowthPlan& plan, Bytes exact, const Conte
   TARN_RETURN_IF_ERROR(driver_.Check(code, "growing the pool"));
   const RegionId region = table_.AddRegion(range, plan.size_class);
   table_.Insert({range, region});
-  if (kind_ == Kind::kPinned) pinned_bytes += range.size.count();
   return Extent{range, region};
 }
 
@@ -59,11 +49,11 @@ Status PlainStore::Release(const Page& page) {
   TARN_RETURN_IF_ERROR(driver_.Check(Free(page.home.start), "shrinking the pool"));
   table_.Erase(page.home.start);
   table_.RemoveRegion(page.region);
-  if (kind_ == Kind::kPinned) pinned_bytes -= page.home.size.count();
   return {};
 }
 
 Status PlainStore::EnableAccess(const Context& peer) {
+  if (kind_ == Kind::kPinned) return {};  // Every context can use it.
   if (owner_) return driver_.Check(driver_.EnablePeerAccess(peer, *owner_), "enabling peer access");
   waiting_peers_.push_back(peer);
   return {};

@@ -23,7 +23,6 @@ class PlainStore final : public PageStore {
 
   Bytes granularity() const override;
   Bytes GrowthFor(Bytes span) const override;
-  Result<Bytes> Available(const Context& context) override;
   Result<Extent> Grow(const GrowthPlan& plan, Bytes exact, const Context& context) override;
   Status Release(const Page& page) override;
   bool release_waits() const override { return true; }

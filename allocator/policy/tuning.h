@@ -134,12 +134,18 @@ struct Tuning {
   // twice its peak.
   Bytes always_kept_whole = MiB(256);
 
+  // The host's memory.
+
+  // Pauses and overflow leave this part of what is available to the rest of the program.
+  uint64_t host_spare_divisor = 16;
+  // A job that overflows has a full device, where the driver could no longer load a kernel or make
+  // a library's handle. So a pool with overflow leaves this part of the device free.
+  uint64_t overflow_headroom_divisor = 256;
+
   // Pausing.
 
   // The device copies into one host buffer while the next is being pinned.
   Bytes host_buffer = MiB(256);
-  // A host copy leaves this part of the available memory to the rest of the program.
-  uint64_t host_spare_divisor = 16;
   // While this last part of a copy is on its way, the pages before it are released.
   uint64_t copy_tail_divisor = 4;
   // A resume starts to copy as soon as it has made this many pages.

@@ -189,9 +189,9 @@ Status Allocator::RecordStream(Address address, StreamHandle stream) {
 
 Status Allocator::TrimTo(Bytes keep, Pool* pool) {
   callers_.Refresh();
-  if (pool != nullptr) return trims_.Trim(*pool, keep);
   Status first_failure;
   for (const auto& each : state_.pools.Snapshot()) {
+    if (pool != nullptr && each->traits().shown() != pool) continue;
     Status status = trims_.Trim(*each, keep);
     if (first_failure.ok()) first_failure = std::move(status);
   }
@@ -221,18 +221,26 @@ Status Allocator::DestroyPool(Pool* pool) {
   if (found == nullptr || found->traits().is_default) {
     return {Code::kInvalidValue, "only a pool from tarnPoolCreate can be destroyed, and only once"};
   }
-  if (const Bytes live = pool->Stats().calls.live) {
+  const PoolStats stats = pool->Stats();
+  if (const Bytes live = stats.calls.live + stats.overflow.live) {
     return {Code::kInvalidValue,
             fmt::format("the pool still has {} in live blocks", FormatSize(live))};
   }
-  TARN_RETURN_IF_ERROR(trims_.AwaitGraphs(*pool));
-  const std::optional<Graphs::Permit> permit = state_.graphs.TryPermit(pool->users());
+  const std::vector<Pool*> parts = pool->WithOverflow();
+  DeviceSet users;
+  for (Pool* const part : parts) {
+    TARN_RETURN_IF_ERROR(trims_.AwaitGraphs(*part));
+    users |= part->users();
+  }
+  const std::optional<Graphs::Permit> permit = state_.graphs.TryPermit(users);
   if (!permit) return {Code::kCaptureUnsupported, "a pool cannot be destroyed during a capture"};
-  TARN_RETURN_IF_ERROR(state_.contexts.Synchronize(pool->users()));
+  TARN_RETURN_IF_ERROR(state_.contexts.Synchronize(users));
   // While the permit lasts, since freeing plain memory would break a capture.
-  TARN_RETURN_IF_ERROR(pool->Release(Bytes(), Blocking::kAllowed).status());
+  for (Pool* const part : parts) {
+    TARN_RETURN_IF_ERROR(part->Release(Bytes(), Blocking::kAllowed).status());
+  }
   TARN_RETURN_IF_ERROR(pool->ReleaseHostBuffers());
-  state_.guards.Forget(pool->traits().id);
+  for (Pool* const part : parts) state_.guards.Forget(part->traits().id);
   state_.pools.Remove(pool);
   pauses_.Publish();
   return {};
@@ -247,12 +255,14 @@ Status Allocator::EnableAccess(Pool* pool, DeviceId peer) {
       driver_.CanAccessPeer(peer, owner),
       fmt::format("reaching device {} from {}", static_cast<int>(owner), static_cast<int>(peer))));
   if ((*chosen)->traits().is_default) TARN_RETURN_IF_ERROR(sharing_.EnableAccess(owner, peer));
-  // Mapped pages need only the device's number, and a context takes hundreds of megabytes.
-  if ((*chosen)->options().backing == Backing::kMapped) {
-    return (*chosen)->EnableAccess({.device = peer});
+  for (Pool* const part : (*chosen)->WithOverflow()) {
+    // Mapped pages need only the device's number, and a context takes hundreds of megabytes.
+    TARN_TRY(context, part->options().backing == Backing::kMapped || part->location() == kHost
+                          ? Result(Context{.device = peer})
+                          : callers_.Primary(peer));
+    TARN_RETURN_IF_ERROR(part->EnableAccess(*context));
   }
-  TARN_TRY(context, callers_.Primary(peer));
-  return (*chosen)->EnableAccess(*context);
+  return {};
 }
 
 Status Allocator::SetLimit(Pool* pool, Bytes limit) {
@@ -377,7 +387,7 @@ Result<PoolStats> Allocator::Stats(Pool* pool) {
 
 Status Allocator::ResetPeaks(Pool* pool) {
   TARN_TRY(chosen, PoolOrDefault(pool));
-  (*chosen)->ResetPeaks();
+  for (Pool* const part : (*chosen)->WithOverflow()) part->ResetPeaks();
   return {};
 }
 

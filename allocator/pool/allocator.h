@@ -133,6 +133,8 @@ class Allocator {
 
   // A null `pool` trims every pool, on every device, to `keep` bytes each.
   Status TrimTo(Bytes keep, Pool* pool = nullptr);
+  // For a tool that reports overflow itself.
+  void SilenceOverflow() { allocations_.SilenceOverflow(); }
   Handlers& handlers() { return state_.handlers; }
 
   const Options& options() const { return options_; }

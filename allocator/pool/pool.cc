@@ -14,10 +14,14 @@ Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identit
       serves_hits_(has_fast_path_),
       name_(identity.name),
       info_(info),
+      on_host_(identity.on_host),
+      meter_(driver),
       traits_{.pool = this,
+              .overflow_of = identity.overflow_of,
               .id = identity.id,
               .device = identity.device,
               .is_default = identity.is_default,
+              .is_on_host = on_host_.has_value(),
               .keeps_large_blocks_whole = options.backing == Backing::kPlain,
               .never_splits = options.backing == Backing::kWhole,
               .is_guarded = options.debug == DebugMode::kOn,
@@ -34,8 +38,7 @@ Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identit
 
 void Pool::StartEmpty() {
   pages_ =
-      std::make_unique<Pages>(driver_, device() != kHost ? std::optional(device()) : std::nullopt,
-                              info_, options_.backing, options_.moves);
+      std::make_unique<Pages>(driver_, device(), on_host_, info_, options_.backing, options_.moves);
   misses_.StartEmpty(*pages_);
   UpdateAccount();
 }
@@ -155,6 +158,7 @@ bool Pool::LoseWith(const Context& context, bool device_has_ended) {
   pending().Clear();
   shards_.RemoveCaches(traits_);
   traits_.live = 0;
+  meter_.Remove(Bytes::Max());
   has_unzeroed_bytes_ = false;
   StartEmpty();
   return true;
@@ -191,13 +195,19 @@ PoolStats Pool::Stats() {
   stats.paused = account_.paused();
   if (account_.has_host_copy()) stats.host_copy = totals.allocated + backlog.graphs;
   stats.host_buffers = account_.host_buffers();
-  stats.overflow.limit = options_.overflow;
+  if (overflow_ != nullptr) {
+    stats.overflow = overflow_->meter().Read();
+    stats.overflow.reserved = overflow_->reserved();
+    stats.overflow.peak_reserved = overflow_->account().peak_reserved();
+    stats.overflow.limit = options_.overflow;
+  }
   return stats;
 }
 
 void Pool::ResetPeaks() {
   const Guard guard(mutex_);
   account_.ResetPeak();
+  meter_.ResetPeak();
   for (Shard& shard : shards_.all()) {
     shard.IfCache(traits_, [](Cache& cache) { cache.ResetPeak(); });
   }

@@ -13,6 +13,7 @@
 #include "allocator/pages/pages.h"
 #include "allocator/pool/misses.h"
 #include "allocator/pool/options.h"
+#include "allocator/pool/overflow_meter.h"
 #include "allocator/pool/pause_gate.h"
 #include "allocator/pool/pool_account.h"
 
@@ -41,6 +42,8 @@ class Pool {
     DeviceId device{};
     bool is_default = false;
     std::string name;
+    Pool* overflow_of = nullptr;
+    std::optional<HostShare::Terms> on_host;  // Set if the memory is the host's.
   };
 
   // `options.backing` is not kAuto.
@@ -51,7 +54,10 @@ class Pool {
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
 
+  // Whose streams order its blocks. It is kHost for pinned memory, which obeys no stream.
   DeviceId device() const { return traits_.device; }
+  // Where its memory is.
+  DeviceId location() const { return on_host_ ? kHost : device(); }
   const std::string& name() const { return name_; }
   // For messages: "pool 'weights'", or "pool 3".
   std::string Title() const;
@@ -70,6 +76,16 @@ class Pool {
   PoolAccount& account() { return account_; }
   Bytes reserved() const { return account_.reserved(); }
   Bytes reserved_or_paused() const { return reserved() + account_.paused(); }
+
+  // A pool with the option `overflow` has a second one in the host's memory, and is given it before
+  // its first use. The program never sees that one. It counts its blocks with a meter.
+  Pool* overflow() const { return overflow_.get(); }
+  void set_overflow(std::shared_ptr<Pool> overflow) { overflow_ = std::move(overflow); }
+  bool is_overflow() const { return traits_.overflow_of != nullptr; }
+  std::vector<Pool*> WithOverflow() {
+    return overflow_ != nullptr ? std::vector{this, overflow()} : std::vector{this};
+  }
+  OverflowMeter& meter() { return meter_; }
 
   // What a block of `size`, with any guard bytes, takes of the pool.
   Bytes SpanFor(Bytes size) const;
@@ -172,6 +188,9 @@ class Pool {
   std::atomic<bool> serves_hits_;  // It has a fast path, and is not shut.
   const std::string name_;
   const DeviceInfo info_;
+  const std::optional<HostShare::Terms> on_host_;
+  std::shared_ptr<Pool> overflow_;
+  OverflowMeter meter_;
   PoolTraits traits_;
   PoolCaches caches_;
   PoolAccount account_;

@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "allocator/pages/mapped_store.h"
+
 namespace tarn {
 
 Status CheckDeviceNumber(DeviceId device) {
@@ -59,7 +63,7 @@ std::shared_ptr<Pool> PoolSet::Containing(Address address) {
 void PoolSet::Remove(const Pool* pool) {
   const std::shared_ptr<Pool> outlives_the_lock = Find(pool);
   const Guard guard(mutex_);
-  std::erase(pools_, outlives_the_lock);
+  std::erase_if(pools_, [&](const auto& each) { return each->traits().shown() == pool; });
 }
 
 std::vector<std::shared_ptr<Pool>> PoolSet::Snapshot() {
@@ -77,27 +81,57 @@ Bytes PoolSet::HostLimitLeft(DeviceId device) {
 }
 
 Result<Pool*> PoolSet::Add(Pool::Identity identity, Options options) {
-  DeviceInfo info;
-  if (identity.device == kHost) {
-    info.capacity = driver_.HostCapacity();
+  TARN_TRY(info, Settle(identity.device, options));
+  if (identity.device == kHost || options.place == Place::kHost) {
+    // With `overflow`, pinned memory too may grow to whatever the job lacks.
+    identity.on_host = {.is_cautious = identity.device != kHost || options.overflow};
     options.limit = options.host_limit;
-    options.headroom = Bytes();
-    options.backing = Backing::kPlain;
-  } else {
-    const int number = static_cast<int>(identity.device);
-    TARN_RETURN_IF_ERROR(driver_.Check(driver_.GetDeviceInfo(identity.device, info),
-                                       fmt::format("opening device {}", number)));
-    if (options.backing == Backing::kAuto) {
-      options.backing = info.can_map ? Backing::kMapped : Backing::kPlain;
-    } else if (options.backing == Backing::kMapped && !info.can_map) {
-      return Status(Code::kNotSupported,
-                    fmt::format("device {} cannot map pages; use backing=plain", number));
-    }
+  } else if (options.overflow) {
+    options.headroom =
+        std::max(options.headroom, info->capacity / kTuning.overflow_headroom_divisor);
+  }
+  const std::shared_ptr<Pool> pool = Make(identity, *info, options);
+  if (pool->options().overflow) {
+    options.limit = options.overflow;
+    const HostShare::Terms terms{true, &overflowed_, options.overflow};
+    pool->set_overflow(Make(
+        {.device = identity.device, .overflow_of = pool.get(), .on_host = terms}, *info, options));
+  }
+  return pool.get();
+}
+
+// Chooses the backing.
+Result<DeviceInfo> PoolSet::Settle(DeviceId device, Options& options) {
+  DeviceInfo info;
+  if (device == kHost) return info;
+  const int number = static_cast<int>(device);
+  TARN_RETURN_IF_ERROR(
+      driver_.Check(driver_.GetDeviceInfo(device, info), fmt::format("opening device {}", number)));
+  if (options.backing == Backing::kAuto) {
+    options.backing = info.can_map ? Backing::kMapped : Backing::kPlain;
+  } else if (options.backing == Backing::kMapped && !info.can_map) {
+    return Status(Code::kNotSupported,
+                  fmt::format("device {} cannot map pages; use backing=plain", number));
+  }
+  return info;
+}
+
+std::shared_ptr<Pool> PoolSet::Make(Pool::Identity identity, DeviceInfo info, Options options) {
+  if (identity.on_host) {
+    // A program that asks for plain memory may count on each byte having one address.
+    if (options.backing != Backing::kMapped) options.moves = MovePolicy::kOff;
+    options.backing = MappedStore::WorksOnHost(driver_, identity.device, info) ? Backing::kMapped : Backing::kPlain;
+    options.place = Place::kHost;
+    options.headroom = options.overflow = Bytes();
+    info.capacity = driver_.HostCapacity();
   }
   identity.id = PoolId{pools_added_++};
-  pools_.push_back(std::make_shared<Pool>(driver_, observer_, shards_, identity, info, options));
-  observer_.OnPoolCreated(identity.id, identity.device, identity.name);
-  return pools_.back().get();
+  auto pool = std::make_shared<Pool>(driver_, observer_, shards_, identity, info, options);
+  pools_.push_back(pool);
+  observer_.OnPoolCreated(identity.id, pool->location(),
+                          pool->is_overflow() ? "overflow of " + identity.overflow_of->Title()
+                                              : identity.name);
+  return pool;
 }
 
 Pool* PoolSet::WithName(std::string_view name) {

@@ -28,11 +28,14 @@ class PoolSet {
   Result<Pool*> CreateAnywhere(DeviceId place, const Options& options, std::string_view name);
   Result<Pool*> Named(std::string_view name);
 
+  // What all pools together have taken from the host as overflow.
+  Bytes overflowed() const { return Bytes(overflowed_); }
+
   // Null if `pool` is not in the set. It does not read `*pool`.
   std::shared_ptr<Pool> Find(const Pool* pool);
   // The pool whose address ranges have `address`, or null.
   std::shared_ptr<Pool> Containing(Address address);
-  // The pool goes when the last snapshot that has it does.
+  // The pool and its overflow go when the last snapshot that has them does.
   void Remove(const Pool* pool);
   std::vector<std::shared_ptr<Pool>> Snapshot();
   // What `host_limit` leaves for more host buffers of the device's pools.
@@ -43,12 +46,15 @@ class PoolSet {
 
   Result<Pool*> Lasting(ByDevice& pools, DeviceId device, DeviceId place);
   Result<Pool*> Add(Pool::Identity identity, Options options) TARN_REQUIRES(mutex_);
+  Result<DeviceInfo> Settle(DeviceId device, Options& options);
+  std::shared_ptr<Pool> Make(Pool::Identity identity, DeviceInfo info, Options options) TARN_REQUIRES(mutex_);
   Pool* WithName(std::string_view name) TARN_REQUIRES(mutex_);
 
   Driver& driver_;
   Observer& observer_;
   ShardTable& shards_;
   const Options defaults_;
+  std::atomic<uint64_t> overflowed_{0};
   ByDevice default_pools_{};
   ByDevice host_pools_{};
   Mutex mutex_;

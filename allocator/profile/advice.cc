@@ -34,7 +34,9 @@ Shortfall::Shortfall(const FailedRequest& request, const MemoryMap& map) {
   missing = RoundUp(std::max(Bytes(1), Excess(request.size, room + request.usable_idle)), kPage);
 }
 
-std::vector<std::string> Advise(const FailedRequest& request, const MemoryMap& map) {
+namespace {
+
+std::vector<std::string> AdviseWithoutOverflow(const FailedRequest& request, const MemoryMap& map) {
   if (request.size > map.capacity) {
     return {fmt::format("Ask for less: the whole {} has {}. Is the size computed wrongly?",
                         request.device == kHost ? "host" : "device", FormatSize(map.capacity))};
@@ -54,7 +56,7 @@ std::vector<std::string> Advise(const FailedRequest& request, const MemoryMap& m
   add(limited && on_device >= growth, fmt::format("Raise `{}` to {}MiB: there is room.",
                                                   request.device == kHost ? "host_limit" : "limit",
                                                   WholeMiB(own.reserved + enough)));
-  add(!limited && request.headroom && map.device_free >= growth,
+  add(!limited && request.headroom && !map.overflow.limit && map.device_free >= growth,
       fmt::format("Lower `headroom`, which keeps {} free.", FormatSize(request.headroom)));
   add(request.timed_out && lack.pending >= lack.missing,
       "Raise `timeout`, or find what holds up the streams that the pending memory waits for.");
@@ -73,8 +75,34 @@ std::vector<std::string> Advise(const FailedRequest& request, const MemoryMap& m
   add(lack.live >= lack.missing,
       fmt::format("Free at least {} MiB of the live blocks first, or use a smaller batch.",
                   WholeMiB(lack.missing)));
-  add(advice.empty(), "Ask for less: no one change would make room.");
   return advice;
+}
+
+}  // namespace
+
+std::vector<std::string> Advise(const FailedRequest& request, const MemoryMap& map) {
+  std::vector<std::string> advice = AdviseWithoutOverflow(request, map);
+  // A page more is for guard bytes.
+  const Bytes needed = std::min(request.size, map.overflow.host_room) + kPage;
+  if (needed <= map.overflow.host_room) {
+    const uint64_t enough = WholeMiB(map.overflow.reserved + needed);
+    advice.push_back(
+        map.overflow.limit
+            ? fmt::format("Raise `overflow` to {}MiB or more: the host has room.", enough)
+            : fmt::format("Set `overflow={}MiB` or more to serve it from host memory, slowly.",
+                          enough));
+  }
+  if (advice.empty()) advice.emplace_back("Ask for less: no one change would make room.");
+  return advice;
+}
+
+std::string ExplainOverflow(const FailedRequest& request, const MemoryMap& map) {
+  const std::vector<std::string> advice = AdviseWithoutOverflow(request, map);
+  return fmt::format(
+      "{} is full, so {} has overflowed to host memory, where kernels are far slower. {}",
+      PlaceText(request.device), FormatSize(request.size),
+      advice.empty() || request.size > map.capacity ? "Only a smaller request would avoid that."
+                                                    : advice.front());
 }
 
 }  // namespace tarn

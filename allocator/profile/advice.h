@@ -26,6 +26,9 @@ struct Shortfall {
 // Each remedy could supply all that is missing. There is at least one.
 std::vector<std::string> Advise(const FailedRequest& request, const MemoryMap& map);
 
+// One line about a request that the host has served instead, with a remedy.
+std::string ExplainOverflow(const FailedRequest& request, const MemoryMap& map);
+
 }  // namespace tarn
 
 #endif  // TARN_ALLOCATOR_PROFILE_ADVICE_H_

@@ -54,10 +54,18 @@ struct PoolMap {
   Bytes host_copy;
 };
 
+// Of a pool on a device.
+struct OverflowMap {
+  Bytes limit;      // Its option.
+  Bytes reserved;   // By all pools.
+  Bytes host_room;  // What the host could still give.
+};
+
 struct MemoryMap {
   Bytes capacity;
   Bytes device_free;
   std::vector<PoolMap> pools;  // All of the device's, the requester's first.
+  OverflowMap overflow;
 };
 
 struct FailedRequest {

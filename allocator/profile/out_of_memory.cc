@@ -155,6 +155,11 @@ std::string ExplainOutOfMemory(const FailedRequest& request, const MemoryMap& ma
   text += paused.Format("Paused, and so not on the device", [](const PoolMap* pool) {
     return fmt::format("{} ({} kept on the host)", PoolName(*pool), FormatSize(pool->host_copy));
   });
+  if (map.overflow.limit) {
+    text += fmt::format("\nOverflowed to the host: {} of the {} allowed; the host can give {} more",
+                        FormatSize(map.overflow.reserved), FormatSize(map.overflow.limit),
+                        FormatSize(map.overflow.host_room));
+  }
   if (tags.HasOtherThan({})) {
     text += tags.Format("Live, by tag", [&](profile::StringId tag) {
       return tag == profile::StringId() ? "no tag" : Shortened(catalog.Text(tag), kFrameLength);

@@ -44,6 +44,7 @@ struct OverflowStats {
   Bytes live;  // As requested.
   Bytes peak_live;
   Bytes reserved;
+  Bytes peak_reserved;
   Bytes limit;
   uint64_t allocations = 0;
   std::chrono::nanoseconds time{};  // With any block on the host.

@@ -4,24 +4,35 @@ load("//tools/build:cuda.bzl", "cuda_library")
 
 TOOLKIT = NVCC.removesuffix("/bin/nvcc")
 
-cuda_library(
-    name = "temporaries_main",
-    srcs = ["temporaries.cu"],
-)
+PROGRAMS = [
+    "fields",
+    "temporaries",
+]
 
-# It has the static runtime, as nvcc links by default, so it takes only the library's objects.
-cc_binary(
-    name = "temporaries",
-    srcs = [":temporaries_main_objs"],
-    linkopts = [
-        "-L%s/lib64" % TOOLKIT,
-        "-L%s/targets/x86_64-linux/lib" % TOOLKIT,
-        "-lcudart_static",
-        "-ldl",
-        "-lrt",
-    ],
-    visibility = ["//tests/preload:__pkg__"],
-)
+[
+    cuda_library(
+        name = name + "_main",
+        srcs = [name + ".cu"],
+    )
+    for name in PROGRAMS
+]
+
+# They have the static runtime, as nvcc links by default, so they take only the library's objects.
+[
+    cc_binary(
+        name = name,
+        srcs = [":%s_main_objs" % name],
+        linkopts = [
+            "-L%s/lib64" % TOOLKIT,
+            "-L%s/targets/x86_64-linux/lib" % TOOLKIT,
+            "-lcudart_static",
+            "-ldl",
+            "-lrt",
+        ],
+        visibility = ["//tests/preload:__pkg__"],
+    )
+    for name in PROGRAMS
+]
 
 sh_binary(
     name = "preload",
@@ -30,6 +41,19 @@ sh_binary(
     data = [
         "compare.py",
         ":temporaries",
+        "//tools:tarn",
+    ],
+    visibility = ["//bench:__pkg__"],
+)
+
+sh_binary(
+    name = "too_large",
+    srcs = ["//tools/build:python.sh"],
+    args = ["$(rootpath too_large.py)"],
+    data = [
+        "fields.py",
+        "too_large.py",
+        ":fields",
         "//tools:tarn",
     ],
     visibility = ["//bench:__pkg__"],

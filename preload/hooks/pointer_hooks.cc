@@ -14,7 +14,7 @@ bool IsShareable(const Block& block) {
   const Backing backing = Tarn().options.backing;
   CUdeviceptr start = 0;
   size_t size = 0;
-  return block.kind == Kind::kDevice &&
+  return block.kind == Kind::kDevice && !block.is_on_host &&
          (backing == Backing::kWhole || backing == Backing::kSeparate) &&
          WithContext(block.context->handle,
                      [&] { return driver::MemGetAddressRange_v2(&start, &size, block.start); }) ==
@@ -29,6 +29,13 @@ void Correct(const Block& block, CUpointer_attribute attribute, void* value) {
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
       if (block.kind == Kind::kDevice) *static_cast<CUcontext*>(value) = block.context->handle;
+      break;
+    // These two differ for a block that has overflowed to the host.
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      if (block.kind != Kind::kPinned) *static_cast<CUmemorytype*>(value) = CU_MEMORYTYPE_DEVICE;
+      break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+      if (block.kind != Kind::kPinned) *static_cast<int*>(value) = block.device;
       break;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
       *static_cast<CUdeviceptr*>(value) = block.start;
@@ -147,7 +154,7 @@ CUresult hook::IpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
   }
   static constinit std::atomic<bool> warned{false};
   if (!warned.exchange(true)) {
-    Warn(
+    Warn(block->is_on_host ? "cudaIpcGetMemHandle cannot share a block that has overflowed to the host" :
         "cudaIpcGetMemHandle needs a block that is a whole allocation of the driver's. Take "
         "backing=mapped, backing=plain and debug=1 out of TARN_OPTIONS");
   }

@@ -42,6 +42,7 @@ struct Block {
   CUdevice device = 0;
   const Context* context = nullptr;  // Null for kOrdered.
   BlockWord word{};
+  bool is_on_host = false;  // As a block of any kind is after it has overflowed.
 };
 
 uint64_t NewBlockWord(size_t padding, unsigned pinned_flags);

@@ -92,7 +92,7 @@ CUresult FreeInOrder(const Block& block, CUstream stream) {
 
 bool IsWholeAllocation(const Block& block) {
   const Options& options = Tarn().options;
-  return block.kind == Kind::kDevice && options.backing == Backing::kWhole &&
+  return block.kind == Kind::kDevice && !block.is_on_host && options.backing == Backing::kWhole &&
          options.debug == DebugMode::kOff;
 }
 

@@ -6,6 +6,7 @@
 #include "python/cupy_allocator/imports.h"
 #include "python/cupy_allocator/interrupts.h"
 #include "python/cupy_allocator/memory.h"
+#include "python/cupy_allocator/overflow.h"
 #include "python/cupy_allocator/streams.h"
 #include "tarn/adapter.h"
 
@@ -27,6 +28,7 @@ bool AllocateSlowly(Memory& memory, tarnPool_t pool, PyObject* stream, bool is_n
   const StreamName& name = memory.stream;
   if (is_new_stream) WithoutGil([&] { return PassOnEndedStreamsMemory(name.handle); });
   const auto allocate = [&] {
+    ExpectShortage(pool);
     const cudaError_t code =
         pool != nullptr ? tarnMallocFromPoolAsync(&memory.start, memory.size, pool, name.handle)
                         : tarnMallocAsync(&memory.start, memory.size, name.handle);

@@ -27,9 +27,10 @@ def find_pool(region: str, device: int) -> int | None:
     return pool.value
 
 
-def open_pool(region: str, device: int) -> int:
+def open_pool(region: str, device: int, place: str) -> int:
     pool, name = c_void_p(), _pool_name(region, device)
-    code = library().tarnPoolCreateNamed(byref(pool), name, device, b"backing=mapped")
+    options = c_text(f"backing=mapped,place={place}")
+    code = library().tarnPoolCreateNamed(byref(pool), name, device, options)
     check(library().tarnPoolFind(byref(pool), name) if code == _CUDA_ERROR_INVALID_VALUE else code)
     return pool.value or 0
 

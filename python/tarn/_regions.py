@@ -4,13 +4,15 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Literal, Protocol, get_args
 
 from tarn._errors import Error
 from tarn._library import c_text, check, failure, library
 from tarn._region_pools import all_pools
 
 _PAUSE_KEEP, _PAUSE_DROP = 0, 1
+
+Place = Literal["device", "host"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Region:
     name: str
     keep: bool
     is_paused: bool = False
+    place: Place = "device"
 
 
 class Adapter(Protocol):
@@ -72,21 +75,27 @@ def regions() -> list[Region]:
 
 
 def _names(name: str | None) -> list[str]:
-    return list(_known) if name is None else [find(name).name]
+    """A region on the host has nothing to pause."""
+    return [each.name for each in (regions() if name is None else [find(name)]) if each.place != "host"]
 
 
-def _declare(name: str, keep: bool) -> None:
+def _declare(name: str, keep: bool, place: Place) -> None:
     if not isinstance(name, str):
         raise TypeError(f"a region's name is a string, not {name!r}")
     if not c_text(name):
         raise ValueError("a region's name cannot be empty")
+    if place not in get_args(Place):
+        raise ValueError(f"a region's place is 'device' or 'host', not {place!r}")
     if not _adapters:
         raise Error(
             "Nothing would be allocated in the region. Call tarn.torch.install() or "
             "tarn.cupy.install() first."
         )
-    if _known.setdefault(name, Region(name, keep)).keep != keep:
-        raise ValueError(f"the region {name!r} was first entered with keep={not keep}")
+    first = _known.setdefault(name, Region(name, keep, place=place))
+    if first.keep != keep:
+        raise ValueError(f"the region {name!r} was first entered with keep={first.keep}")
+    if first.place != place:
+        raise ValueError(f"the region {name!r} was first entered with place={first.place!r}")
 
 
 def _enter(name: str | None) -> None:
@@ -96,14 +105,15 @@ def _enter(name: str | None) -> None:
 
 
 @contextmanager
-def region(name: str | None, keep: bool = True) -> Iterator[None]:
+def region(name: str | None, keep: bool = True, *, place: Place = "device") -> Iterator[None]:
     """Puts the tensors and arrays that this thread allocates in the region, on every device.
 
-    `keep` says whether a pause copies its contents to the host, and is the same at each entry. The
+    `keep` says whether a pause copies its contents to the host. With `place="host"` its memory is
+    the host's from the start, and it is never paused. Both are the same at each entry. The
     innermost region counts, and None steps outside them all.
     """
     if name is not None:
-        _declare(name, bool(keep))
+        _declare(name, bool(keep), place)
     entries, entry = _thread.entries, object()
     try:
         entries[entry] = name

@@ -20,6 +20,22 @@ TEST_F(DriverContract, RefusesPagesOfBadSizes) {
   EXPECT_EQ(page, PageHandle{});
 }
 
+TEST_F(DriverContract, AHostPageWorksAtTwoAddressesAndIsNotExported) {
+  const Range all = Reserve(unit() * 2);
+  const Range first{all.start, unit()};
+  const Range second{first.end(), unit()};
+  PageHandle page{};
+  TARN_ASSERT_OK(driver().CreateHostPage(kDevice, unit(), page));
+  for (const Range alias : {first, second}) MapForUse(alias, page);
+  TARN_EXPECT_OK(driver().GrantHostAccess(all));
+  TARN_EXPECT_OK(driver().ReleasePage(page));
+  EXPECT_TRUE(rig().IsAccessible(all));
+  EXPECT_TRUE(rig().AreSameBytes(first, second));
+  Range mapping;
+  Descriptor exported;
+  EXPECT_NE(driver().ExportPage(first.start, mapping, exported), Code::kOk);
+}
+
 TEST_F(DriverContract, APageMapsWholeOrNotAtAll) {
   const Range whole = Reserve(unit() * 2);
   const Range half{whole.start, unit()};

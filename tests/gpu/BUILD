@@ -9,6 +9,7 @@ cc_test(
         "gpu_pool.h",
         "graphs_test.cc",
         "handover_test.cc",
+        "overflow_test.cc",
         "pausing_test.cc",
         "scenarios_test.cc",
     ],

@@ -166,6 +166,7 @@ class GpuPool : public testing::Test {
               stats.allocated_bytes + stats.pending_bytes + stats.cached_bytes + stats.graph_bytes);
     EXPECT_LE(stats.peak_reserved_bytes, stats.limit_bytes);
     EXPECT_EQ(stats.allocations - stats.frees, live_.size());
+    EXPECT_EQ(stats.overflow_bytes, 0U);
 
     for (void* const start : live_) EXPECT_TARN(tarnFree(start));
     for (const auto& stream : streams_) EXPECT_CUDA(cudaStreamDestroy(stream));

@@ -71,10 +71,16 @@ struct Script {
       pausing->backing = Backing::kMapped;
       config.capacity += pausing->limit;
     }
+    if (dice.OneIn(3)) {
+      options.overflow = side_options.overflow = dice.OneIn(2) ? room / 2 : room * 2;
+      if (pausing) pausing->overflow = options.overflow;
+      config.can_map_host = !dice.OneIn(4);
+      if (dice.OneIn(4)) side_options.place = Place::kHost;
+    }
   }
 
   bool MappedOnly() const {
-    return config.can_map && !pinned && options.backing == Backing::kAuto &&
+    return config.can_map && config.can_map_host && !pinned && options.backing == Backing::kAuto &&
            options.debug == DebugMode::kOff;
   }
 

@@ -130,3 +130,13 @@ class Scenarios:
         assert under.facts["a freed block counts as free"] == "1"
         assert under.facts["a page of that size"] == "0"
         assert under.count(r"gave up the cache for (\d+)") >= 1
+
+    @pytest.mark.parametrize("name", ["queries", "waits", "threads", "captures", "exit"])
+    def test_a_program_sees_the_same_when_every_block_has_overflowed(self, name):
+        under = self.compare(scenario(name), options="limit=0,overflow=512MiB")
+        assert under.errors.count("has overflowed to host memory") == 1
+
+    def test_overflowed_blocks_are_zero(self):
+        options = "limit=0,overflow=2GiB"
+        facts = tarn_run(*scenario("zeros"), TARN_OPTIONS=options, **self.driver).facts
+        assert (len(facts), set(facts.values())) == (10, {"1"}), facts

@@ -34,6 +34,24 @@ cc_test(
 )
 
 cc_test(
+    name = "overflow_test",
+    size = "small",
+    srcs = joined(
+        name = "overflow_test",
+        srcs = [
+            "overflow_limits_test.cc",
+            "overflow_test.cc",
+            "overflowing.h",
+            "scenario.h",
+        ],
+    ),
+    deps = [
+        "//tests/support/world",
+        "@deps//:gtest_main",
+    ],
+)
+
+cc_test(
     name = "pausing_test",
     size = "small",
     srcs = joined(

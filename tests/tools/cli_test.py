@@ -119,6 +119,22 @@ class ReplayTest(CommandTest):
             self.assertEqual(result["peak_live_bytes"], 50 * MIB + 10)
             self.assertLessEqual(result["peak_reserved_bytes"], 64 * MIB)
 
+    def test_the_overflow_that_it_predicts_lets_a_real_job_finish(self) -> None:
+        def replay(*flags: str, status: int = 0) -> dict[str, Any]:
+            done = self.tarn("replay", SERVING, "--format", "json", *flags, status=status)
+            return json.loads(done.stdout)
+
+        with_room = replay()
+        self.assertEqual(with_room["overflow_needed_bytes"], 0)
+        small = ("--capacity", str(with_room["peak_live_bytes"] * 5 // 6))
+        needed = replay(*small, status=1)["overflow_needed_bytes"]
+        self.assertIn(f"overflow={needed // MIB}MiB", self.tarn("replay", SERVING, *small, status=1).stdout)
+        self.environment["TARN_OPTIONS"] = f"overflow={needed}"
+        result = replay(*small)
+        self.assertEqual(result["peak_live_bytes"], with_room["peak_live_bytes"])
+        self.assertGreaterEqual(result["peak_overflow_bytes"], result["peak_live_bytes"] // 6)
+        self.assertLessEqual(result["peak_overflow_bytes"], needed)
+
     def test_the_first_failure_is_located(self) -> None:
         path = self.write(log(*ROWS, ("allocate", 0xD00, 2**64 - 1, 0)))
         self.assertIn(f"{path}:7: ", self.tarn("replay", path, status=1).stderr)

@@ -1,5 +1,7 @@
 #include "tools/replay/replay.h"
 
+#include <filesystem>
+
 #include "allocator/driver/cuda/cuda_driver.h"
 #include "allocator/driver/sim/sim_driver.h"
 #include "tools/replay/replayer.h"
@@ -7,6 +9,9 @@
 
 namespace tarn::replay {
 namespace {
+
+// More than any job needs, so that only `overflow` bounds it.
+constexpr Bytes kHostCapacity = GiB(8 << 10);
 
 Result<Summary> Run(const std::string& path, const Device& device, Replayer& replayer) {
   trace::EventReader reader(path);
@@ -24,6 +29,7 @@ Result<Summary> Run(const std::string& path, const Device& device, Replayer& rep
 
   TARN_TRY(pool, replayer.Stats());
   summary.pool = *pool;
+  if (summary.failed_allocations == 0) summary.overflow_needed = pool->overflow.peak_reserved;
   summary.rows = reader.counts();
   summary.peak_live = replayer.peak_live();
   summary.live_at_end = replayer.live();
@@ -36,6 +42,7 @@ Result<Summary> Run(const std::string& path, const Device& device, Replayer& rep
 
 Result<Summary> ReplayOnSim(const std::string& path, const Device& device, const Options& options) {
   SimDriver sim({.capacity = device.capacity,
+                 .host_capacity = kHostCapacity,
                  .progress = device.lag == 0 ? Progress::kAtOnce : Progress::kLagging,
                  .lag = device.lag});
   Replayer::QueueWork queue_work;
@@ -57,8 +64,18 @@ Result<Summary> ReplayOnGpu(const std::string& path, Options options) {
 }  // namespace
 
 Result<Summary> Replay(const std::string& path, const Device& device, const Options& options) {
-  return device.kind == DeviceKind::kSim ? ReplayOnSim(path, device, options)
-                                         : ReplayOnGpu(path, options);
+  if (device.kind == DeviceKind::kGpu) return ReplayOnGpu(path, options);
+  TARN_TRY(summary, ReplayOnSim(path, device, options));
+  // A pipe cannot be read twice.
+  if (std::error_code error;
+      !summary->overflow_needed && path != "-" && std::filesystem::is_regular_file(path, error)) {
+    Options unbounded = options;
+    unbounded.overflow = kHostCapacity;
+    unbounded.profile = {};
+    TARN_TRY(again, ReplayOnSim(path, device, unbounded));
+    summary->overflow_needed = again->overflow_needed;
+  }
+  return summary;
 }
 
 }  // namespace tarn::replay

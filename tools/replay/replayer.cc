@@ -21,7 +21,9 @@ Status Replayer::Stream::Create() {
 }
 
 Replayer::Replayer(Driver& driver, const Options& options, QueueWork queue_work)
-    : driver_(driver), queue_work_(std::move(queue_work)), allocator_(driver, options) {}
+    : driver_(driver), queue_work_(std::move(queue_work)), allocator_(driver, options) {
+  allocator_.SilenceOverflow();
+}
 
 Status Replayer::Apply(const trace::Event& event) {
   while (streams_.size() <= event.stream) streams_.emplace_back(driver_);

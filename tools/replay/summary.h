@@ -3,6 +3,7 @@
 #define TARN_TOOLS_REPLAY_SUMMARY_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct Summary {
   PoolStats pool;
   std::vector<StreamStats> streams;  // Named as in the log.
   uint64_t failed_allocations = 0;
+  // A value of `overflow` with which none fails. Unset if that is not known.
+  std::optional<Bytes> overflow_needed;
   std::string first_failure;  // "FILE:LINE: cause", or empty.
 };
 

@@ -30,6 +30,18 @@ std::string ReservedText(const Summary& summary) {
                      static_cast<double>(reserved.count()) / summary.peak_live.count());
 }
 
+std::string OverflowLines(const Summary& summary) {
+  const OverflowStats& overflow = summary.pool.overflow;
+  std::string text;
+  if (overflow.limit) {
+    text = Line("Overflowed", fmt::format("{} allocations, {} at the peak", overflow.allocations,
+                                          FormatSize(overflow.peak_live)));
+  }
+  const Bytes needed = summary.overflow_needed.value_or(Bytes());
+  if (!needed) return text;
+  return text + Line("Host memory needed", fmt::format("overflow={}MiB", RoundUp(needed, MiB(1)).count() / MiB(1).count()));
+}
+
 std::string Totals(const Summary& summary) {
   const PoolStats& pool = summary.pool;
   return Line("Device", DeviceText(summary)) +
@@ -38,6 +50,7 @@ std::string Totals(const Summary& summary) {
          Line("Peak live", FormatSize(summary.peak_live)) +
          Line("Peak reserved", ReservedText(summary)) +
          Line("Failed allocations", std::to_string(summary.failed_allocations)) +
+         OverflowLines(summary) +
          Line("Live at the end", FormatSize(summary.live_at_end)) +
          Line("Pages", fmt::format("{} created, {} moved, {} released", pool.calls.pages.created,
                                    pool.calls.pages.moved, pool.calls.pages.released)) +

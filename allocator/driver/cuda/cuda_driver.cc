@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -14,18 +15,24 @@ namespace {
 // Every device that can map pages today has this granularity.
 constexpr Bytes kUsualGranularity = MiB(2);
 
+constexpr int kMostNumaNodes = 16;
+
 CUmemLocation Location(DeviceId device) {
   return {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = static_cast<int>(device)};
 }
 
+// Zero if the driver does not know the attribute.
+int Attribute(const CudaLibrary& cuda, DeviceId device, CUdevice_attribute attribute) {
+  CUdevice raw = 0;
+  int value = 0;
+  const bool is_known = cuda.DeviceGet(&raw, static_cast<int>(device)) == CUDA_SUCCESS &&
+                        cuda.DeviceGetAttribute(&value, attribute, raw) == CUDA_SUCCESS;
+  return is_known ? value : 0;
+}
+
 // Whether another process or a network card may reach a page is fixed when it is created.
 CUmemAllocationProp PageProperties(const CudaLibrary& cuda, DeviceId device) {
-  const auto has = [&](CUdevice_attribute attribute) {
-    CUdevice raw = 0;
-    int value = 0;
-    return cuda.DeviceGet(&raw, static_cast<int>(device)) == CUDA_SUCCESS &&
-           cuda.DeviceGetAttribute(&value, attribute, raw) == CUDA_SUCCESS && value != 0;
-  };
+  const auto has = [&](CUdevice_attribute name) { return Attribute(cuda, device, name) != 0; };
   CUmemAllocationProp properties{.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                  .location = Location(device)};
   if (has(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)) {
@@ -272,6 +279,27 @@ Code CudaDriver::CreatePage(DeviceId device, Bytes size, PageHandle& page) {
   return Code::kOk;
 }
 
+// The device's own NUMA node may be full, or closed to the process, while another is not.
+Code CudaDriver::CreateHostPage(DeviceId device, Bytes size, PageHandle& page) {
+  CUmemGenericAllocationHandle raw = 0;
+  TARN_PASS_ON(RunRelaxed([&] {
+    const auto create = [&](int node) {
+      const CUmemAllocationProp properties{
+          .type = CU_MEM_ALLOCATION_TYPE_PINNED,
+          .location = {.type = CU_MEM_LOCATION_TYPE_HOST_NUMA, .id = node}};
+      return cuda_->MemCreate(&raw, size.count(), &properties, 0);
+    };
+    const int nearest = std::max(Attribute(*cuda_, device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID), 0);
+    const CUresult result = create(nearest);
+    for (int node = 0; result != CUDA_SUCCESS && node < kMostNumaNodes; ++node) {
+      if (node != nearest && create(node) == CUDA_SUCCESS) return CUDA_SUCCESS;
+    }
+    return result;
+  }));
+  page = PageHandle{raw};
+  return Code::kOk;
+}
+
 Code CudaDriver::ReleasePage(PageHandle page) {
   return RunRelaxed([&] { return cuda_->MemRelease(static_cast<uint64_t>(page)); });
 }
@@ -285,6 +313,13 @@ Code CudaDriver::Map(Range range, PageHandle page) {
 
 Code CudaDriver::GrantAccess(Range range, DeviceId device) {
   const CUmemAccessDesc access{Location(device), CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  return RunRelaxed(
+      [&] { return cuda_->MemSetAccess(range.start.value(), range.size.count(), &access, 1); });
+}
+
+Code CudaDriver::GrantHostAccess(Range range) {
+  const CUmemAccessDesc access{{.type = CU_MEM_LOCATION_TYPE_HOST_NUMA},
+                               CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   return RunRelaxed(
       [&] { return cuda_->MemSetAccess(range.start.value(), range.size.count(), &access, 1); });
 }

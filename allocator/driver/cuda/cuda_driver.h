@@ -67,9 +67,11 @@ class CudaDriver final : public Driver {
   Code ReserveAddresses(Bytes size, Address& start) override;
   Code ReleaseAddresses(Range range) override;
   Code CreatePage(DeviceId device, Bytes size, PageHandle& page) override;
+  Code CreateHostPage(DeviceId device, Bytes size, PageHandle& page) override;
   Code ReleasePage(PageHandle page) override;
   Code Map(Range range, PageHandle page) override;
   Code GrantAccess(Range range, DeviceId device) override;
+  Code GrantHostAccess(Range range) override;
   Code Unmap(Range range) override;
   Code AllocatePlain(const Context& context, Bytes size, Address& start) override;
   Code FreePlain(Address start) override;

@@ -55,11 +55,19 @@ Code Memory::ReleaseAddresses(Range range) {
 }
 
 Code Memory::CreatePage(DeviceId device, Bytes size, PageHandle& page) {
+  return Has(device) ? CreatePageOn(device, size, page) : Code::kInvalidDevice;
+}
+
+Code Memory::CreateHostPage(DeviceId device, Bytes size, PageHandle& page) {
+  if (!config_.can_map_host) return Code::kNotSupported;
+  return Has(device) ? CreatePageOn(host(), size, page) : Code::kInvalidDevice;
+}
+
+Code Memory::CreatePageOn(DeviceId holder, Bytes size, PageHandle& page) {
   if (!config_.can_map) return Code::kNotSupported;
-  if (!Has(device)) return Code::kInvalidDevice;
   if (!size || !Aligned(size)) return Code::kInvalidValue;
-  if (size > Available(device)) return Code::kOutOfMemory;
-  page = AddPage(device, size);
+  if (size > Available(holder)) return Code::kOutOfMemory;
+  page = AddPage(holder, size);
   return Code::kOk;
 }
 
@@ -95,9 +103,20 @@ Code Memory::GrantAccess(Range range, DeviceId device) {
   if (!IsWholeMappings(range)) return Code::kInvalidValue;
   const auto end = mappings_.lower_bound(range.end());
   for (auto it = mappings_.find(range.start); it != end; ++it) {
-    if (CanAccessPeer(device, it->second.device) != Code::kOk) return Code::kInvalidDevice;
+    const DeviceId holder = it->second.device;
+    if (holder != host() && CanAccessPeer(device, holder) != Code::kOk) return Code::kInvalidDevice;
   }
   for (auto it = mappings_.find(range.start); it != end; ++it) it->second.access |= Bit(device);
+  return Code::kOk;
+}
+
+Code Memory::GrantHostAccess(Range range) {
+  if (!IsWholeMappings(range)) return Code::kInvalidValue;
+  const auto end = mappings_.lower_bound(range.end());
+  for (auto it = mappings_.find(range.start); it != end; ++it) {
+    if (it->second.device != host()) return Code::kInvalidValue;
+    it->second.access |= Bit(host());
+  }
   return Code::kOk;
 }
 
@@ -121,6 +140,7 @@ Code Memory::ExportPage(Address address, Range& mapping, Descriptor& exported) c
   if (!config_.can_share_pages) return Code::kInvalidValue;
   uint64_t page = 0;
   TARN_PASS_ON(IdentifyMapping(address, mapping, page));
+  if (pages_.at(PageHandle{page}).device == host()) return Code::kInvalidValue;
   exported = Descriptor(eventfd(static_cast<unsigned>(page), EFD_CLOEXEC | EFD_NONBLOCK));
   return Code::kOk;
 }

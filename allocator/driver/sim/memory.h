@@ -22,7 +22,7 @@ namespace tarn::sim {
 // Methods named as in Driver have its contracts. Not thread-safe.
 //
 // A device's `used` = its pages that are unreleased or mapped + its plain allocations. The host
-// counts as one more device, whose plain allocations are the pinned ones.
+// counts as one more device, whose plain allocations are the pinned ones, and which all can reach.
 class Memory {
  public:
   struct Device {
@@ -51,9 +51,11 @@ class Memory {
   Code ReserveAddresses(Bytes size, Address& start);
   Code ReleaseAddresses(Range range);
   Code CreatePage(DeviceId device, Bytes size, PageHandle& page);
+  Code CreateHostPage(DeviceId device, Bytes size, PageHandle& page);
   Code ReleasePage(PageHandle page);
   Code Map(Range range, PageHandle page);
   Code GrantAccess(Range range, DeviceId device);
+  Code GrantHostAccess(Range range);
   Code Unmap(Range range);
   Code IdentifyMapping(Address address, Range& mapping, uint64_t& id) const;
   // The descriptor is an event counter that holds the page's handle, so it can be imported once.
@@ -109,6 +111,7 @@ class Memory {
   std::optional<Address> TakeAddresses(Bytes size);
   bool InOneReservation(Range range) const;
   bool IsWholeMappings(Range range) const;
+  Code CreatePageOn(DeviceId holder, Bytes size, PageHandle& page);
   PageHandle AddPage(DeviceId device, Bytes size);
   void AddMapping(Address start, PageHandle page);
   void RemoveMappings(Range range);

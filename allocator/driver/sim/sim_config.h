@@ -26,6 +26,7 @@ struct SimConfig {
   Bytes granularity = MiB(2);
   bool can_map = true;
   bool can_share_pages = true;
+  bool can_map_host = true;
   Bytes largest_reservation = Bytes::Max();
   // About what a 47-bit process has free. With this default no address is also a host pointer.
   Bytes address_space = GiB(80 << 10);

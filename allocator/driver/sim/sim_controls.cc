@@ -115,7 +115,7 @@ void SimDriver::FinishAll() {
   timeline_.RunAll();
 }
 
-void SimDriver::HandOut(Range range, std::optional<StreamHandle> stream) {
+void SimDriver::HandOut(Range range, std::optional<StreamHandle> stream, Pinned pinned) {
   const Guard guard(mutex_);
   StreamId owner = kNoStream;
   std::optional<DeviceId> device;
@@ -129,7 +129,7 @@ void SimDriver::HandOut(Range range, std::optional<StreamHandle> stream) {
     // A graph may be launched on any stream, so the capturing stream's order does not protect it.
     if (found->capture != nullptr) {
       capturing = found;
-    } else if (!memory_.IsPinned(range.start)) {
+    } else if (pinned == Pinned::kForTheDevice || !memory_.IsPinned(range.start)) {
       after = streams_.Next(*found);
     }
   }

@@ -94,9 +94,11 @@ class SimDriver : public Driver {
   Code ReserveAddresses(Bytes size, Address& start) override;
   Code ReleaseAddresses(Range range) override;
   Code CreatePage(DeviceId device, Bytes size, PageHandle& page) override;
+  Code CreateHostPage(DeviceId device, Bytes size, PageHandle& page) override;
   Code ReleasePage(PageHandle page) override;
   Code Map(Range range, PageHandle page) override;
   Code GrantAccess(Range range, DeviceId device) override;
+  Code GrantHostAccess(Range range) override;
   Code Unmap(Range range) override;
   Code AllocatePlain(const Context& context, Bytes size, Address& start) override;
   Code FreePlain(Address start) override;
@@ -174,8 +176,10 @@ class SimDriver : public Driver {
   // The oracle.
 
   // Declares a block that an allocator has just returned for use on `stream` or, without one,
-  // on any stream at once. The CPU may use a pinned block at once, unless a capture took it.
-  void HandOut(Range range, std::optional<StreamHandle> stream = std::nullopt);
+  // on any stream at once. The CPU may use a pinned block at once, unless a capture took it
+  // or it stands for device memory.
+  enum class Pinned : uint8_t { kForTheCpu, kForTheDevice };
+  void HandOut(Range range, std::optional<StreamHandle> stream = std::nullopt, Pinned pinned = Pinned::kForTheCpu);
   // Declares that the block is about to be freed.
   void TakeBack(Address start);
   // Declares that a live block's pool is about to be paused, and that it is running again. In

@@ -24,6 +24,12 @@ Code SimDriver::CreatePage(DeviceId device, Bytes size, PageHandle& page) {
   return memory_.CreatePage(device, size, page);
 }
 
+Code SimDriver::CreateHostPage(DeviceId device, Bytes size, PageHandle& page) {
+  TARN_PASS_ON(calls_.Enter(DriverCall::kCreatePage));
+  const Guard guard(mutex_);
+  return memory_.CreateHostPage(device, size, page);
+}
+
 Code SimDriver::ReleasePage(PageHandle page) {
   TARN_PASS_ON(calls_.Enter(DriverCall::kReleasePage));
   const Guard guard(mutex_);
@@ -40,6 +46,12 @@ Code SimDriver::GrantAccess(Range range, DeviceId device) {
   TARN_PASS_ON(calls_.Enter(DriverCall::kGrantAccess));
   const Guard guard(mutex_);
   return memory_.GrantAccess(range, device);
+}
+
+Code SimDriver::GrantHostAccess(Range range) {
+  TARN_PASS_ON(calls_.Enter(DriverCall::kGrantAccess));
+  const Guard guard(mutex_);
+  return memory_.GrantHostAccess(range);
 }
 
 Code SimDriver::Unmap(Range range) {

@@ -2,11 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <cstdio>
+#include <string>
 #include <thread>
 #include <utility>
 
 #include "allocator/pool/calls/device_waits.h"
 #include "allocator/pool/calls/inventory.h"
+#include "allocator/profile/advice.h"
 
 namespace tarn {
 namespace {
@@ -19,50 +22,65 @@ bool IsOrdered(const Caller& caller, const Pool& pool) {
   return caller.id != kNoStream && pool.device() != kHost;
 }
 
+Bytes GuardsOf(const Pool& pool) { return pool.is_guarded() ? Guards::kBoth : Bytes(); }
+
+// The stream is allocating, which ends the other uses of what it has dropped. Overflow's blocks
+// are fenced at once, so that their memory can go back to the host.
+void FreeDroppedOverflow(Shard& shard) {
+  Timeline& timeline = shard.timeline();
+  shard.AnyCache([&](Cache& cache) {
+    if (cache.traits().overflow_of == nullptr || !cache.dropped()) return false;
+    cache.FreeDropped(timeline);
+    timeline.TicketFor(timeline.open());
+    return false;
+  });
+}
+
 }  // namespace
 
-Result<Address> Allocations::Allocate(const Caller& caller, Request request, Pool* named,
+Result<Address> Allocations::Allocate(const Caller& caller, const Request& request, Pool* named,
                                       const CallStart* start) {
   if (caller.invalidated()) {
     return Status(Code::kCaptureInvalidated, "the stream's capture has been invalidated");
   }
   TARN_TRY(chosen, ChoosePool(caller, named));
-  Pool& pool = **chosen;
-  if (pool.is_shut()) return pool.RefuseAsPaused();
-  const Bytes guards = pool.is_guarded() ? Guards::kBoth : Bytes();
-  request.span = pool.SpanFor(std::min(request.size, kLargestRequest) + guards);
-  // So that damage is reported soon after the free.
-  if (guards) (void)pool.pending().Drain();
-  // Its free in stream order would leave it as it is.
-  if (IsOrdered(caller, pool)) pool.NoteUnzeroedFree();
-  TARN_TRY(served, ServeOrExplain(caller, pool, request));
-  state_.shards.NoteOwner(*served, !IsOrdered(caller, pool) ? pool.settled()
+  if ((*chosen)->is_shut()) return (*chosen)->RefuseAsPaused();
+  TARN_TRY(served, ServeOrExplain(caller, **chosen, request));
+  return Prepare(caller, *served, request, start);
+}
+
+// Gives the block its barrier, guards and zeros, and tells the observer.
+Result<Address> Allocations::Prepare(const Caller& caller, Served served, const Request& request,
+                                     const CallStart* start) {
+  Pool& pool = *served.pool;
+  const Bytes guards = GuardsOf(pool);
+  state_.shards.NoteOwner(served.start, !IsOrdered(caller, pool) ? pool.settled()
                                    : caller.capture
                                        ? caller.capture->ArenaOf(pool.caches())->shard()
                                        : *caller.shard);
-  if (Status separated = SeparateFromAliases(caller, pool, *served); !separated.ok()) {
-    frees_.Discard(*served);
+  if (Status separated = SeparateFromAliases(caller, pool, served.start); !separated.ok()) {
+    frees_.Discard(served.start);
     return separated;
   }
 
-  BlockInfo block{*served,          request.size,  request.label,
+  BlockInfo block{served.start,          request.size,  request.label,
                   pool.traits().id, pool.device(), IsOrdered(caller, pool) ? caller.id : kNoStream};
   if (caller.capture && !IsOrdered(caller, pool)) {
     const Ticket graph = caller.capture->hold()->ticket();
     const Use use{kGraphs, std::nullopt, caller.context, graph.timeline, graph.epoch};
     pool.settled().WithCache(pool.traits(),
-                             [&](Cache& cache) { cache.AddUse(*cache.Live(*served), use); });
+                             [&](Cache& cache) { cache.AddUse(*cache.Live(served.start), use); });
   }
   const bool zeroes = request.contents == Contents::kZero || pool.ZeroesAtAllocation();
   const PauseGate::Pass pass = guards || zeroes ? pool.Touch() : nullptr;
   if ((guards || zeroes) && !pass) {
-    frees_.Discard(*served);
+    frees_.Discard(served.start);
     return pool.RefuseAsPaused();
   }
   if (guards) {
-    block.start = *served + Guards::kFront;
+    block.start = served.start + Guards::kFront;
     if (Status armed = state_.guards.Arm(block, caller.context); !armed.ok()) {
-      frees_.Discard(*served);
+      frees_.Discard(served.start);
       return armed;
     }
   }
@@ -91,33 +109,61 @@ Result<Pool*> Allocations::ChoosePool(const Caller& caller, Pool* named) {
                   static_cast<int>(device)));
 }
 
-Result<Address> Allocations::ServeOrExplain(const Caller& caller, Pool& pool,
-                                            const Request& request) {
+// The device comes first for every request, with all that waiting and the handlers can bring.
+Result<Allocations::Served> Allocations::ServeOrExplain(const Caller& caller, Pool& pool,
+                                                        const Request& request) {
   FailedRequest failure{.size = request.size,
                         .stream = caller.id,
-                        .device = pool.device(),
+                        .device = pool.location(),
                         .headroom = pool.options().headroom,
                         .can_move = pool.can_move()};
-  for (int attempt = 1; request.size <= kLargestRequest; ++attempt) {
-    Result<Address> block = Serve(caller, pool, request, failure);
-    if (!block.ok() || *block) return block;
-    if (!state_.handlers.WantRetry(request.size, pool.device(), attempt)) break;
+  const bool is_sane = request.size <= kLargestRequest;
+  for (int attempt = 1; is_sane; ++attempt) {
+    TARN_TRY(block, Serve(caller, pool, request, failure));
+    if (*block) return Served{&pool, *block};
+    if (!state_.handlers.WantRetry(request.size, pool.location(), attempt)) break;
     state_.graphs.ReleaseGone();
+  }
+  if (is_sane && pool.overflow() != nullptr) {
+    FailedRequest on_host;
+    TARN_TRY(block, Serve(caller, *pool.overflow(), request, on_host));
+    if (*block) {
+      NoteOverflow(caller, pool, *block, failure);
+      return Served{pool.overflow(), *block};
+    }
+    failure.timed_out |= on_host.timed_out;
   }
   pool.CountFailure();
   return Status(failure.timed_out ? Code::kTimeout : Code::kOutOfMemory,
                 state_.observer.OnOutOfMemory(failure, MapMemory(state_, pool, caller.context)));
 }
 
-Result<Address> Allocations::Serve(const Caller& caller, Pool& pool, const Request& request,
+// Every free of such a block passes Frees::Take, which tells the meter.
+void Allocations::NoteOverflow(const Caller& caller, Pool& full, Address block,
+                               const FailedRequest& failure) {
+  state_.shards.FindLive(
+      block, [](Shard&, Cache& cache, Cache::LiveEntry& entry) { cache.Annotate(entry); });
+  full.overflow()->meter().Add(failure.size);
+  if (has_told_of_overflow_.exchange(true)) return;
+  const std::string line = ExplainOverflow(failure, MapMemory(state_, full, caller.context));
+  (void)std::fprintf(stderr, "tarn: %s\n", line.c_str());
+}
+
+Result<Address> Allocations::Serve(const Caller& caller, Pool& pool, Request request,
                                    FailedRequest& failure) {
+  request.span = pool.SpanFor(request.size + GuardsOf(pool));
+  // So that damage is reported soon after the free.
+  if (pool.is_guarded()) (void)pool.pending().Drain();
   const bool ordered = IsOrdered(caller, pool);
+  // Its free in stream order would leave it as it is.
+  if (ordered) pool.NoteUnzeroedFree();
   if (ordered && caller.capture) return ServeInCapture(caller, pool, request, failure);
   Shard& shard = ordered ? *caller.shard : pool.settled();
   if (ordered) {
     shard.IfCache(pool.traits(), [&](Cache& cache) { cache.FreeDropped(shard.timeline()); });
   }
   if (caller.shard && caller.shard->timeline().fence_due()) {
+    if (ordered) FreeDroppedOverflow(shard);
     caller.shard->Fence(pool.traits(), caller.handle);
   }
   if (pool.options().backing != Backing::kSeparate) {

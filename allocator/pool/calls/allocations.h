@@ -2,6 +2,7 @@
 #ifndef TARN_ALLOCATOR_POOL_CALLS_ALLOCATIONS_H_
 #define TARN_ALLOCATOR_POOL_CALLS_ALLOCATIONS_H_
 
+#include <atomic>
 #include <memory>
 #include <optional>
 
@@ -24,14 +25,23 @@ class Allocations {
 
   // For a `caller` that names no stream, only the context is set. The size is not zero. A null
   // `named` pool is the caller's default one, and `start` is null unless the observer is watching.
-  Result<Address> Allocate(const Caller& caller, Request request, Pool* named,
+  Result<Address> Allocate(const Caller& caller, const Request& request, Pool* named,
                            const CallStart* start);
 
+  void SilenceOverflow() { has_told_of_overflow_ = true; }
+
  private:
+  struct Served {
+    Pool* pool;
+    Address start;  // Of its guard bytes, if any.
+  };
+
   Result<Pool*> ChoosePool(const Caller& caller, Pool* named);
-  Result<Address> ServeOrExplain(const Caller& caller, Pool& pool, const Request& request);
-  Result<Address> Serve(const Caller& caller, Pool& pool, const Request& request,
-                        FailedRequest& failure);
+  Result<Served> ServeOrExplain(const Caller& caller, Pool& pool, const Request& request);
+  Result<Address> Serve(const Caller& caller, Pool& pool, Request request, FailedRequest& failure);
+  void NoteOverflow(const Caller& caller, Pool& full, Address block, const FailedRequest& failure);
+  Result<Address> Prepare(const Caller& caller, Served served, const Request& request,
+                          const CallStart* start);
   Result<Address> ServeInCapture(const Caller& caller, Pool& pool, const Request& request,
                                  FailedRequest& failure);
   Result<Address> ServeMiss(Pool& pool, const Requester& requester, const Request& request,
@@ -46,6 +56,7 @@ class Allocations {
   Shortages shortages_;
   Frees& frees_;
   Profiler& profiler_;
+  std::atomic<bool> has_told_of_overflow_{false};
 };
 
 }  // namespace tarn

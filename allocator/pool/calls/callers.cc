@@ -1,5 +1,6 @@
 #include "allocator/pool/calls/callers.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -84,9 +85,12 @@ void Callers::Lose(const Context& context) {
   Observer& observer = state_.observer;
   observer.OnContextLost(context.id);
   const bool device_has_ended = !state_.contexts.AliveOn(context.device);
+  std::vector<Pool*> lost;  // A pool's overflow comes after it, and ends with it.
   for (const auto& pool : state_.pools.Snapshot()) {
     const auto blocks = observer.watching() ? LiveBlocks(state_, *pool) : std::vector<BlockInfo>();
-    if (!pool->LoseWith(context, device_has_ended)) continue;
+    const bool follows = std::ranges::count(lost, pool->traits().overflow_of) != 0;
+    if (!pool->LoseWith(context, device_has_ended || follows)) continue;
+    lost.push_back(pool.get());
     for (const BlockInfo& block : blocks) observer.OnFree(observer.StartFree(), block, kNoStream);
     state_.graphs.LoseMemoryOf(pool->caches());
     state_.guards.Forget(pool->traits().id);

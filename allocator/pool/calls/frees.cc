@@ -55,6 +55,9 @@ std::optional<Frees::Taken> Frees::Take(Address address, const Shard* in_order) 
       kept_in = owner.context();
     }
   });
+  if (taken && taken->block.pool->is_overflow()) {
+    taken->block.pool->meter().Remove(taken->block.info.size);
+  }
   if (kept_in) taken->tickets.push_back(state_.contexts.UnfencedTicket(*kept_in));
   return taken;
 }
@@ -96,8 +99,9 @@ void Frees::FinishOnStream(const Caller& caller, Taken taken) {
     if (taken.owner != &shard.timeline()) cache.gate().Open();
     return cache.gate().is_open();
   });
-  // A pending block reaches the cache after this call, too late for the gate to fence it.
-  const Ticket own = is_sharing && !AllDone(taken.tickets)
+  // A pending block reaches the cache after this call, too late for the gate to fence it. And overflow
+  // is to go back to the host, which no later call on its pool may come to ask for.
+  const Ticket own = (is_sharing && !AllDone(taken.tickets)) || pool.is_overflow()
                          ? shard.Fence(pool.traits(), caller.handle)
                          : shard.timeline().Close();
   // As Allocations::SeparateFromAliases, for the way back from a view.
@@ -177,6 +181,8 @@ Frees::Freed Frees::ToOwner(Address address, Reuse reuse) {
     const auto drop = [=, view = taken->block.view](std::vector<Extent>& extents) {
       owner->WithCache(pool->traits(),
                        [&](Cache& cache) { cache.Drop(std::exchange(extents, {}), view, epoch); });
+      // So that the stream's next allocation is no hit, and frees it.
+      if (pool->is_overflow()) owner->timeline().TicketFor(owner->timeline().open());
     };
     pool->pending().Push({std::move(taken->block.extents), std::move(taken->tickets), owner,
                           kSettled, std::move(pin), drop});

@@ -81,14 +81,14 @@ std::optional<LiveBlock> BlockAround(SharedState& shared, Address address) {
 LiveBlock FindBlock(SharedState& shared, Address address) {
   const std::shared_ptr<Pool> pool = shared.pools.Containing(address);
   if (pool == nullptr) return {};
-  return BlockAround(shared, address).value_or(LiveBlock{pool.get()});
+  return BlockAround(shared, address).value_or(LiveBlock{pool->traits().shown()});
 }
 
 std::vector<LiveBlock> BlocksWithWords(SharedState& shared, const Pool* pool) {
   std::vector<LiveBlock> blocks;
   for (Shard& shard : shared.shards.all()) {
     shard.AnyCache([&](Cache& cache) {
-      if (pool != nullptr && cache.traits().pool != pool) return false;
+      if (pool != nullptr && cache.traits().shown() != pool) return false;
       cache.ForEachLive([&](const Cache::LiveEntry& entry) {
         if (entry.word() != Word()) blocks.push_back(DescribeLive(shard, cache, entry));
       });
@@ -113,13 +113,16 @@ std::vector<BlockInfo> LiveBlocks(SharedState& shared, Pool& pool) {
 
 MemoryMap MapMemory(SharedState& shared, Pool& first, const Context& context) {
   MemoryMap map{.capacity = first.capacity(), .pools = {MapPool(shared, first)}};
-  if (first.device() == kHost) {
-    map.device_free = Excess(map.capacity, first.reserved());
+  if (first.location() == kHost) {
+    map.device_free = first.device() == kHost ? Excess(map.capacity, first.reserved())
+                                              : SafeRoomToPin(shared.driver);
   } else {
     (void)shared.driver.FreeMemory(context, map.device_free);
+    map.overflow = {first.options().overflow, shared.pools.overflowed(),
+                    SafeRoomToPin(shared.driver)};
   }
   for (const auto& pool : shared.pools.Snapshot()) {
-    if (pool.get() != &first && pool->device() == first.device()) {
+    if (pool.get() != &first && pool->location() == first.location()) {
       map.pools.push_back(MapPool(shared, *pool));
     }
   }

@@ -14,23 +14,24 @@
 namespace tarn {
 
 struct LiveBlock {
-  Pool* pool = nullptr;
+  Pool* pool = nullptr;  // That the program named.
   Range span;   // With its guard bytes and padding.
   Range bytes;  // As its owner knows it.
   Word word{};
   StreamHandle stream{};
   DeviceId device{};
+  bool is_on_host = false;
 };
 
 // Under the lock of `shard`, which has `cache`.
 inline LiveBlock DescribeLive(Shard& shard, const Cache& cache, const Cache::LiveEntry& entry) {
   const Bytes front = cache.traits().is_guarded ? Guards::kFront : Bytes();
-  return {cache.traits().pool,
+  return {cache.traits().shown(),
           entry.block->range(),
           {entry.start + front, entry.requested()},
           entry.word(),
           shard.handle().load(std::memory_order_relaxed),
-          cache.traits().device};
+          cache.traits().device, cache.traits().is_on_host};
 }
 
 // The live block whose span has `address`.
@@ -44,7 +45,7 @@ std::vector<BlockInfo> LiveBlocks(SharedState& shared, Pool& pool);
 // Those of `pool`, or of every pool if it is null, that have a word.
 std::vector<LiveBlock> BlocksWithWords(SharedState& shared, const Pool* pool);
 
-// `first` leads, and gives the device. `context` is on it, unless that is the host.
+// Of the pools whose memory is where that of `first` is. `context` is there, unless that is the host.
 MemoryMap MapMemory(SharedState& shared, Pool& first, const Context& context);
 
 // Every stream's counters, with the name and times that `profiler` has for it.

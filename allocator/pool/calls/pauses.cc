@@ -27,6 +27,7 @@ bool IsOverLimit(Pool& pool) { return pool.account().paused() > pool.account().l
 
 Status Pauses::Pause(Pool& pool, PauseMode mode) {
   constexpr std::string_view kDoing = "pausing";
+  if (pool.location() != pool.device()) return {};  // It has nothing on the device.
   if (pool.options().backing != Backing::kMapped) {
     return WhileDoing(
         kDoing, pool,
@@ -135,7 +136,7 @@ Result<Bytes> Pauses::Lack(Pool& pool, const Context& context, Bytes margin) {
 Status Pauses::ReleaseIdlePages(Pool& pool, const Context& context) {
   for (const bool waits : {false, true}) {
     for (const auto& other : state_.pools.Snapshot()) {
-      if (other->device() != pool.device() || !other->reserved()) continue;
+      if (other->location() != pool.location() || !other->reserved()) continue;
       TARN_TRY(lack, Lack(pool, context, kTuning.resume_margin));
       if (!*lack) return {};
       const Bytes keep = Excess(other->reserved(), *lack);

@@ -14,8 +14,11 @@ namespace tarn {
 Result<SharedBlock> Sharing::Export(Address address) {
   Address allocation = address;
   if (const std::shared_ptr<Pool> pool = state_.pools.Containing(address)) {
-    if (pool->device() == kHost) {
-      return Status(Code::kInvalidValue, "pinned host memory cannot be shared");
+    if (pool->location() == kHost) {
+      return Status(Code::kInvalidValue,
+                    pool->is_overflow()
+                        ? "the block has overflowed to host memory, which cannot be shared"
+                        : "pinned host memory cannot be shared");
     }
     const std::optional<LiveBlock> block = BlockAround(state_, address);
     if (!block) {

@@ -151,7 +151,7 @@ Result<Releases> Shortages::ReleaseIdlePages(Pool& pool, Bytes wanted, const Sho
     // A pool trades its pages for new ones if it cannot move them, or they may be too large.
     const bool is_own = other.get() == &pool;
     const bool can_help = is_own ? !pool.can_move() || ClassOf(wanted) != SizeClass::kLarge
-                                 : other->device() == pool.device() && !shortage.is_at_limit;
+                                 : other->location() == pool.location() && !shortage.is_at_limit;
     if (!can_help || other->account().paused() || releases.released >= wanted) continue;
     const Bytes before = other->reserved();
     TARN_TRY(backlog, trims_.Release(*other, Excess(before, wanted), devices_were_idle));

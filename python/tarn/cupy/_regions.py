@@ -34,7 +34,7 @@ class AllocatorRegions:
 
 @functools.cache
 def _open(name: str, device: int) -> int:
-    pool = open_pool(name, device)
+    pool = open_pool(name, device, _regions.find(name).place)
     _peers.share(pool, device)
     return pool
 

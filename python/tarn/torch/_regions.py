@@ -19,6 +19,8 @@ class BackendRegions:
         if not self._has_adapted_graphs:
             self._has_adapted_graphs = True
             self._adapt_graphs()
+        if name is not None and _regions.find(name).place == "host":
+            self._call("tarnTorchPlaceOnHost", name)
         self._call("tarnTorchEnterRegions", name, name)
 
     def prepare_resume(self, name: str) -> None:

@@ -32,11 +32,13 @@ struct Allocation {
   uint64_t id = 0;
   bool sync_memops = false;
   std::set<CUdevice> users;  // Of a page.
+  bool is_host_page = false;
 };
 
 struct Page {
   size_t size;
   CUdevice device;
+  bool is_on_host;
   bool was_mapped = false;
 };
 
@@ -169,7 +171,7 @@ CUresult Describe(void* out, CUpointer_attribute attribute, const Allocation& fo
       return Put(out, found.context);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
       if (found.size == 0) return Put(out, 0U);
-      return Put(out, found.source == Source::kHost ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+      return Put(out, found.source == Source::kHost || found.is_host_page ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
       return Put<int>(out, found.sync_memops);
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
@@ -278,13 +280,14 @@ STAND_IN(cuMemCreate, 10020,
          (CUmemGenericAllocationHandle * out, size_t size, const CUmemAllocationProp* properties,
           unsigned long long),
          {
-           STAND_IN_CHECK(Take(properties->location.id, size));
-           *out = reinterpret_cast<uintptr_t>(new Page{size, properties->location.id});
+           const bool is_on_host = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
+           if (!is_on_host) STAND_IN_CHECK(Take(properties->location.id, size));
+           *out = reinterpret_cast<uintptr_t>(new Page{size, properties->location.id, is_on_host});
          });
 
 STAND_IN(cuMemRelease, 10020, (CUmemGenericAllocationHandle handle), {
   const std::unique_ptr<Page> page(reinterpret_cast<Page*>(handle));
-  used[page->device] -= page->size;
+  if (!page->is_on_host) used[page->device] -= page->size;
 });
 
 // Two addresses of one page would not share their bytes, so a move is refused.
@@ -294,7 +297,7 @@ STAND_IN(cuMemMap, 10020,
          {
            Page& page = *reinterpret_cast<Page*>(handle);
            if (std::exchange(page.was_mapped, true)) std::abort();
-           Add({start, size, Source::kPage, page.device});
+           Add({.start = start, .size = size, .source = Source::kPage, .device = page.device, .is_host_page = page.is_on_host});
          });
 
 STAND_IN(cuMemUnmap, 10020, (CUdeviceptr start, size_t size), {
@@ -308,6 +311,7 @@ STAND_IN(cuMemUnmap, 10020, (CUdeviceptr start, size_t size), {
 STAND_IN(cuMemSetAccess, 10020,
          (CUdeviceptr start, size_t size, const CUmemAccessDesc* grant, size_t), {
            for (const CUdeviceptr end = start + size; start < end; start += Around(start)->size) {
+             if (grant->location.type != CU_MEM_LOCATION_TYPE_DEVICE) continue;
              Around(start)->users.insert(grant->location.id);
            }
          });

@@ -223,3 +223,18 @@ def arrays_work_once_adapted_for_devices_without_peer_access():
     assert copy.call_count == 2
     assert int(cupy.array(alias).sum()) == int(alias.sum()) == 7 * WORDS + 8
     assert int(cupy.sort(alias.copy())[-1]) == int(alias.reshape(2, -1).max(axis=1)[0]) == 8
+
+
+@program(TARN_OPTIONS="limit=256MiB,overflow=1GiB")
+def arrays_that_do_not_fit_give_the_same_results():
+    def product():
+        matrix = cupy.arange(1 << 20, dtype=cupy.float32).reshape(1024, 1024) % 7
+        return (matrix @ matrix).sum(axis=0).get()
+
+    expected = product()
+    filler = cupy.empty(254 * MIB, cupy.uint8)
+    assert (product() == expected).all()
+    assert tarn.stats().overflow_allocations > 0
+    del filler
+    cupy.get_default_memory_pool().free_all_blocks()
+    assert tarn.stats().overflow_reserved_bytes == 0

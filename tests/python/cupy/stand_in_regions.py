@@ -1,6 +1,7 @@
-"""Programs that check regions on the real library with no GPU. PROGRAM names one."""
+"""Programs that check regions and overflow on the real library with no GPU. PROGRAM names one."""
 
 import ctypes
+import gc
 import os
 import sys
 import threading
@@ -53,6 +54,40 @@ def free_bytes():
 
 def paused():
     return [each.name for each in tarn.regions() if each.is_paused]
+
+
+@program
+def a_region_on_the_host_takes_none_of_the_device_and_is_never_paused():
+    filled(1, 0)
+    before = free_bytes()
+    with tarn.region("state", place="host"):
+        state = filled(64, 5)
+    assert free_bytes() == before
+    tarn.pause()
+    assert paused() == []
+    assert holds(state, 5)
+    assert tarn.stats(region="state").live_bytes == 64 * MIB
+    with pytest.raises(ValueError, match="first entered with place='host'"), tarn.region("state"):
+        pass
+    with pytest.raises(ValueError, match="not 'disk'"), tarn.region("other", place="disk"):
+        pass
+
+
+@program
+def garbage_is_collected_once_before_arrays_overflow():
+    tarn.configure("moves=off,limit=64MiB,overflow=256MiB")
+    gc.disable()
+    garbage = [filled(60, 1)]
+    garbage.append(garbage)
+    del garbage
+    arrays = [filled(60, 2)]
+    assert tarn.stats().overflow_allocations == 0
+    arrays += [filled(60, 3), filled(60, 4), filled(60, 5)]
+    assert stand_in.MemoryPool.emptied == 2
+    assert tarn.stats().overflow_bytes == 180 * MIB
+    assert all(holds(array, value) for value, array in enumerate(arrays, start=2))
+    with pytest.raises(MemoryError, match="Raise `overflow`"):
+        filled(100, 6)
 
 
 @program

@@ -27,6 +27,11 @@ def test_compiled_models_match_eager_ones(python):
     assert report["leaked"] == 0
 
 
+def test_libraries_and_graphs_give_the_same_results_on_the_hosts_memory(python):
+    result = python("-m", "tarn", PROGRAMS / "on_host.py", TARN_OPTIONS="overflow=2GiB")
+    assert result.stderr.count("has overflowed to host memory") == 1
+
+
 def test_an_uncaught_error_names_the_line_that_leaks(python):
     program = PROGRAMS / "leak.py"
     error = python("-m", "tarn", program, status=1).stderr

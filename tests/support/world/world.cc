@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -68,7 +69,7 @@ World::~World() {
   Log("the test ends", {}, kHost);
   for (const GraphHandle graph : graphs_) sim_.DestroyGraph(graph);
   for (const auto& [start, block] : blocks_) {
-    if (!accounts_.at(block.pool).paused) sim_.TakeBack(start);
+    if (block.has_overflowed || !accounts_.at(block.pool).paused) sim_.TakeBack(start);
     TARN_EXPECT_OK(allocator_->Free(start));
   }
   // Streams go first, as in a program whose allocator is a static object.
@@ -107,7 +108,9 @@ Result<Range> World::TryAllocate(Bytes size, MaybeStream stream, Pool* pool, Con
   if (start.ok()) {
     Log("  got", {*start, size}, stream);
     EXPECT_EQ(start->value() % kAlignment.count(), 0U);
-    sim_.HandOut({*start, size}, stream);
+    using enum SimDriver::Pinned;
+    const bool is_pinned_pool = pool != nullptr && pool->device() == tarn::kHost;
+    sim_.HandOut({*start, size}, stream, is_pinned_pool ? kForTheCpu : kForTheDevice);
   } else {
     Log("  failed", {}, stream);
   }
@@ -120,8 +123,11 @@ Result<Range> World::TryAllocate(Bytes size, MaybeStream stream, Pool* pool, Con
   {
     const Guard guard(mutex_);
     Account& account = accounts_[pool];
-    if (start.ok()) {
-      blocks_[*start] = {size, pool};
+    if (start.ok() && pool->overflow() != nullptr && pool->overflow()->Contains(*start)) {
+      blocks_[*start] = {size, pool, true};
+      account.overflowed += size;
+    } else if (start.ok()) {
+      blocks_[*start] = {size, pool, false};
       account.live += size;
       account.allocated += RoundUp(size, kAlignment);
       ++account.allocations;
@@ -144,12 +150,16 @@ Range World::Allocate(Bytes size, MaybeStream stream, Pool* pool, Contents conte
 void World::TakeBack(Range block) {
   {
     const Guard guard(mutex_);
-    Account& account = accounts_.at(blocks_.at(block.start).pool);
-    account.live -= block.size;
-    account.allocated -= RoundUp(block.size, kAlignment);
-    ++account.frees;
-    blocks_.erase(block.start);
-    if (account.paused) return;
+    const Block known = blocks_.extract(block.start).mapped();
+    Account& account = accounts_.at(known.pool);
+    if (known.has_overflowed) {
+      account.overflowed -= block.size;
+    } else {
+      account.live -= block.size;
+      account.allocated -= RoundUp(block.size, kAlignment);
+      ++account.frees;
+      if (account.paused) return;
+    }
   }
   sim_.TakeBack(block.start);
 }
@@ -268,7 +278,8 @@ void World::SetPaused(Pool* pool, bool paused) {
   const Guard guard(mutex_);
   if (std::exchange(accounts_.at(pool).paused, paused) == paused) return;
   for (const auto& [start, block] : blocks_) {
-    if (block.pool == pool) paused ? sim_.SetAside(start) : sim_.PutBack({start, block.size});
+    if (block.pool != pool || block.has_overflowed) continue;
+    paused ? sim_.SetAside(start) : sim_.PutBack({start, block.size});
   }
 }
 
@@ -321,9 +332,9 @@ void World::ResetDevice() {
   counts_calls_ = false;
   const Guard guard(mutex_);
   for (const auto& [start, block] : std::exchange(blocks_, {})) {
-    if (!accounts_.at(block.pool).paused) sim_.TakeBack(start);
+    if (block.has_overflowed || !accounts_.at(block.pool).paused) sim_.TakeBack(start);
   }
-  for (auto& [pool, account] : accounts_) account.live = account.allocated = Bytes();
+  for (auto& [pool, account] : accounts_) account.live = account.allocated = account.overflowed = Bytes();
   streams_.clear();
   promises_.clear();
   graphs_.clear();
@@ -402,12 +413,18 @@ void World::Check() {
   const Guard guard(mutex_);
   std::map<DeviceId, Bytes> reserved;
   Bytes pinned;
+  Bytes overflowed;
+  Bytes most_overflowed;
   for (const auto& [pool, account] : accounts_) {
     const PoolStats stats = Stats(pool);
     CheckAccount(account, stats);
-    (account.pinned ? pinned : reserved[account.device]) += stats.reserved;
-    pinned += stats.host_buffers;
+    const bool is_on_host = account.pinned || account.options.place == Place::kHost;
+    (is_on_host ? pinned : reserved[account.device]) += stats.reserved;
+    pinned += stats.host_buffers + stats.overflow.reserved;
+    overflowed += stats.overflow.reserved;
+    most_overflowed = std::max(most_overflowed, account.options.overflow);
   }
+  EXPECT_LE(overflowed, most_overflowed);
   CheckReserved(reserved, pinned);
 }
 
@@ -450,7 +467,11 @@ void World::CheckAccount(const Account& account, const PoolStats& stats) const {
   EXPECT_LE(stats.graphs, all);
   EXPECT_LE(stats.host_copy, stats.host_buffers);
   EXPECT_LE(stats.reserved, stats.peak_reserved);
-  EXPECT_LE(stats.peak_reserved, account.options.limit);
+  const Options& options = account.options;
+  EXPECT_LE(stats.peak_reserved, options.place == Place::kHost ? options.host_limit : options.limit);
+  EXPECT_EQ(stats.overflow.live, account.overflowed);
+  EXPECT_LE(stats.overflow.live, stats.overflow.reserved);
+  EXPECT_LE(stats.overflow.peak_reserved, options.overflow);
   if (account.options.debug == DebugMode::kOn || account.options.backing == Backing::kWhole) {
     EXPECT_GE(stats.allocated, account.allocated);  // Guards and padding count too.
   } else if (account.options.backing != Backing::kSeparate) {

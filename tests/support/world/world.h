@@ -58,6 +58,7 @@ class World {
   Pool* CreatePool(const Options& options, DeviceId device = {}, std::string_view name = {});
   Status DestroyPool(Pool* pool);
   Pool* HostPool();
+  bool IsOnHost(Range block) { return allocator_->Find(block.start).is_on_host; }
   // No other thread may use the pool during these.
   Status Pause(Pool* pool, PauseMode mode = PauseMode::kKeep);
   Status Resume(Pool* pool);
@@ -108,6 +109,7 @@ class World {
     bool paused = false;  // The oracle has then set its blocks aside.
     Bytes live;
     Bytes allocated;
+    Bytes overflowed;  // In none of the other figures.
     uint64_t allocations = 0;
     uint64_t frees = 0;
     uint64_t failures = 0;
@@ -116,6 +118,7 @@ class World {
   struct Block {
     Bytes size;
     Pool* pool;
+    bool has_overflowed;
   };
 
   void Log(const char* verb, Range range, MaybeStream stream);

@@ -21,6 +21,7 @@ typedef struct tarnBlock {
   cudaStream_t stream; /* That allocated it. Null for the legacy stream, a capture or none. */
   tarnPool_t pool;
   int device; /* -1 for pinned host memory. */
+  int is_on_host; /* As in tarnPointerInfo. */
 } tarnBlock;
 
 /* As tarnMallocFromPoolAsync and tarnMallocFromPool. A null `pool` is the default one, and stream 0

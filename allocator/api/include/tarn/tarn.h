@@ -71,9 +71,9 @@ TARN_API cudaError_t tarnFree(void* ptr);
  * for at most the `timeout` option if that is set. */
 TARN_API cudaError_t tarnTrimTo(size_t bytes_to_keep);
 
-/* Called when an allocation is about to fail, on its thread and with no lock held, so it may call
- * Tarn. It returns nonzero to have the allocation tried again. `device` is -1 for pinned memory,
- * and `attempt` counts from 1. Its own allocations fail without calling it. */
+/* Called when an allocation is about to fail or overflow, on its thread and with no lock held, so
+ * it may call Tarn. It returns nonzero to have the allocation tried again. `device` is -1 for host
+ * memory, and `attempt` counts from 1. Its own allocations do not call it. */
 typedef int (*tarnOutOfMemoryHandler)(size_t size, int device, int attempt, void* user_data);
 
 /* Replaces the handler that the last such call set. Null removes it. */
@@ -102,7 +102,7 @@ typedef struct tarnPointerInfo {
   size_t size;     /* As requested. */
   tarnPool_t pool; /* Null if the address is not Tarn's, in a live block or otherwise. */
   int device;      /* -1 for pinned host memory. */
-  int reserved;
+  int is_on_host;  /* Also 1 for a device's block that `overflow` or `place` has put there. */
 } tarnPointerInfo;
 
 TARN_API cudaError_t tarnPointerGetInfoSized(const void* ptr, tarnPointerInfo* info,

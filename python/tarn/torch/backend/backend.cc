@@ -130,7 +130,7 @@ void Backend::PlaceInTarn(Block& block, Region* region) {
     return tarnBlockMallocAsync(&block.address, block.size(), handle, block.stream, block.word());
   };
   const cudaError_t code =
-      region != nullptr ? pool.AllocateAside(block.size(), allocate) : allocate();
+      region != nullptr && !region->is_on_host ? pool.AllocateAside(block.size(), allocate) : allocate();
   if (code == cudaErrorMemoryAllocation) {
     std::string explanation = ExplainShortage();
     if (Caches() && region == nullptr) block.address = private_pools_.BorrowSpare(block);

@@ -112,7 +112,9 @@ void DevicePool::EnableAccess(DeviceIndex peer) {
   Check(tarnPoolEnableAccess(Open(), peer));
   state_.withLock([&](State& state) {
     Check(tarnPoolEnableAccess(Segments(state), peer));
-    for (const tarnPool_t region : state.regions) Check(tarnPoolEnableAccess(region, peer));
+    for (const auto* const regions : {&state.regions, &state.host_regions}) {
+      for (const tarnPool_t region : *regions) Check(tarnPoolEnableAccess(region, peer));
+    }
     state.peers.insert(peer);
   });
 }
@@ -145,9 +147,10 @@ cudaError_t DevicePool::AllocateAside(size_t size, const std::function<cudaError
 
 bool DevicePool::ReleaseSegments() {
   const uint64_t before = budget().segments;
-  if (before == 0) return false;
+  const tarnPool_t segments = state_.withLock([](const State& state) { return state.segments; });
+  if (before + Read(segments).overflow_reserved_bytes == 0) return false;
   // With no lock, since it waits for the device.
-  Check(tarnPoolTrimTo(state_.withLock([](const State& state) { return state.segments; }), 0));
+  Check(tarnPoolTrimTo(segments, 0));
   Refresh();
   return budget().segments < before;
 }
@@ -173,7 +176,7 @@ void DevicePool::Empty() {
   std::vector<tarnPool_t> pools = RegionPools();
   pools.push_back(pool_.load());
   const tarnStats stats = Sum(pools);
-  if (stats.cached_bytes + stats.pending_bytes + stats.graph_bytes == 0) return;
+  if (stats.cached_bytes + stats.pending_bytes + stats.graph_bytes + stats.overflow_reserved_bytes == 0) return;
   // cudaFree waits too, so programs get away with a use that they never recorded.
   const OnDevice on(device_);
   C10_CUDA_CHECK(cudaDeviceSynchronize());

@@ -99,6 +99,7 @@ class DevicePool {
     Budget budget;
     tarnPool_t segments = nullptr;
     std::vector<tarnPool_t> regions;
+    std::vector<tarnPool_t> host_regions;  // Outside the budget and the reserved bytes.
     int64_t region_segments = 0;  // Bytes, paused or not.
     std::set<DeviceIndex> peers;
     // Tarn does not count these as PyTorch does, so they follow it from one reading to the next.
@@ -113,7 +114,7 @@ class DevicePool {
 
   // Of their idle and reserved bytes, and their pages.
   static tarnStats Sum(const std::vector<tarnPool_t>& pools);
-  std::vector<tarnPool_t> RegionPools() const;
+  std::vector<tarnPool_t> RegionPools() const;  // With those on the host.
 
   tarnPool_t OpenOnce();
   // Creates that pool at first use.

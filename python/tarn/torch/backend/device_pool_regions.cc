@@ -14,17 +14,22 @@ tarnPool_t DevicePool::Open(Region& region) {
     if (pool != nullptr) return pool;
     // CuPy may have made it, or be making it now.
     const std::string name = region.PoolName(device_);
-    const cudaError_t code = tarnPoolCreateNamed(&pool, name.c_str(), device_, "backing=mapped");
+    const char* const options = region.is_on_host ? "backing=mapped,place=host" : "backing=mapped,place=device";
+    const cudaError_t code = tarnPoolCreateNamed(&pool, name.c_str(), device_, options);
     Check(code == cudaErrorInvalidValue ? tarnPoolFind(&pool, name.c_str()) : code);
     for (const DeviceIndex peer : state.peers) Check(tarnPoolEnableAccess(pool, peer));
-    state.regions.push_back(pool);
+    (region.is_on_host ? state.host_regions : state.regions).push_back(pool);
     known.store(pool);
     return pool;
   });
 }
 
 std::vector<tarnPool_t> DevicePool::RegionPools() const {
-  return state_.withLock([](const State& state) { return state.regions; });
+  return state_.withLock([](const State& state) {
+    std::vector<tarnPool_t> pools = state.regions;
+    pools.insert(pools.end(), state.host_regions.begin(), state.host_regions.end());
+    return pools;
+  });
 }
 
 tarnStats DevicePool::Sum(const std::vector<tarnPool_t>& pools) {
@@ -33,7 +38,7 @@ tarnStats DevicePool::Sum(const std::vector<tarnPool_t>& pools) {
     const tarnStats stats = Read(pool);
     for (const auto field :
          {&tarnStats::reserved_bytes, &tarnStats::cached_bytes, &tarnStats::pending_bytes,
-          &tarnStats::graph_bytes, &tarnStats::pages_created, &tarnStats::pages_released}) {
+          &tarnStats::graph_bytes, &tarnStats::pages_created, &tarnStats::pages_released, &tarnStats::overflow_reserved_bytes}) {
       sum.*field += stats.*field;
     }
   }
@@ -45,7 +50,8 @@ void DevicePool::CountRegionSegment(int64_t bytes) {
 }
 
 bool DevicePool::ShareLimitAgain() {
-  if (RegionPools().empty() || budget().for_tarn() == Budget::kNone) return false;
+  const bool has_regions = state_.withLock([](const State& state) { return !state.regions.empty(); });
+  if (!has_regions || budget().for_tarn() == Budget::kNone) return false;
   ReleaseIdle();
   return true;
 }

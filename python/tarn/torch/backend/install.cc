@@ -55,7 +55,7 @@ extern "C" TARN_API void tarnTorchBeforeExit() {
   if (!Fork::happened()) installed_sites->Stop();
 }
 
-// These three return null, or why they failed.
+// These four return null, or why they failed.
 
 // Names the calling thread's regions. Null is none.
 extern "C" TARN_API const char* tarnTorchEnterRegions(const char* for_tensors,
@@ -63,6 +63,10 @@ extern "C" TARN_API const char* tarnTorchEnterRegions(const char* for_tensors,
   return FailureOf([&] {
     installed_backend->EnterRegions(RegionOrNull(for_tensors), RegionOrNull(for_private_pools));
   });
+}
+
+extern "C" TARN_API const char* tarnTorchPlaceOnHost(const char* name) {
+  return FailureOf([&] { installed_backend->FindRegion(name).is_on_host = true; });
 }
 
 extern "C" TARN_API const char* tarnTorchPrepareResume(const char* name) {

@@ -1,0 +1,40 @@
+// Collects garbage before arrays begin to overflow, as CuPy's pool does before it fails.
+#ifndef TARN_PYTHON_CUPY_ALLOCATOR_OVERFLOW_H_
+#define TARN_PYTHON_CUPY_ALLOCATOR_OVERFLOW_H_
+
+#include "python/cupy_allocator/imports.h"
+#include "python/cupy_allocator/interrupts.h"
+#include "tarn/tarn.h"
+
+namespace tarn::cupy {
+
+// The pool that this thread's latest slow allocation named.
+inline thread_local tarnPool_t asked_pool = nullptr;
+
+// A collection takes many milliseconds, so there is none while an array is on the host already.
+inline int OnShortage(size_t /*size*/, int /*device*/, int attempt, void* /*user_data*/) {
+  tarnStats stats{};
+  if (caller != Caller::kAllocating || attempt != 1 ||
+      tarnPoolGetStats(asked_pool, &stats) != cudaSuccess || stats.overflow_limit_bytes == 0 ||
+      stats.overflow_bytes != 0) {
+    return 0;
+  }
+  const PyGILState_STATE gil = PyGILState_Ensure();
+  if (!Call(imports.make_room)) {
+    const bool is_interrupt = PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) != 0;
+    is_interrupt ? PyErr_Clear() : PyErr_WriteUnraisable(imports.make_room);
+    if (is_interrupt) PyErr_SetInterrupt();
+  }
+  PyGILState_Release(gil);
+  return 1;
+}
+
+// For each slow allocation, beforehand.
+inline void ExpectShortage(tarnPool_t pool) {
+  [[maybe_unused]] static const cudaError_t added = tarnAddOutOfMemoryHandler(OnShortage, nullptr);
+  asked_pool = pool;
+}
+
+}  // namespace tarn::cupy
+
+#endif  // TARN_PYTHON_CUPY_ALLOCATOR_OVERFLOW_H_
