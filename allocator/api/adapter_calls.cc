@@ -15,7 +15,8 @@ tarnBlock Translate(const LiveBlock& block) {
           static_cast<uint64_t>(block.word),
           block.stream == kLegacyStream ? nullptr : Wrap(block.stream),
           Wrap(block.pool),
-          block.device == kHost ? -1 : static_cast<int>(block.device), block.is_on_host ? 1 : 0};
+          block.device == kHost ? -1 : static_cast<int>(block.device),
+          block.is_on_host ? 1 : 0};
 }
 
 [[gnu::always_inline]] inline int Answer(const std::optional<LiveBlock>& found, tarnBlock* block) {

@@ -23,9 +23,8 @@ MappedStore::~MappedStore() {
 bool MappedStore::WorksOnHost(Driver& driver, DeviceId device, const DeviceInfo& info) {
   if (!info.can_map) return false;
   MappedStore trial(driver, device, Place::kHost, {info.granularity, info.granularity});
-  const GrowthPlan page{.size = info.granularity,
-                        .page_size = info.granularity,
-                        .tied_size = info.granularity};
+  const GrowthPlan page{
+      .size = info.granularity, .page_size = info.granularity, .tied_size = info.granularity};
   const Result<Extent> grown = trial.Grow(page, page.size, {});
   return grown.ok() && grown->range.size;
 }
@@ -155,8 +154,7 @@ Result<Range> MappedStore::Refill(Address start, size_t most) {
        ++next, --most) {
     const Range home = next->second.home;
     PageHandle page{};
-    TARN_RETURN_IF_ERROR(
-        driver_.Check(Create(home.size, page), kDoing));
+    TARN_RETURN_IF_ERROR(driver_.Check(Create(home.size, page), kDoing));
     Code code = driver_.Map(home, page);
     // The driver may have refused to unmap the old page.
     if (code != Code::kOk && driver_.Unmap(home) == Code::kOk) code = driver_.Map(home, page);

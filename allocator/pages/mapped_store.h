@@ -13,7 +13,11 @@ namespace tarn {
 class MappedStore final : public PageStore {
  public:
   MappedStore(Driver& driver, DeviceId device, Place place, const DeviceInfo& info)
-      : driver_(driver), place_(place), granularity_(info.granularity), capacity_(info.capacity), devices_{device} {}
+      : driver_(driver),
+        place_(place),
+        granularity_(info.granularity),
+        capacity_(info.capacity),
+        devices_{device} {}
   ~MappedStore() override;
 
   // Whether `device` can map pages of the host's memory. Only a trial tells.

@@ -10,14 +10,17 @@ ShortagePlan PlanShortage(const Request& request, const ShortageFacts& facts) {
   const Releases& releases = facts.releases;
   const Backlog backlog = facts.backlog();
   const bool is_patient = facts.waited < kTuning.patience;
+  const bool guesses = !facts.is_overflowing;
   const bool graphs_may_go =
-      (facts.can_fence && !facts.first_idle) ||
-      facts.waited < facts.first_idle.value_or(ShortageFacts::Duration()) + kTuning.graph_grace;
+      guesses &&
+      ((facts.can_fence && !facts.first_idle) ||
+       facts.waited < facts.first_idle.value_or(ShortageFacts::Duration()) + kTuning.graph_grace);
 
   // What waiting will bring, and what it may.
   const Bytes certain =
       releases.released + backlog.fenced + (facts.can_fence ? backlog.unfenced : Bytes());
-  const Bytes coming = certain + (!facts.can_fence && is_patient ? backlog.unfenced : Bytes()) +
+  const Bytes coming = certain +
+                       (!facts.can_fence && is_patient && guesses ? backlog.unfenced : Bytes()) +
                        (graphs_may_go ? backlog.graphs : Bytes());
   const Bytes at_hand = shortage.room + shortage.own + releases.stuck;
   const Bytes all_free = shortage.room + shortage.own + shortage.backlog.in_flight() +

@@ -59,6 +59,8 @@ struct ShortageFacts {
   bool is_fencing = false;
   bool can_fence = true;
   bool in_capture = false;
+  // The pool has overflowed lately, so many requests may follow, and none is about to fail.
+  bool is_overflowing = false;
   int rounds = 0;  // How often the device has caught up with every fence.
 };
 

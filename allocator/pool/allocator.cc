@@ -192,6 +192,7 @@ Status Allocator::TrimTo(Bytes keep, Pool* pool) {
   Status first_failure;
   for (const auto& each : state_.pools.Snapshot()) {
     if (pool != nullptr && each->traits().shown() != pool) continue;
+    if (keep && each->is_overflow()) continue;
     Status status = trims_.Trim(*each, keep);
     if (first_failure.ok()) first_failure = std::move(status);
   }

@@ -28,6 +28,11 @@ inline bool HasFastPath(const Options& options) {
          options.backing != Backing::kSeparate && options.backing != Backing::kWhole;
 }
 
+// What a pool on a device adds to its `headroom`.
+inline Bytes HeadroomForOverflow(const Options& options, Bytes capacity) {
+  return options.overflow ? capacity / kTuning.overflow_headroom_divisor : Bytes();
+}
+
 // The slow paths; a hit involves only a shard. Nothing here waits for the device, unless it is
 // given Blocking::kAllowed, or copies for a pause.
 //
@@ -107,7 +112,10 @@ class Pool {
   }
 
   // The devices whose work may use the pool's memory.
-  DeviceSet users() const { return device() == kHost ? DeviceSet().set() : users_.load(); }
+  DeviceSet users() const {
+    const bool is_pinned = on_host_ && options_.backing != Backing::kMapped;
+    return is_pinned ? DeviceSet().set() : users_.load();
+  }
   void AddUser(DeviceId device) { users_ |= Only(device).to_ullong(); }
   Status EnableAccess(const Context& peer);
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "allocator/pages/mapped_store.h"
 
 namespace tarn {
@@ -86,9 +84,8 @@ Result<Pool*> PoolSet::Add(Pool::Identity identity, Options options) {
     // With `overflow`, pinned memory too may grow to whatever the job lacks.
     identity.on_host = {.is_cautious = identity.device != kHost || options.overflow};
     options.limit = options.host_limit;
-  } else if (options.overflow) {
-    options.headroom =
-        std::max(options.headroom, info->capacity / kTuning.overflow_headroom_divisor);
+  } else {
+    options.headroom += HeadroomForOverflow(options, info->capacity);
   }
   const std::shared_ptr<Pool> pool = Make(identity, *info, options);
   if (pool->options().overflow) {
@@ -118,9 +115,14 @@ Result<DeviceInfo> PoolSet::Settle(DeviceId device, Options& options) {
 
 std::shared_ptr<Pool> PoolSet::Make(Pool::Identity identity, DeviceInfo info, Options options) {
   if (identity.on_host) {
-    // A program that asks for plain memory may count on each byte having one address.
-    if (options.backing != Backing::kMapped) options.moves = MovePolicy::kOff;
-    options.backing = MappedStore::WorksOnHost(driver_, identity.device, info) ? Backing::kMapped : Backing::kPlain;
+    // A process that has chosen plain memory has libraries that cannot cope with mapped pages.
+    // Where only this pool has, they may still count on each byte having one address.
+    const bool is_mapped = options.backing == Backing::kMapped;
+    const bool may_map = is_mapped || defaults_.backing <= Backing::kMapped;
+    if (!is_mapped) options.moves = MovePolicy::kOff;
+    options.backing = may_map && MappedStore::WorksOnHost(driver_, identity.device, info)
+                          ? Backing::kMapped
+                          : Backing::kPlain;
     options.place = Place::kHost;
     options.headroom = options.overflow = Bytes();
     info.capacity = driver_.HostCapacity();
@@ -128,9 +130,9 @@ std::shared_ptr<Pool> PoolSet::Make(Pool::Identity identity, DeviceInfo info, Op
   identity.id = PoolId{pools_added_++};
   auto pool = std::make_shared<Pool>(driver_, observer_, shards_, identity, info, options);
   pools_.push_back(pool);
-  observer_.OnPoolCreated(identity.id, pool->location(),
-                          pool->is_overflow() ? "overflow of " + identity.overflow_of->Title()
-                                              : identity.name);
+  observer_.OnPoolCreated(
+      identity.id, pool->location(),
+      pool->is_overflow() ? "overflow of " + identity.overflow_of->Title() : identity.name);
   return pool;
 }
 

@@ -47,7 +47,8 @@ class PoolSet {
   Result<Pool*> Lasting(ByDevice& pools, DeviceId device, DeviceId place);
   Result<Pool*> Add(Pool::Identity identity, Options options) TARN_REQUIRES(mutex_);
   Result<DeviceInfo> Settle(DeviceId device, Options& options);
-  std::shared_ptr<Pool> Make(Pool::Identity identity, DeviceInfo info, Options options) TARN_REQUIRES(mutex_);
+  std::shared_ptr<Pool> Make(Pool::Identity identity, DeviceInfo info, Options options)
+      TARN_REQUIRES(mutex_);
   Pool* WithName(std::string_view name) TARN_REQUIRES(mutex_);
 
   Driver& driver_;

@@ -39,7 +39,8 @@ struct StreamCounters {
   StreamCounters& operator+=(const StreamCounters& other);
 };
 
-// What a pool has served from the host, for lack of room. None of it is in the pool's other figures.
+// What a pool has served from the host, for lack of room. None of it is in the pool's other
+// figures.
 struct OverflowStats {
   Bytes live;  // As requested.
   Bytes peak_live;

@@ -31,7 +31,13 @@ Tensor Tensor::View(void* data, const TensorSpec& spec) {
   cudaPointerAttributes attributes{};
   TARN_OPS_CALL(cudaPointerGetAttributes, &attributes, data);
   if (attributes.type != cudaMemoryTypeDevice && attributes.type != cudaMemoryTypeManaged) {
-    refuse("not to device memory");
+    // A device's block may have overflowed to the host.
+    tarnPointerInfo block{};
+    if (tarnPointerGetInfo(data, &block) != cudaSuccess || block.base == nullptr ||
+        block.device < 0) {
+      refuse("not to device memory");
+    }
+    attributes.device = block.device;
   }
   Tensor view;
   view.spec_ = Normalised(spec);

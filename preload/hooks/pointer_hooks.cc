@@ -154,9 +154,10 @@ CUresult hook::IpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
   }
   static constinit std::atomic<bool> warned{false};
   if (!warned.exchange(true)) {
-    Warn(block->is_on_host ? "cudaIpcGetMemHandle cannot share a block that has overflowed to the host" :
-        "cudaIpcGetMemHandle needs a block that is a whole allocation of the driver's. Take "
-        "backing=mapped, backing=plain and debug=1 out of TARN_OPTIONS");
+    Warn(block->is_on_host
+             ? "cudaIpcGetMemHandle cannot share a block that has overflowed to the host"
+             : "cudaIpcGetMemHandle needs a block that is a whole allocation of the driver's. Take "
+               "backing=mapped, backing=plain and debug=1 out of TARN_OPTIONS");
   }
   return CUDA_ERROR_NOT_SUPPORTED;
 }

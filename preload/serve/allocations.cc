@@ -73,6 +73,14 @@ std::optional<cudaError_t> AskTarn(const Request& request, const Context& contex
   return tarn.BlockMallocAsync(&block, size, pool, request.stream, word);
 }
 
+// Other libraries in the process may use Tarn too.
+constinit thread_local bool is_asking = false;
+
+// During a capture Tarn does not make room by itself.
+int MakeRoom(size_t /*size*/, int /*device*/, int attempt, void* /*user_data*/) {
+  return is_asking && attempt == 1 && (AnyCapture() ? GiveUpCache() : AwaitReleases()) ? 1 : 0;
+}
+
 // If so, a shortage is final. Otherwise the driver may still find room, as in its own pools.
 bool IsLimited(Kind kind) {
   const Options& options = Tarn().options;
@@ -104,11 +112,10 @@ std::optional<CUresult> Allocate(const Request& request, CUdeviceptr& start) {
   if (context == nullptr || context->pools == nullptr) return std::nullopt;
 
   void* block = nullptr;
-  std::optional<cudaError_t> error = AskTarn(request, *context, block);
-  // During a capture Tarn does not make room by itself.
-  if (error == cudaErrorMemoryAllocation && (AnyCapture() ? GiveUpCache() : AwaitReleases())) {
-    error = AskTarn(request, *context, block);
-  }
+  [[maybe_unused]] static const cudaError_t added = Tarn().AddOutOfMemoryHandler(MakeRoom, nullptr);
+  is_asking = true;
+  const std::optional<cudaError_t> error = AskTarn(request, *context, block);
+  is_asking = false;
   if (error == cudaErrorMemoryAllocation) {
     TheCounters().NoteFailure(Tarn().GetLastErrorMessage());
     if (IsLimited(request.kind)) return CUDA_ERROR_OUT_OF_MEMORY;

@@ -15,7 +15,8 @@ std::optional<Block> Decode(const tarnBlock& found) {
   const auto word = std::bit_cast<BlockWord>(found.word);
   const auto block = [&](Kind kind, CUdevice device, const Context* context) {
     const auto start = reinterpret_cast<CUdeviceptr>(found.ptr);
-    return Block{start, found.size - word.padding, kind, device, context, word, found.is_on_host != 0};
+    return Block{start, found.size - word.padding, kind, device, context,
+                 word,  found.is_on_host != 0};
   };
   if (word.claimed) return std::nullopt;
   if (found.pool == ExistingOrderedPool(found.device)) {

@@ -227,7 +227,8 @@ void Contexts::ForgetEndedLocked() {
 void Contexts::FreeBlocksOf(const Context& ended) {
   tarnPool_t pool = ended.pools->device;
   const std::vector<const Context*> survivors = KnownOn(ended.device);
-  if (Tarn().Stats(pool).reserved_bytes == 0 || survivors.empty()) return;
+  const tarnStats stats = Tarn().Stats(pool);
+  if (stats.reserved_bytes + stats.overflow_reserved_bytes == 0 || survivors.empty()) return;
   WithContext(survivors.front()->handle, [&] {
     for (const CUdeviceptr start : BlocksIn(pool)) {
       if (const auto block = Claim(start, CU_MEMORYTYPE_DEVICE))

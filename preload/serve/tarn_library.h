@@ -13,6 +13,7 @@
 #include "allocator/pool/options.h"
 
 #define TARN_LIBRARY_CALLS(X) \
+  X(AddOutOfMemoryHandler)    \
   X(BlockAround)              \
   X(BlockAt)                  \
   X(BlockForEach)             \

@@ -38,8 +38,12 @@ bool AllocateSlowly(Memory& memory, tarnPool_t pool, PyObject* stream, bool is_n
                            : tarnMalloc(&memory.start, memory.size);
   };
   std::optional<cudaError_t> code = Interruptibly(allocate);
-  if (code == cudaErrorMemoryAllocation) {
+  if (code == cudaErrorMemoryAllocation && raised.type == nullptr) {
     code = Call(imports.make_room) ? Interruptibly(allocate) : std::nullopt;
+  }
+  if (RaiseFromShortage()) {
+    (void)tarnFreeToOwner(std::exchange(memory.start, nullptr));
+    return false;
   }
   if (code != cudaSuccess) {
     if (code) Py_DecRef(PyObject_CallFunction(imports.fail, "ik", *code, memory.size));

@@ -76,7 +76,9 @@ def regions() -> list[Region]:
 
 def _names(name: str | None) -> list[str]:
     """A region on the host has nothing to pause."""
-    return [each.name for each in (regions() if name is None else [find(name)]) if each.place != "host"]
+    return [
+        each.name for each in (regions() if name is None else [find(name)]) if each.place != "host"
+    ]
 
 
 def _declare(name: str, keep: bool, place: Place) -> None:

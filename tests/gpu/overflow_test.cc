@@ -55,7 +55,8 @@ TEST_F(GpuOverflow, EveryKindOfCopyWorks) {
   constexpr size_t kSize = 5 * kMiB;
   void* first = nullptr;
   void* second = nullptr;
-  for (void** const block : {&first, &second}) EXPECT_TARN(tarnMallocFromPool(block, kSize, pool()));
+  for (void** const block : {&first, &second})
+    EXPECT_TARN(tarnMallocFromPool(block, kSize, pool()));
   for (const bool infers : {false, true}) {
     const auto kind = [&](cudaMemcpyKind named) { return infers ? cudaMemcpyDefault : named; };
     const std::vector<uint8_t> sent(kSize, infers ? 3 : 4);
@@ -84,11 +85,30 @@ TEST_F(GpuOverflow, CopiesKeepTheirPlaceInTheStream) {
   for (const Block& block : {from, to}) Free({block.start, block.size, seed}, s);
 }
 
+TEST_F(GpuOverflow, ACopyFromPageableMemoryWaitsForTheBlocksEarlierUse) {
+  Start("limit=0,overflow=64MiB");
+  cudaStream_t s = NewStream();
+  Cycle(kMiB, s);
+  work().Delay(std::chrono::milliseconds(50), s);
+  const Block earlier = Cycle(kMiB, s);
+  void* reused = nullptr;
+  EXPECT_TARN(tarnMallocFromPoolAsync(&reused, kMiB, pool(), s));
+  EXPECT_EQ(reused, earlier.start);
+  const std::vector<uint8_t> sent(kMiB, 9);
+  EXPECT_CUDA(cudaMemcpyAsync(reused, sent.data(), kMiB, cudaMemcpyHostToDevice, s));
+  work().CheckBytes(reused, kMiB, 9, s);
+  EXPECT_TARN(tarnFreeAsync(reused, s));
+}
+
 TEST_F(GpuOverflow, ACaptureOverflowsAndItsGraphRuns) {
   Start("limit=0,overflow=256MiB");
   cudaStream_t s = NewStream();
   EXPECT_CUDA(cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal));
-  const Block temporary = Cycle(100 * kMiB, s);
+  const Block temporary = Allocate(50 * kMiB, s);
+  const Block copy = Allocate(temporary.size, s);
+  EXPECT_CUDA(cudaMemcpyAsync(copy.start, temporary.start, copy.size, cudaMemcpyDeviceToDevice, s));
+  Free({copy.start, copy.size, temporary.seed}, s);
+  Free(temporary, s);
   cudaGraphExec_t graph = EndCapture(s);
   const Block other = Allocate(100 * kMiB, s);
   EXPECT_NE(other.start, temporary.start);

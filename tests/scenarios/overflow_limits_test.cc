@@ -59,8 +59,8 @@ TEST_P(OverflowLimits, AtTheSizeARequestWaitsForFreedHostBytes) {
 
 TEST_P(OverflowLimits, SmallStepsNeverUseUpTheHost) {
   for (const bool can_map_host : {true, false}) {
-    World& w = StartFull({.host_capacity = GiB(8), .can_map_host = can_map_host},
-                         {.overflow = GiB(100)});
+    World& w =
+        StartFull({.host_capacity = GiB(8), .can_map_host = can_map_host}, {.overflow = GiB(100)});
     w.CheckEvery(0);
     // The rest of the container leaves 320 MiB.
     Address others;
@@ -79,6 +79,11 @@ TEST_P(OverflowLimits, AFullDeviceStillHasRoomForTheDriver) {
   World& w = Start({.capacity = GiB(1)}, {.overflow = GiB(1)});
   while (!w.IsOnHost(w.Allocate(MiB(2), kLegacyStream))) w.CheckEvery(100);
   EXPECT_EQ(w.sim().Used(), GiB(1) - MiB(4));
+
+  // Once the driver has taken that room, what was paused still comes back.
+  w.sim().SetHeldByOthers({}, MiB(4));
+  TARN_ASSERT_OK(w.Pause(nullptr, PauseMode::kDrop));
+  TARN_ASSERT_OK(w.Resume(nullptr));
 }
 
 TEST_P(OverflowLimits, ARequestLargerThanTheDeviceIsServed) {

@@ -40,7 +40,8 @@ TEST_P(Overflow, EveryKindOfPoolServesFromTheHostAndKeepsTheContents) {
       EXPECT_EQ(w.Stats().overflow.live, MiB(103));
       EXPECT_EQ(w.Stats().failed_allocations, 0U);
       const Pool& on_host = *(*w.allocator().DefaultPool({}))->overflow();
-      EXPECT_EQ(on_host.options().backing, can_map_host ? Backing::kMapped : Backing::kPlain);
+      const bool is_mapped = can_map_host && options.backing == Backing::kAuto;
+      EXPECT_EQ(on_host.options().backing, is_mapped ? Backing::kMapped : Backing::kPlain);
       w.Free(ordered, stream());
       w.Free(unordered, kHost);
       w.Trim({}, *w.allocator().DefaultPool({}));
@@ -134,9 +135,10 @@ TEST_P(Overflow, OnlyTheFirstPrintsALine) {
   testing::internal::CaptureStderr();
   w.Allocate(MiB(10), stream());
   w.Allocate(MiB(20), stream());
-  EXPECT_EQ(testing::internal::GetCapturedStderr(),
-            "tarn: device 0 is full, so 10.00 MiB has overflowed to host memory, where kernels are far "
-            "slower. Raise `limit` to 94MiB: there is room.\n");
+  EXPECT_EQ(
+      testing::internal::GetCapturedStderr(),
+      "tarn: device 0 is full, so 10.00 MiB has overflowed to host memory, where kernels are far "
+      "slower. Raise `limit` to 94MiB: there is room.\n");
 }
 
 TEST_P(Overflow, AGraphKeepsItsHostBlocksForAsLongAsItLasts) {
@@ -153,6 +155,27 @@ TEST_P(Overflow, AGraphKeepsItsHostBlocksForAsLongAsItLasts) {
   w.DestroyGraph(graph);
   w.Trim();
   EXPECT_EQ(w.sim().HostUsed(), Bytes());
+}
+
+TEST_P(Overflow, OnlyTheFirstRequestWaitsForALastingGraphToGo) {
+  World& w = Start({}, {.limit = kRoom, .overflow = MiB(256)}, Duration::max());
+  const StreamHandle capturing = w.NewStream(StreamKind::kNonBlocking);
+  w.BeginCapture(capturing);
+  w.Cycle(kRoom, capturing);
+  w.EndCapture(capturing);
+  w.Allocate(MiB(8), kLegacyStream);
+  const uint64_t waits = w.Stats().calls.pages.waits;
+  EXPECT_TRUE(w.IsOnHost(w.Allocate(MiB(8), kLegacyStream)));
+  EXPECT_EQ(w.Stats().calls.pages.waits, waits);
+}
+
+TEST_P(Overflow, ATrimThatKeepsAnythingLeavesIt) {
+  World& w = StartFull();
+  w.Cycle(MiB(8), stream());
+  w.Free(filler(), stream());
+  w.Trim(Bytes(1));
+  EXPECT_EQ(w.sim().Used(), Bytes());
+  EXPECT_EQ(w.sim().HostUsed(), MiB(8));
 }
 
 TEST_P(Overflow, ABlockBelongsToThePoolThatWasNamed) {
@@ -208,7 +231,8 @@ TEST_P(Overflow, AResetReturnsIt) {
 TEST_P(Overflow, APoolOnTheHostTakesNothingFromTheDeviceOrFromOverflow) {
   for (const bool can_map_host : {true, false}) {
     World& w = StartFull({.can_map_host = can_map_host});
-    Pool* const pool = w.CreatePool({.limit = kRoom, .host_limit = MiB(400), .place = Place::kHost});
+    Pool* const pool =
+        w.CreatePool({.limit = kRoom, .host_limit = MiB(400), .place = Place::kHost});
     const Range state = w.Allocate(MiB(300), stream(), pool);
     Mark(w, state, 9, stream());
     TARN_ASSERT_OK(w.allocator().Pause(pool, PauseMode::kDrop));

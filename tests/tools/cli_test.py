@@ -128,7 +128,9 @@ class ReplayTest(CommandTest):
         self.assertEqual(with_room["overflow_needed_bytes"], 0)
         small = ("--capacity", str(with_room["peak_live_bytes"] * 5 // 6))
         needed = replay(*small, status=1)["overflow_needed_bytes"]
-        self.assertIn(f"overflow={needed // MIB}MiB", self.tarn("replay", SERVING, *small, status=1).stdout)
+        self.assertIn(
+            f"overflow={needed // MIB}MiB", self.tarn("replay", SERVING, *small, status=1).stdout
+        )
         self.environment["TARN_OPTIONS"] = f"overflow={needed}"
         result = replay(*small)
         self.assertEqual(result["peak_live_bytes"], with_room["peak_live_bytes"])

@@ -39,7 +39,9 @@ std::string OverflowLines(const Summary& summary) {
   }
   const Bytes needed = summary.overflow_needed.value_or(Bytes());
   if (!needed) return text;
-  return text + Line("Host memory needed", fmt::format("overflow={}MiB", RoundUp(needed, MiB(1)).count() / MiB(1).count()));
+  return text +
+         Line("Host memory needed",
+              fmt::format("overflow={}MiB", RoundUp(needed, MiB(1)).count() / MiB(1).count()));
 }
 
 std::string Totals(const Summary& summary) {
@@ -50,8 +52,7 @@ std::string Totals(const Summary& summary) {
          Line("Peak live", FormatSize(summary.peak_live)) +
          Line("Peak reserved", ReservedText(summary)) +
          Line("Failed allocations", std::to_string(summary.failed_allocations)) +
-         OverflowLines(summary) +
-         Line("Live at the end", FormatSize(summary.live_at_end)) +
+         OverflowLines(summary) + Line("Live at the end", FormatSize(summary.live_at_end)) +
          Line("Pages", fmt::format("{} created, {} moved, {} released", pool.calls.pages.created,
                                    pool.calls.pages.moved, pool.calls.pages.released)) +
          Line("Waits", std::to_string(pool.calls.pages.waits));

@@ -290,9 +290,10 @@ Code CudaDriver::CreateHostPage(DeviceId device, Bytes size, PageHandle& page) {
       return cuda_->MemCreate(&raw, size.count(), &properties, 0);
     };
     const int nearest = std::max(Attribute(*cuda_, device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID), 0);
-    const CUresult result = create(nearest);
+    CUresult result = create(nearest);
     for (int node = 0; result != CUDA_SUCCESS && node < kMostNumaNodes; ++node) {
-      if (node != nearest && create(node) == CUDA_SUCCESS) return CUDA_SUCCESS;
+      const CUresult other = node != nearest ? create(node) : result;
+      if (other == CUDA_SUCCESS || other == CUDA_ERROR_OUT_OF_MEMORY) result = other;
     }
     return result;
   }));

@@ -179,7 +179,8 @@ class SimDriver : public Driver {
   // on any stream at once. The CPU may use a pinned block at once, unless a capture took it
   // or it stands for device memory.
   enum class Pinned : uint8_t { kForTheCpu, kForTheDevice };
-  void HandOut(Range range, std::optional<StreamHandle> stream = std::nullopt, Pinned pinned = Pinned::kForTheCpu);
+  void HandOut(Range range, std::optional<StreamHandle> stream = std::nullopt,
+               Pinned pinned = Pinned::kForTheCpu);
   // Declares that the block is about to be freed.
   void TakeBack(Address start);
   // Declares that a live block's pool is about to be paused, and that it is running again. In

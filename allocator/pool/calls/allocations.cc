@@ -55,15 +55,15 @@ Result<Address> Allocations::Prepare(const Caller& caller, Served served, const 
   Pool& pool = *served.pool;
   const Bytes guards = GuardsOf(pool);
   state_.shards.NoteOwner(served.start, !IsOrdered(caller, pool) ? pool.settled()
-                                   : caller.capture
-                                       ? caller.capture->ArenaOf(pool.caches())->shard()
-                                       : *caller.shard);
+                                        : caller.capture
+                                            ? caller.capture->ArenaOf(pool.caches())->shard()
+                                            : *caller.shard);
   if (Status separated = SeparateFromAliases(caller, pool, served.start); !separated.ok()) {
     frees_.Discard(served.start);
     return separated;
   }
 
-  BlockInfo block{served.start,          request.size,  request.label,
+  BlockInfo block{served.start,     request.size,  request.label,
                   pool.traits().id, pool.device(), IsOrdered(caller, pool) ? caller.id : kNoStream};
   if (caller.capture && !IsOrdered(caller, pool)) {
     const Ticket graph = caller.capture->hold()->ticket();
@@ -125,7 +125,7 @@ Result<Allocations::Served> Allocations::ServeOrExplain(const Caller& caller, Po
     state_.graphs.ReleaseGone();
   }
   if (is_sane && pool.overflow() != nullptr) {
-    FailedRequest on_host;
+    FailedRequest on_host{.size = request.size, .device = kHost};
     TARN_TRY(block, Serve(caller, *pool.overflow(), request, on_host));
     if (*block) {
       NoteOverflow(caller, pool, *block, failure);

@@ -99,8 +99,8 @@ void Frees::FinishOnStream(const Caller& caller, Taken taken) {
     if (taken.owner != &shard.timeline()) cache.gate().Open();
     return cache.gate().is_open();
   });
-  // A pending block reaches the cache after this call, too late for the gate to fence it. And overflow
-  // is to go back to the host, which no later call on its pool may come to ask for.
+  // A pending block reaches the cache after this call, too late for the gate to fence it. And
+  // overflow is to go back to the host, which no later call on its pool may come to ask for.
   const Ticket own = (is_sharing && !AllDone(taken.tickets)) || pool.is_overflow()
                          ? shard.Fence(pool.traits(), caller.handle)
                          : shard.timeline().Close();

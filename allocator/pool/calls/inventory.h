@@ -15,8 +15,8 @@ namespace tarn {
 
 struct LiveBlock {
   Pool* pool = nullptr;  // That the program named.
-  Range span;   // With its guard bytes and padding.
-  Range bytes;  // As its owner knows it.
+  Range span;            // With its guard bytes and padding.
+  Range bytes;           // As its owner knows it.
   Word word{};
   StreamHandle stream{};
   DeviceId device{};
@@ -31,7 +31,8 @@ inline LiveBlock DescribeLive(Shard& shard, const Cache& cache, const Cache::Liv
           {entry.start + front, entry.requested()},
           entry.word(),
           shard.handle().load(std::memory_order_relaxed),
-          cache.traits().device, cache.traits().is_on_host};
+          cache.traits().device,
+          cache.traits().is_on_host};
 }
 
 // The live block whose span has `address`.
@@ -45,7 +46,8 @@ std::vector<BlockInfo> LiveBlocks(SharedState& shared, Pool& pool);
 // Those of `pool`, or of every pool if it is null, that have a word.
 std::vector<LiveBlock> BlocksWithWords(SharedState& shared, const Pool* pool);
 
-// Of the pools whose memory is where that of `first` is. `context` is there, unless that is the host.
+// Of the pools whose memory is where that of `first` is. `context` is there, unless that is the
+// host.
 MemoryMap MapMemory(SharedState& shared, Pool& first, const Context& context);
 
 // Every stream's counters, with the name and times that `profiler` has for it.

@@ -128,7 +128,10 @@ Result<Bytes> Pauses::Lack(Pool& pool, const Context& context, Bytes margin) {
   Driver& driver = state_.driver;
   Bytes free;
   TARN_RETURN_IF_ERROR(driver.Check(driver.FreeMemory(context, free), "reading free memory"));
-  return Excess(pool.account().paused() + margin, Excess(free, pool.options().headroom));
+  // The driver may have used the room that overflow left for it, and a resume cannot overflow.
+  const Options& options = pool.options();
+  const Bytes headroom = options.headroom - HeadroomForOverflow(options, pool.capacity());
+  return Excess(pool.account().paused() + margin, Excess(free, headroom));
 }
 
 // Takes from the device's other pools until `pool` fits: first what is idle now, and then what is

@@ -83,7 +83,9 @@ Result<Address> Shortages::Serve(Pool& pool, const Requester& requester, Request
   bool has_fenced = false;
   bool has_released = false;
   bool has_explained = false;
-  ShortageFacts facts{.timeout = pool.options().timeout, .in_capture = shard.timeline().held()};
+  ShortageFacts facts{.timeout = pool.options().timeout,
+                      .in_capture = shard.timeline().held(),
+                      .is_overflowing = pool.overflow() != nullptr && pool.overflow()->reserved()};
   if (facts.in_capture) {
     TARN_TRY(early, state_.fences.PollEarly(pool.device()));
     devices.Watch(std::move(*early));

@@ -171,7 +171,8 @@ CUresult Describe(void* out, CUpointer_attribute attribute, const Allocation& fo
       return Put(out, found.context);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
       if (found.size == 0) return Put(out, 0U);
-      return Put(out, found.source == Source::kHost || found.is_host_page ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+      return Put(out, found.source == Source::kHost || found.is_host_page ? CU_MEMORYTYPE_HOST
+                                                                          : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
       return Put<int>(out, found.sync_memops);
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
@@ -297,7 +298,11 @@ STAND_IN(cuMemMap, 10020,
          {
            Page& page = *reinterpret_cast<Page*>(handle);
            if (std::exchange(page.was_mapped, true)) std::abort();
-           Add({.start = start, .size = size, .source = Source::kPage, .device = page.device, .is_host_page = page.is_on_host});
+           Add({.start = start,
+                .size = size,
+                .source = Source::kPage,
+                .device = page.device,
+                .is_host_page = page.is_on_host});
          });
 
 STAND_IN(cuMemUnmap, 10020, (CUdeviceptr start, size_t size), {

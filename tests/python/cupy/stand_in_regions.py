@@ -80,8 +80,12 @@ def garbage_is_collected_once_before_arrays_overflow():
     garbage = [filled(60, 1)]
     garbage.append(garbage)
     del garbage
+    with mock.patch("gc.collect", side_effect=SystemExit), pytest.raises(SystemExit):
+        filled(60, 2)
+    assert tarn.stats().overflow_bytes == 0
+    tarn.trim()
     arrays = [filled(60, 2)]
-    assert tarn.stats().overflow_allocations == 0
+    assert tarn.stats().overflow_bytes == 0
     arrays += [filled(60, 3), filled(60, 4), filled(60, 5)]
     assert stand_in.MemoryPool.emptied == 2
     assert tarn.stats().overflow_bytes == 180 * MIB

@@ -334,7 +334,8 @@ void World::ResetDevice() {
   for (const auto& [start, block] : std::exchange(blocks_, {})) {
     if (block.has_overflowed || !accounts_.at(block.pool).paused) sim_.TakeBack(start);
   }
-  for (auto& [pool, account] : accounts_) account.live = account.allocated = account.overflowed = Bytes();
+  for (auto& [pool, account] : accounts_)
+    account.live = account.allocated = account.overflowed = Bytes();
   streams_.clear();
   promises_.clear();
   graphs_.clear();
@@ -468,7 +469,8 @@ void World::CheckAccount(const Account& account, const PoolStats& stats) const {
   EXPECT_LE(stats.host_copy, stats.host_buffers);
   EXPECT_LE(stats.reserved, stats.peak_reserved);
   const Options& options = account.options;
-  EXPECT_LE(stats.peak_reserved, options.place == Place::kHost ? options.host_limit : options.limit);
+  EXPECT_LE(stats.peak_reserved,
+            options.place == Place::kHost ? options.host_limit : options.limit);
   EXPECT_EQ(stats.overflow.live, account.overflowed);
   EXPECT_LE(stats.overflow.live, stats.overflow.reserved);
   EXPECT_LE(stats.overflow.peak_reserved, options.overflow);

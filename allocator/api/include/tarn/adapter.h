@@ -20,7 +20,7 @@ typedef struct tarnBlock {
   uint64_t word;       /* The adapter's own, and never 0. */
   cudaStream_t stream; /* That allocated it. Null for the legacy stream, a capture or none. */
   tarnPool_t pool;
-  int device; /* -1 for pinned host memory. */
+  int device;     /* -1 for pinned host memory. */
   int is_on_host; /* As in tarnPointerInfo. */
 } tarnBlock;
 

@@ -68,7 +68,7 @@ TARN_API cudaError_t tarnFree(void* ptr);
 
 /* Returns free pages to the driver until each pool, on every device, holds at most
  * `bytes_to_keep` or has only pages with live blocks. Waits for work that still uses freed blocks,
- * for at most the `timeout` option if that is set. */
+ * for at most the `timeout` option if that is set. A trim to 0 also returns idle overflow. */
 TARN_API cudaError_t tarnTrimTo(size_t bytes_to_keep);
 
 /* Called when an allocation is about to fail or overflow, on its thread and with no lock held, so

@@ -129,8 +129,9 @@ void Backend::PlaceInTarn(Block& block, Region* region) {
   const auto allocate = [&] {
     return tarnBlockMallocAsync(&block.address, block.size(), handle, block.stream, block.word());
   };
-  const cudaError_t code =
-      region != nullptr && !region->is_on_host ? pool.AllocateAside(block.size(), allocate) : allocate();
+  const cudaError_t code = region != nullptr && !region->is_on_host
+                               ? pool.AllocateAside(block.size(), allocate)
+                               : allocate();
   if (code == cudaErrorMemoryAllocation) {
     std::string explanation = ExplainShortage();
     if (Caches() && region == nullptr) block.address = private_pools_.BorrowSpare(block);

@@ -17,7 +17,7 @@ void Backend::emptyCache(MempoolId_t pool) {
   Interruptibly([&] {
     for (DevicePool& each : pools_) {
       each.ReleaseSegments();
-      if (pool == MempoolId_t()) each.Empty();
+      if (pool == MempoolId_t()) each.Empty(DevicePool::Idle::kAll);
     }
   });
 }

@@ -171,23 +171,25 @@ void DevicePool::RemoveForeign(size_t size) {
   Rebudget([&](State& state) { state.budget.foreign -= size; });
 }
 
-void DevicePool::Empty() {
+void DevicePool::Empty(Idle idle) {
   ReleaseSegments();
-  std::vector<tarnPool_t> pools = RegionPools();
+  std::vector<tarnPool_t> pools = RegionPools(idle);
   pools.push_back(pool_.load());
   const tarnStats stats = Sum(pools);
-  if (stats.cached_bytes + stats.pending_bytes + stats.graph_bytes + stats.overflow_reserved_bytes == 0) return;
+  const uint64_t on_host = idle == Idle::kAll ? stats.overflow_reserved_bytes : 0;
+  if (stats.cached_bytes + stats.pending_bytes + stats.graph_bytes + on_host == 0) return;
   // cudaFree waits too, so programs get away with a use that they never recorded.
   const OnDevice on(device_);
   C10_CUDA_CHECK(cudaDeviceSynchronize());
-  ReleaseIdle();
+  ReleaseIdle(idle);
 }
 
-void DevicePool::ReleaseIdle() {
+void DevicePool::ReleaseIdle(Idle idle) {
   state_.withLock([&](State& state) { NotePeak(state); });
-  Check(tarnPoolTrimTo(Open(), 0));
-  const std::vector<tarnPool_t> regions = RegionPools();
-  for (const tarnPool_t region : regions) Check(tarnPoolTrimTo(region, 0));
+  const size_t keep = idle == Idle::kAll ? 0 : 1;  // Only a trim to 0 reaches overflow.
+  Check(tarnPoolTrimTo(Open(), keep));
+  const std::vector<tarnPool_t> regions = RegionPools(idle);
+  for (const tarnPool_t region : regions) Check(tarnPoolTrimTo(region, keep));
   if (!regions.empty()) Refresh();
 }
 

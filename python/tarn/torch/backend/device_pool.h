@@ -22,6 +22,10 @@ namespace tarn::pytorch {
 // It leaves the device alone until it is opened, since a context costs hundreds of MiB.
 class DevicePool {
  public:
+  // Which idle memory to give back. The host's makes no room on the device, and is slow to get
+  // again.
+  enum class Idle : uint8_t { kOnDevice, kAll };
+
   DevicePool(DeviceIndex device, double fraction);
 
   // device_pool.cc: the pools and their limit.
@@ -62,10 +66,10 @@ class DevicePool {
   void RemoveForeign(size_t size);
 
   // Waits for the device, and gives the driver all idle memory. No capture may be under way.
-  void Empty();
+  void Empty(Idle idle);
   // Gives it what Tarn knows to be idle in the default pool and the regions, which breaks no
   // announced capture.
-  void ReleaseIdle();
+  void ReleaseIdle(Idle idle);
 
   // device_pool_regions.cc.
 
@@ -100,7 +104,7 @@ class DevicePool {
     tarnPool_t segments = nullptr;
     std::vector<tarnPool_t> regions;
     std::vector<tarnPool_t> host_regions;  // Outside the budget and the reserved bytes.
-    int64_t region_segments = 0;  // Bytes, paused or not.
+    int64_t region_segments = 0;           // Bytes, paused or not.
     std::set<DeviceIndex> peers;
     // Tarn does not count these as PyTorch does, so they follow it from one reading to the next.
     StatArray reserved_bytes;
@@ -114,7 +118,7 @@ class DevicePool {
 
   // Of their idle and reserved bytes, and their pages.
   static tarnStats Sum(const std::vector<tarnPool_t>& pools);
-  std::vector<tarnPool_t> RegionPools() const;  // With those on the host.
+  std::vector<tarnPool_t> RegionPools(Idle idle = Idle::kOnDevice) const;
 
   tarnPool_t OpenOnce();
   // Creates that pool at first use.

@@ -14,7 +14,8 @@ tarnPool_t DevicePool::Open(Region& region) {
     if (pool != nullptr) return pool;
     // CuPy may have made it, or be making it now.
     const std::string name = region.PoolName(device_);
-    const char* const options = region.is_on_host ? "backing=mapped,place=host" : "backing=mapped,place=device";
+    const char* const options =
+        region.is_on_host ? "backing=mapped,place=host" : "backing=mapped,place=device";
     const cudaError_t code = tarnPoolCreateNamed(&pool, name.c_str(), device_, options);
     Check(code == cudaErrorInvalidValue ? tarnPoolFind(&pool, name.c_str()) : code);
     for (const DeviceIndex peer : state.peers) Check(tarnPoolEnableAccess(pool, peer));
@@ -24,10 +25,11 @@ tarnPool_t DevicePool::Open(Region& region) {
   });
 }
 
-std::vector<tarnPool_t> DevicePool::RegionPools() const {
-  return state_.withLock([](const State& state) {
+std::vector<tarnPool_t> DevicePool::RegionPools(Idle idle) const {
+  return state_.withLock([&](const State& state) {
     std::vector<tarnPool_t> pools = state.regions;
-    pools.insert(pools.end(), state.host_regions.begin(), state.host_regions.end());
+    if (idle == Idle::kAll)
+      pools.insert(pools.end(), state.host_regions.begin(), state.host_regions.end());
     return pools;
   });
 }
@@ -38,7 +40,8 @@ tarnStats DevicePool::Sum(const std::vector<tarnPool_t>& pools) {
     const tarnStats stats = Read(pool);
     for (const auto field :
          {&tarnStats::reserved_bytes, &tarnStats::cached_bytes, &tarnStats::pending_bytes,
-          &tarnStats::graph_bytes, &tarnStats::pages_created, &tarnStats::pages_released, &tarnStats::overflow_reserved_bytes}) {
+          &tarnStats::graph_bytes, &tarnStats::pages_created, &tarnStats::pages_released,
+          &tarnStats::overflow_reserved_bytes}) {
       sum.*field += stats.*field;
     }
   }
@@ -50,15 +53,15 @@ void DevicePool::CountRegionSegment(int64_t bytes) {
 }
 
 bool DevicePool::ShareLimitAgain() {
-  const bool has_regions = state_.withLock([](const State& state) { return !state.regions.empty(); });
-  if (!has_regions || budget().for_tarn() == Budget::kNone) return false;
-  ReleaseIdle();
+  if (RegionPools().empty() || budget().for_tarn() == Budget::kNone) return false;
+  ReleaseIdle(Idle::kOnDevice);
   return true;
 }
 
 void DevicePool::PrepareResume(tarnPool_t region) {
   Refresh();
-  if (budget().Room(Read().reserved_bytes) < Read(region).paused_bytes) ReleaseIdle();
+  if (budget().Room(Read().reserved_bytes) < Read(region).paused_bytes)
+    ReleaseIdle(Idle::kOnDevice);
 }
 
 }  // namespace tarn::pytorch

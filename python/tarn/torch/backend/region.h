@@ -26,7 +26,8 @@ struct Region {
 
   const std::string name;
   std::atomic<bool> is_paused = false;
-  std::atomic<bool> is_on_host = false;  // Set before it is entered. It then has no part in a limit.
+  std::atomic<bool> is_on_host =
+      false;  // Set before it is entered. It then has no part in a limit.
   // By device, and null until DevicePool opens it.
   std::array<std::atomic<tarnPool_t>, C10_COMPILE_TIME_MAX_GPUS> pools{};
 };

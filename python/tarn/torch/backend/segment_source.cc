@@ -66,7 +66,8 @@ void* SegmentSource::FromForeign(DevicePool& pool, size_t size, const std::funct
 
 void SegmentSource::EmptyCache(DevicePool& pool) {
   pool.CountRetry();
-  AnyCapture() ? pool.ReleaseIdle() : pool.Empty();
+  constexpr auto kIdle = DevicePool::Idle::kOnDevice;
+  AnyCapture() ? pool.ReleaseIdle(kIdle) : pool.Empty(kIdle);
 }
 
 }  // namespace tarn::pytorch
