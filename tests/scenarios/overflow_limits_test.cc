@@ -81,7 +81,7 @@ TEST_P(OverflowLimits, AFullDeviceStillHasRoomForTheDriver) {
   EXPECT_EQ(w.sim().Used(), GiB(1) - MiB(4));
 
   // Once the driver has taken that room, what was paused still comes back.
-  w.sim().SetHeldByOthers({}, MiB(4));
+  w.sim().SetHeldByOthers(MiB(4));
   TARN_ASSERT_OK(w.Pause(nullptr, PauseMode::kDrop));
   TARN_ASSERT_OK(w.Resume(nullptr));
 }
