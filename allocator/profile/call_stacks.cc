@@ -4,11 +4,14 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <fmt/format.h>
+#include <link.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 #include <span>
 
@@ -37,6 +40,20 @@ std::string Describe(const void* return_address) {
                                     : where;
 }
 
+// Reading debug information can take seconds, so that is left to `tarn report`.
+CodePlace PlaceOf(const void* return_address) {
+  const char* const call = static_cast<const char*>(return_address) - 1;
+  Dl_info unused{};
+  link_map* object = nullptr;
+  if (dladdr1(call, &unused, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) == 0) return {};
+  std::error_code error;
+  const std::string path =
+      std::filesystem::canonical(*object->l_name != 0 ? object->l_name : "/proc/self/exe", error);
+  struct stat file{};
+  if (error || stat(path.c_str(), &file) != 0) return {};
+  return {path, reinterpret_cast<uintptr_t>(call) - object->l_addr, file.st_mtime};
+}
+
 // Where Tarn is linked into the program, its frames cannot be told from the program's.
 bool IsInOwnLibrary(const void* address) {
   const Dl_info place = Locate(address);
@@ -47,9 +64,16 @@ bool IsInOwnLibrary(const void* address) {
           own != Locate(reinterpret_cast<void*>(getauxval(AT_PHDR))).dli_fbase);
 }
 
-SiteId InternSite(SiteId scope, const std::vector<std::string>& frames, Catalog& catalog) {
+struct NamedFrame {
+  std::string text;
+  CodePlace place;
+};
+
+SiteId InternSite(SiteId scope, const std::vector<NamedFrame>& frames, Catalog& catalog) {
   profile::FrameId stack{};
-  for (size_t i = frames.size(); i-- > 0;) stack = catalog.Intern(stack, frames[i]);
+  for (size_t i = frames.size(); i-- > 0;) {
+    stack = catalog.Intern(stack, frames[i].text, frames[i].place);
+  }
   return catalog.Intern(Site{catalog.SiteOf(scope).tag, stack});
 }
 
@@ -71,10 +95,12 @@ SiteId CallStacks::Native(SiteId scope, size_t depth, Catalog& catalog) {
   key.append(reinterpret_cast<const char*>(buffer.data()), addresses.size_bytes());
   const auto [entry, added] = by_addresses_.try_emplace(std::move(key));
   if (added) {
-    std::vector<std::string> frames;
+    std::vector<NamedFrame> frames;
     for (const void* address : addresses) {
       if (frames.size() == depth) break;
-      if (!frames.empty() || !IsInOwnLibrary(address)) frames.push_back(Describe(address));
+      if (!frames.empty() || !IsInOwnLibrary(address)) {
+        frames.push_back({Describe(address), PlaceOf(address)});
+      }
     }
     entry->second = InternSite(scope, frames, catalog);
   }
@@ -92,9 +118,9 @@ std::optional<SiteId> CallStacks::FromHook(SiteId scope, const FrameHook& hook, 
   if (hook_key_.size() == sizeof scope) return std::nullopt;
   const auto [entry, added] = by_text_.try_emplace(hook_key_);
   if (added) {
-    std::vector<std::string> frames;
-    for (size_t at = sizeof scope; at < hook_key_.size(); at += frames.back().size() + 1) {
-      frames.emplace_back(&hook_key_[at]);
+    std::vector<NamedFrame> frames;
+    for (size_t at = sizeof scope; at < hook_key_.size(); at += frames.back().text.size() + 1) {
+      frames.push_back({&hook_key_[at]});
     }
     entry->second = InternSite(scope, frames, catalog);
   }

@@ -21,9 +21,14 @@ StringId Catalog::Intern(std::string_view text) {
   return Find(text);
 }
 
-FrameId Catalog::Intern(FrameId caller, std::string_view frame) {
+FrameId Catalog::Intern(FrameId caller, std::string_view frame, const CodePlace& place) {
   const Guard guard(mutex_);
-  const profile::FrameRecord record{static_cast<FrameId>(frames_.size()), caller, Find(frame)};
+  const profile::FrameRecord record{static_cast<FrameId>(frames_.size()),
+                                    caller,
+                                    Find(frame),
+                                    Find(place.object),
+                                    place.address,
+                                    place.modified};
   const auto [entry, added] = frame_ids_.try_emplace(KeyOf(record.text, caller), record.id);
   if (added) encoder_.Add(frames_.emplace_back(record));
   return entry->second;

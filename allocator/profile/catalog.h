@@ -21,6 +21,13 @@ struct Site {
   profile::FrameId stack{};
 };
 
+// Where a native frame's code is. FrameRecord describes the fields.
+struct CodePlace {
+  std::string object;
+  uint64_t address = 0;
+  int64_t modified = 0;
+};
+
 // Zero is the site with neither a tag nor a stack.
 enum class SiteId : uint32_t {};
 inline constexpr int kSiteBits = 24;
@@ -31,7 +38,8 @@ inline constexpr int kSiteBits = 24;
 class Catalog {
  public:
   profile::StringId Intern(std::string_view text);
-  profile::FrameId Intern(profile::FrameId caller, std::string_view frame);
+  profile::FrameId Intern(profile::FrameId caller, std::string_view frame,
+                          const CodePlace& place = {});
   // Once kSiteBits are used up, new sites get zero.
   SiteId Intern(Site site);
   // The whole record, with its id.

@@ -105,6 +105,10 @@ struct FrameRecord {
   FrameId id{};
   FrameId caller{};
   StringId text{};  // Such as "train.py:12 in step" or "Model::Load() (app+0x41f2)".
+  // For a native frame, what a reader needs to look its line up.
+  StringId object{};     // The absolute path of the program or library.
+  uint64_t address = 0;  // Of the call, as that file's symbols count it.
+  int64_t modified = 0;  // When that file was last written, in seconds since 1970.
 };
 
 inline constexpr uint32_t kNotTimed = UINT32_MAX;
@@ -139,6 +143,7 @@ struct PoolEventRecord {
   uint64_t reserved = 0;  // By the pool, afterwards.
   uint32_t pool = 0;
   PoolEventKind kind{};
+  uint64_t limit = UINT64_MAX;  // The pool's, if it has one.
 };
 
 // A pool was paused or resumed. A PoolEventRecord has the pages, and the reserved bytes afterwards.
@@ -260,6 +265,9 @@ struct OutOfMemoryRecord {
   uint64_t stream = 0;
   uint32_t device = 0;
   StringId report{};  // The explanation that the program got, in several lines.
+  StringId tag{};     // These two are the request's.
+  FrameId stack{};
+  uint64_t limit = 0;  // The most that its pools could have reserved then. Zero if unknown.
 };
 
 // The last record of a process that ended in good order.
