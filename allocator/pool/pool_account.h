@@ -50,8 +50,8 @@ class PoolAccount {
           .wait_time = kind == kWaited ? time : Duration(),
       };
     });
-    observer_.OnPoolEvent(
-        {kind, traits_.id, traits_.device, shard.timeline().stream(), pages, reserved(), time});
+    observer_.OnPoolEvent({kind, traits_.id, traits_.device, shard.timeline().stream(), pages,
+                           reserved(), time, limit_.load()});
   }
 
  private:

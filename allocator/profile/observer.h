@@ -40,6 +40,7 @@ struct PoolEvent {
   uint64_t pages = 0;
   Bytes reserved;                   // By the pool, afterwards.
   std::chrono::nanoseconds time{};  // In the driver or the wait, which has just ended.
+  Bytes limit = Bytes::Max();       // The pool's.
 };
 
 struct PauseEvent {

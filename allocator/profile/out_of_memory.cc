@@ -8,6 +8,7 @@
 
 #include "allocator/base/size_text.h"
 #include "allocator/profile/advice.h"
+#include "allocator/profile/format/stream_label.h"
 #include "allocator/profile/label_parts.h"
 
 namespace tarn {
@@ -30,12 +31,9 @@ std::string Shortened(std::string_view text, size_t length) {
 }
 
 std::string StreamText(StreamId stream, const std::map<StreamId, std::string>& names) {
-  if (stream == kNoStream) return "no stream";
-  if (stream == kGraphs) return "a capturing stream";
-  const std::string text = fmt::format("stream {}", static_cast<uint64_t>(stream));
   const auto name = names.find(stream);
-  return name == names.end() ? text
-                             : fmt::format("{} ({})", text, Shortened(name->second, kNameLength));
+  return profile::StreamLabel(static_cast<uint64_t>(stream),
+                              name == names.end() ? "" : Shortened(name->second, kNameLength));
 }
 
 // The largest few of some sums.

@@ -15,6 +15,13 @@ uint64_t SerialOf(ScopeId scope) { return static_cast<uint64_t>(scope) >> kThrea
 
 Status NotOpen() { return {Code::kInvalidHandle, "the scope is not open"}; }
 
+Bytes MostReservable(const FailedRequest& request, const MemoryMap& map) {
+  if (request.stopped_by_limit) return map.pools.front().limit;
+  Bytes most = Excess(map.device_free, request.headroom);
+  for (const PoolMap& pool : map.pools) most += pool.reserved;
+  return most;
+}
+
 }  // namespace
 
 // With the history alone, a call reads the clock once: an allocation at its end and a free at its
@@ -87,7 +94,8 @@ void Profiler::OnPoolEvent(const PoolEvent& event) {
                                .pages = event.pages,
                                .reserved = event.reserved.count(),
                                .pool = static_cast<uint32_t>(event.pool),
-                               .kind = static_cast<profile::PoolEventKind>(event.kind)});
+                               .kind = static_cast<profile::PoolEventKind>(event.kind),
+                               .limit = event.limit.count()});
 }
 
 void Profiler::OnPause(const PauseEvent& event) {
@@ -109,9 +117,11 @@ std::string Profiler::OnOutOfMemory(const FailedRequest& request, const MemoryMa
   }
   std::string report = ExplainOutOfMemory(request, map, parts_->catalog, names);
   if (History* const history = parts_->history.get()) {
+    const Site site = parts_->catalog.SiteOf(LabelParts::Of(StartAllocate().label).site);
     history->Add(profile::OutOfMemoryRecord{
         HostNow(), request.size.count(), static_cast<uint64_t>(request.stream),
-        static_cast<uint32_t>(request.device), parts_->catalog.Intern(report)});
+        static_cast<uint32_t>(request.device), parts_->catalog.Intern(report), site.tag, site.stack,
+        MostReservable(request, map).count()});
     // The program may abort next.
     Warn(history->Flush());
   }

@@ -372,9 +372,9 @@ TEST(OutOfMemory, SaysWhoHoldsTheMemory) {
   ASSERT_TRUE(p.profiler.CloseScope(scope).ok());
 
   const std::string report(p.allocator.AllocateAsync(MiB(32), p.stream).status().message());
-  for (const char* part : {"for 32.00 MiB on stream", "(train): the pool's limit is 64.00 MiB",
-                           "48.00 MiB in 3 blocks: outputs", "in 3 blocks: a.py:3 in leak",
-                           "outside Tarn: 100.00 MiB", "Raise `limit` to 100MiB"}) {
+  for (const char* part :
+       {"for 32.00 MiB on train: the pool's limit is 64.00 MiB", "48.00 MiB in 3 blocks: outputs",
+        "in 3 blocks: a.py:3 in leak", "outside Tarn: 100.00 MiB", "Raise `limit` to 100MiB"}) {
     EXPECT_THAT(report, HasSubstr(part));
   }
   const Recorded file(path);
