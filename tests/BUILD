@@ -11,6 +11,7 @@ filegroup(
         "//tests/preload:run_gpu_test",
         "//tests/profile:profiler_gpu_test",
         "//tests/python:gpu_tests",
+        "//tests/report:faults_test",
         "//tests/tools:replay_gpu_test",
     ],
     visibility = ["//:__pkg__"],

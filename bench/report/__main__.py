@@ -1,4 +1,4 @@
-"""Times `tarn report` on ten million events, and Chromium on the page for a million."""
+"""Times `tarn report` on ten million events, and Chromium on pages for a million."""
 
 import argparse
 import re
@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench.report.writer import training
+from bench.report.writer import server, training
 
 RUNS = 3
 
@@ -29,11 +29,15 @@ def main() -> None:
         profile, page = Path(folder, "made-up.tarn"), Path(folder, "page.html")
         training(10**7).save(profile, 0)
         measure("Report, 10,000,000 events", tarn, "report", profile)
-        training(10**6).save(profile, 0)
-        measure("Write the page, 1,000,000 events", tarn, "report", profile, "--html", page)
         flags = ["--headless", "--no-sandbox", f"--user-data-dir={folder}", "--dump-dom"]
-        what = f"Start Chromium, open its {page.stat().st_size / 1e6:.1f} MB and exit"
-        measure(what, "chromium", *flags, "--disable-background-networking", page.as_uri())
+        for name, writer in (
+            ("1,000,000 events", training(10**6)),
+            ("1,000,000 blocks on 10,000 streams", server(10**6, 10**4)),
+        ):
+            writer.save(profile, 0)
+            measure(f"Write the page, {name}", tarn, "report", profile, "--html", page)
+            what = f"Start Chromium, open its {page.stat().st_size / 1e6:.1f} MB and exit"
+            measure(what, "chromium", *flags, "--disable-background-networking", page.as_uri())
 
 
 if __name__ == "__main__":

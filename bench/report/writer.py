@@ -1,5 +1,6 @@
 """Writes made-up profiles from docs/profile-format.md, sharing no code with the recorder."""
 
+import random
 import struct
 from enum import IntEnum
 from pathlib import Path
@@ -17,6 +18,7 @@ class Writer:
         self.data = bytearray(b"TARNPROF" + struct.pack("<II", 1, 0))
         self.strings = {b"": 0}
         self.ops = 0
+        self.frames: dict[tuple[int, int], int] = {}
         self.add(PROCESS, "qqIiII", start, unix_time, 42, rank, self.text("node"), 0)
         flops = [0, 0, 10**13, 0, 0, 0, 0, 0]
         self.add(DEVICE, "IIQQ8Q", 0, self.text("Made-up GPU"), 2**36, 10**12, *flops)
@@ -31,6 +33,21 @@ class Writer:
             self.strings[raw] = len(self.strings)
             self.add(1, f"I{len(raw)}s", self.strings[raw], raw)
         return self.strings[raw]
+
+    def stack(self, *frames: str | bytes) -> int:
+        """Takes the innermost frame first."""
+        caller = 0
+        for text in map(self.text, reversed(frames)):
+            if (caller, text) not in self.frames:
+                self.frames[caller, text] = len(self.frames) + 1
+                self.add(FRAME, "3I", len(self.frames), caller, text)
+            caller = self.frames[caller, text]
+        return caller
+
+    def fail(
+        self, time: int, size: int, text: str | bytes = "", stack: int = 0, limit: int = 0
+    ) -> None:
+        self.add(OUT_OF_MEMORY, "q2Q4IQ", time, size, 1, 0, self.text(text), 0, stack, limit)
 
     def op(self, name: str | bytes, kind: str | bytes, activity: int = 0) -> int:
         self.ops += 1
@@ -72,4 +89,25 @@ def training(events: int) -> Writer:
             writer.span(op, time + 2000, time + 3900, stream, **work)
             writer.block(FREE, begin + 299_000 - i * 900, (i + 1) << 24, size, stream=stream)
         writer.add(STEP, "qQ", begin + 300_000, step)
+    return writer
+
+
+def server(blocks: int, streams: int, sites: int = 2000) -> Writer:
+    """Requests on many streams, from many lines. Half of their blocks stay, until one fails."""
+    writer = Writer()
+    choose = random.Random(1).randrange
+    op = writer.op("request", "kernel")
+    stacks = [
+        writer.stack(f"layers{i % 20}.py:{i} in forward", f"serve.py:{i % 7} in handle")
+        for i in range(sites)
+    ]
+    for i in range(blocks):
+        time, stream = i * 1000, choose(streams)
+        stack = stacks[choose(1 + choose(1 + choose(sites)))]
+        writer.block(ALLOCATE, time, i + 1, 1 + choose(1 << 17), stream=stream, stack=stack)
+        if i % 2:
+            writer.block(FREE, time + 1 + choose((blocks - i) * 1000), i + 1, 0, stream=stream)
+        if i % 10 == 0:
+            writer.span(op, time, time + 900, stream)
+    writer.fail(blocks * 1000, 2**33, stack=stacks[0])
     return writer

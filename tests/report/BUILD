@@ -1,11 +1,14 @@
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
+load("//tests/python:pytest.bzl", "pytest_test")
 load("//tools/build:python.bzl", "python_test")
 
 [
     python_test(
         name = name,
+        size = "medium" if name == "page_test" else "small",
         src = name + ".py",
         data = [
+            "browser.py",
             "command.py",
             "version1.tarn",
             "//bench/report:writer.py",
@@ -13,12 +16,36 @@ load("//tools/build:python.bzl", "python_test")
         ],
     )
     for name in [
+        "answers_test",
         "files_test",
         "page_test",
         "ranks_test",
+        "text_test",
         "values_test",
     ]
 ]
+
+cc_binary(
+    name = "native",
+    testonly = True,
+    srcs = ["programs/native.cc"],
+    copts = ["-g1"],
+    tags = ["nosan"],
+    deps = ["//allocator:tarn"],
+)
+
+pytest_test(
+    name = "faults_test",
+    size = "medium",
+    srcs = ["faults_test.py"],
+    data = glob(["programs/*"]) + [
+        "browser.py",
+        ":native",
+        "//tests/preload/stand_in:libcuda.so.1",
+    ],
+    tags = ["gpu"],
+    visibility = ["//tests:__pkg__"],
+)
 
 cc_test(
     name = "fuzz_test",

@@ -19,7 +19,8 @@ def hostile() -> Writer:
     writer = Writer()
     writer.add(STREAM, "QII", 1, 0, writer.text(HOSTILE))
     writer.span(writer.op(HOSTILE, HOSTILE), 0, 100, flops=10, size=10)
-    writer.block(ALLOCATE, 5, 256, 64, tag=writer.text(HOSTILE))
+    writer.block(ALLOCATE, 5, 256, 64, tag=writer.text(HOSTILE), stack=writer.stack(HOSTILE))
+    writer.fail(9, 128, b"no: " + HOSTILE + b"\n  - " + HOSTILE, writer.stack(HOSTILE))
     return writer
 
 
@@ -27,9 +28,9 @@ class CommandTest(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
-    def tarn(self, *arguments: str | Path, status: int = 0) -> str:
+    def tarn(self, *arguments: str | Path, status: int = 0, columns: int = 500) -> str:
         """Returns standard output, or standard error after a failure."""
-        as_bazel_run = {"BUILD_WORKING_DIRECTORY": str(self.folder)}
+        as_bazel_run = {"BUILD_WORKING_DIRECTORY": str(self.folder), "COLUMNS": str(columns)}
         done = subprocess.run([TARN, *arguments], capture_output=True, env=as_bazel_run)
         self.assertEqual(done.returncode, status, done.stderr)
         return (done.stderr if status else done.stdout).decode()

@@ -96,7 +96,8 @@ class FilesTest(CommandTest):
         self.assertEqual(self.tarn("report", VERSION_1, "-o", "/dev/stdout"), text)
         (self.folder / "log").write_text("earlier\n")
         with (self.folder / "log").open("a") as log:
-            subprocess.run([TARN, "report", VERSION_1, "-o", "/dev/stdout"], stdout=log, check=True)
+            command = [TARN, "report", VERSION_1, "-o", "/dev/stdout"]
+            subprocess.run(command, stdout=log, env={"COLUMNS": "500"}, check=True)
         self.assertEqual((self.folder / "log").read_text(), "earlier\n" + text)
 
     def test_one_table_goes_to_a_file(self) -> None:

@@ -45,6 +45,8 @@ void CheckSums(const Analysis& analysis) {
     uint64_t held = 0;
     for (const Holding& holding : memory.at_peak) held += holding.bytes;
     EXPECT_EQ(held, memory.peak_live);
+    for (const Holding& holding : memory.at_end) held += holding.bytes;
+    EXPECT_EQ(held, memory.peak_live + memory.live_at_end);
   }
 }
 

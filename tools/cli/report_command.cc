@@ -1,7 +1,11 @@
 #include "tools/cli/report_command.h"
 
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <functional>
@@ -56,6 +60,8 @@ Status CheckOutputs(const ReportFlags& flags) {
     std::array<char, profile::kMagic.size()> magic{};
     std::ifstream(path).read(magic.data(), magic.size());
     if (magic == profile::kMagic) return Refuse(path + " is a profile, and is not overwritten");
+    if (magic[0] == report::kPickleStart)
+      return Refuse(path + " is a pickle, and is not overwritten");
   }
   return {};
 }
@@ -97,6 +103,18 @@ void WarnOnStandardError(const Document& document) {
   }
 }
 
+size_t TextWidth(const ReportFlags& flags) {
+  // No name is this long, and fmt takes no width beyond an int.
+  constexpr uint64_t kWidest = 1 << 20;
+  uint64_t columns = 0;
+  const char* const given = std::getenv("COLUMNS");
+  if (given != nullptr && ReadNumber(given, columns) && columns != 0)
+    return std::min(columns, kWidest);
+  winsize window{};
+  const bool on_terminal = flags.output.empty() && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0;
+  return on_terminal && window.ws_col != 0 ? window.ws_col : report::kDefaultTextWidth;
+}
+
 Status WriteTables(Document document, const ReportFlags& flags) {
   const bool separated = flags.format == TableFormat::kCsv || flags.format == TableFormat::kTsv;
   const std::string key = flags.table.empty() && separated ? "ops" : flags.table;
@@ -105,15 +123,20 @@ Status WriteTables(Document document, const ReportFlags& flags) {
     for (const report::Table& table : document.tables) keys.append(" ").append(table.key);
     std::erase_if(document.tables, [&](const report::Table& table) { return table.key != key; });
     if (document.tables.empty()) return Refuse("--table takes one of:" + keys);
+    document.answers.clear();
   }
-  if (separated) WarnOnStandardError(document);
+  if (separated) {
+    WarnOnStandardError(document);
+    for (const std::string& reason : WhyEmpty(document))
+      std::cerr << "tarn: no rows in " << reason << '\n';
+  }
   return WriteTo(flags.output, [&](std::ostream& out) {
     if (separated) {
       WriteSeparated(document.tables.front(), flags.format == TableFormat::kCsv ? ',' : '\t', out);
     } else if (flags.format == TableFormat::kJson) {
       WriteJson(document, out);
     } else {
-      WriteText(document, flags.rows == 0 ? SIZE_MAX : flags.rows, out);
+      WriteText(document, flags.rows == 0 ? SIZE_MAX : flags.rows, out, TextWidth(flags));
     }
   });
 }

@@ -63,15 +63,23 @@ void FindHoldings(const Profile& profile, const std::map<uint32_t, size_t>& even
   }
 }
 
+Failure HoldingsAt(const Profile& profile, const profile::OutOfMemoryRecord& request) {
+  MemoryWalk walk(profile);
+  while (walk.Next(request.time + 1)) {
+  }
+  return {request, Holdings(walk.BlocksOn(request.device))};
+}
+
 }  // namespace
 
 MemoryUse MeasureMemory(const Profile& profile, const Selection& selection) {
   MemoryUse use;
   StepMeter meter(selection.steps);
+  LeakFinder leaks(selection.steps);
   std::map<uint32_t, size_t> events_at_peak;
   MemoryWalk walk(profile);
-  while (const std::optional<MemoryLevel> level = walk.Next()) {
-    if (level->time >= selection.host.end) break;
+  while (const std::optional<MemoryLevel> level = walk.Next(selection.host.end)) {
+    leaks.Add(*level);
     const auto [entry, first] = use.devices.try_emplace(level->device);
     DeviceMemory& device = entry->second;
     const bool restart = first || level->time < selection.host.begin;
@@ -88,7 +96,10 @@ MemoryUse MeasureMemory(const Profile& profile, const Selection& selection) {
   }
   use.steps = std::move(meter).Finish();
   use.unmatched_events = walk.unmatched_events();
+  use.leaks = std::move(leaks).Finish();
+  for (auto& [id, device] : use.devices) device.at_end = Holdings(walk.BlocksOn(id));
   FindHoldings(profile, events_at_peak, use);
+  if (!profile.failures.empty()) use.last_failure = HoldingsAt(profile, profile.failures.back());
   return use;
 }
 

@@ -1,11 +1,13 @@
-// Peaks of memory, what made them, and growth from step to step.
+// What held memory at its peaks, at a failure and at the end, and growth from step to step.
 #ifndef TARN_TOOLS_REPORT_ANALYSIS_MEMORY_USE_H_
 #define TARN_TOOLS_REPORT_ANALYSIS_MEMORY_USE_H_
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
+#include "tools/report/analysis/leaks.h"
 #include "tools/report/analysis/selection.h"
 #include "tools/report/read/profile.h"
 
@@ -27,6 +29,12 @@ struct DeviceMemory {
   uint64_t peak_reserved = 0;
   uint64_t live_at_end = 0;
   std::vector<Holding> at_peak;  // Their bytes add up to peak_live.
+  std::vector<Holding> at_end;   // And theirs to live_at_end.
+};
+
+struct Failure {
+  profile::OutOfMemoryRecord request;
+  std::vector<Holding> live;  // On its device.
 };
 
 // Live bytes over all GPUs, without pinned memory.
@@ -41,6 +49,9 @@ struct StepMemory {
 struct MemoryUse {
   std::map<uint32_t, DeviceMemory> devices;
   std::vector<StepMemory> steps;  // By Selection::steps.
+  Leaks leaks;
+  std::optional<Failure>
+      last_failure;  // Of the whole profile, so that no choice of steps hides it.
   uint64_t unmatched_events = 0;
 };
 

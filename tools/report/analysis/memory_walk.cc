@@ -4,15 +4,16 @@
 
 namespace tarn::report {
 
-std::optional<MemoryLevel> MemoryWalk::Next() {
+std::optional<MemoryLevel> MemoryWalk::Next(int64_t end) {
   const auto& blocks = profile_.blocks;
   const auto& events = profile_.pool_events;
   const bool block_left = next_block_ < blocks.size();
   if (next_pool_event_ < events.size() &&
       (!block_left || events[next_pool_event_].end <= blocks[next_block_].time)) {
+    if (events[next_pool_event_].end >= end) return std::nullopt;
     return Apply(events[next_pool_event_++]);
   }
-  if (block_left) return Apply(blocks[next_block_++]);
+  if (block_left && blocks[next_block_].time < end) return Apply(blocks[next_block_++]);
   return std::nullopt;
 }
 
@@ -27,7 +28,12 @@ MemoryLevel MemoryWalk::Apply(const Stored<Block>& stored) {
     device.blocks.emplace(block.address, block);
     device.live += block.size;
   }
-  return {block.time, block.device, device.live, device.reserved};
+  return {block.time,
+          block.device,
+          device.live,
+          device.reserved,
+          old ? std::optional(old.mapped()) : std::nullopt,
+          allocates ? std::optional(block) : std::nullopt};
 }
 
 MemoryLevel MemoryWalk::Apply(const profile::PoolEventRecord& event) {

@@ -18,6 +18,8 @@ struct MemoryLevel {
   uint32_t device = 0;
   uint64_t live = 0;
   uint64_t reserved = 0;
+  std::optional<Block> removed;  // As it was allocated.
+  std::optional<Block> added;
 };
 
 // A device's live bytes = the sum of its blocks' sizes, even where events are missing: a free of an
@@ -28,8 +30,8 @@ class MemoryWalk {
 
   explicit MemoryWalk(const Profile& profile) : profile_(profile) {}
 
-  // Applies the next allocation, free or pool event.
-  std::optional<MemoryLevel> Next();
+  // Applies the next allocation, free or pool event, if it comes before the time `end`.
+  std::optional<MemoryLevel> Next(int64_t end = INT64_MAX);
 
   size_t events() const { return next_block_ + next_pool_event_; }
   uint64_t unmatched_events() const { return unmatched_; }

@@ -67,6 +67,8 @@ std::vector<Table> CommunicationTables(Job job) {
   }
   SortLargestFirst(collectives, "transfer_ns");
   SortLargestFirst(collectives, "waiting_ns");
+  ranks.if_empty = collectives.if_empty =
+      "no collective was timed; timing=communication or timing=ops times those that are annotated";
   return {ranks, collectives};
 }
 

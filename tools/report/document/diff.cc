@@ -72,9 +72,8 @@ RunMeasures Measure(const Analysis& a, OpGrouping grouping, Basis basis) {
   const Profile& p = a.profile;
   const Interval host = a.selection.AllSteps();
   AddWaitsAndCalls(p, DivideStreams(p, DeviceTime(p, host)), SumHostCalls(p, host), steps, run);
-  for (const StepMemory& step : a.memory.steps) {
-    run.memory["growth per step"] += step.growth() / steps;
-  }
+  if (a.memory.leaks.enough_steps())
+    run.memory["growth per step"] = a.memory.leaks.bytes_per_step();
   return run;
 }
 

@@ -5,11 +5,13 @@
 namespace tarn::report {
 
 Document ReportOf(Job job, OpGrouping grouping) {
-  Document document{Warnings(job), RunTables(job)};
-  document.tables.push_back(OpTable(job, grouping));
-  for (const auto tables : {CommunicationTables, StreamTables, MemoryTables}) {
-    for (Table& table : tables(job)) document.tables.push_back(std::move(table));
-  }
+  Document document{Warnings(job), FaultTables(job), Answers(job)};
+  const auto add = [&](std::vector<Table> tables) {
+    for (Table& table : tables) document.tables.push_back(std::move(table));
+  };
+  add(RunTables(job));
+  document.tables.push_back(IfEmpty(OpTable(job, grouping), kNoSpans));
+  for (const auto tables : {CommunicationTables, StreamTables, MemoryTables}) add(tables(job));
   return document;
 }
 

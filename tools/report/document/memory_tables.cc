@@ -1,6 +1,5 @@
 // Where the bytes went, and what allocating them cost.
 #include <map>
-#include <sstream>
 
 #include "tools/report/document/tables.h"
 
@@ -23,25 +22,12 @@ Table Memory(Job job) {
   return table;
 }
 
-Table AtPeak(Job job) {
-  Table table{"peak",
-              "Live at the peak",
-              {kRank,
-               kDevice,
-               {"tag", "Tag"},
-               kStream,
-               {"blocks", "Blocks", Unit::kCount},
-               Size("bytes", "Size"),
-               {"share", "Share", Unit::kFraction},
-               {"site", "Call site"}}};
+Table Live(Job job, std::string_view key, const std::string& title,
+           std::vector<Holding> DeviceMemory::* moment) {
+  Table table = HoldingTable(key, title);
   for (const Analysis& a : job) {
-    const Profile& p = a.profile;
     for (const auto& [device, memory] : a.memory.devices) {
-      for (const Holding& held : memory.at_peak) {
-        table.rows.push_back({p.rank, DeviceName(device), IfAny(p.Text(held.tag)),
-                              p.StreamName({device, held.stream}), held.blocks, held.bytes,
-                              Quotient(held.bytes, memory.peak_live), IfAny(p.Site(held.stack))});
-      }
+      AddHoldings(a.profile, device, memory.*moment, table);
     }
   }
   SortLargestFirst(table, "bytes");
@@ -49,8 +35,7 @@ Table AtPeak(Job job) {
 }
 
 Table Scopes(Job job) {
-  Table table{
-      "scopes", "Scopes", {kRank, {"tag", "Tag"}, kCalls, Size("peak_bytes", "Highest peak")}};
+  Table table{"scopes", "Scopes", {kRank, kTag, kCalls, Size("peak_bytes", "Highest peak")}};
   for (const Analysis& a : job) {
     std::map<profile::StringId, Tally> peaks;
     for (const profile::ScopeRecord& scope : a.profile.scopes) {
@@ -150,9 +135,7 @@ Table Pauses(Job job) {
     }
     for (const auto& [key, sum] : groups) {
       const auto& [pool, is_resume] = key;
-      const std::string name = p.pools.contains(pool) ? p.Text(p.pools.at(pool).name) : "";
-      table.rows.push_back({p.rank, DeviceName(p.DeviceOfPool(pool)),
-                            name.empty() ? "pool " + std::to_string(pool) : name,
+      table.rows.push_back({p.rank, DeviceName(p.DeviceOfPool(pool)), p.PoolName(pool),
                             is_resume ? "resume" : "pause", sum.time.calls, sum.size.max,
                             sum.copied.max, sum.host_buffers.max, sum.time.total, sum.time.max});
     }
@@ -160,40 +143,45 @@ Table Pauses(Job job) {
   return table;
 }
 
-// The failures, and for people the explanation of the last one.
-std::vector<Table> Failures(Job job) {
-  Table table{"out_of_memory",
-              "Out of memory",
-              {kRank,
-               kDevice,
-               kStream,
-               Moment("at_ns", "At"),
-               Size("bytes", "Request"),
-               {"explanation", ""}}};
-  std::string last;
-  for (const Analysis& a : job) {
-    const Profile& p = a.profile;
-    for (const profile::OutOfMemoryRecord& failure : p.failures) {
-      if (!a.selection.host.Contains(failure.time)) continue;
-      last = p.Text(failure.report);
-      table.rows.push_back({p.rank, DeviceName(failure.device),
-                            p.StreamName({failure.device, failure.stream}),
-                            p.OnCommonClock(failure.time), failure.size, last});
-    }
-  }
-  Table explanation{"explanation", "The last of those failures", {{"line", "Explanation"}}};
-  std::istringstream lines(last);
-  for (std::string line; std::getline(lines, line);) explanation.rows.push_back({line});
-  return {table, explanation};
-}
-
 }  // namespace
 
+Table HoldingTable(std::string_view key, const std::string& title) {
+  return {key,
+          title,
+          {kRank,
+           kDevice,
+           kTag,
+           kStream,
+           kBlocks,
+           Size("bytes", "Size"),
+           {"share", "Share", Unit::kFraction},
+           kSite,
+           kStack}};
+}
+
+void AddHoldings(const Profile& profile, uint32_t device, const std::vector<Holding>& holdings,
+                 Table& table) {
+  uint64_t live = 0;
+  for (const Holding& held : holdings) live += held.bytes;
+  for (const Holding& held : holdings) {
+    table.rows.push_back(WithStack({profile.rank, DeviceName(device), IfAny(profile.Text(held.tag)),
+                                    profile.StreamName({device, held.stream}), held.blocks,
+                                    held.bytes, Quotient(held.bytes, live)},
+                                   profile, held.stack));
+  }
+}
+
 std::vector<Table> MemoryTables(Job job) {
-  std::vector<Table> tables = {Memory(job),      AtPeak(job),   Scopes(job),
-                               Allocations(job), PoolWork(job), Pauses(job)};
-  for (Table& table : Failures(job)) tables.push_back(std::move(table));
-  return tables;
+  return {
+      IfEmpty(Memory(job), kNoBlocks),
+      IfEmpty(Live(job, "peak", "Live at the peak", &DeviceMemory::at_peak), kNoBlocks),
+      IfEmpty(Live(job, "live_at_end", "Live at the end", &DeviceMemory::at_end),
+              "no block was live at the end"),
+      IfEmpty(Scopes(job), "no scope was closed; tarn::Scope and tarn.scope() open one"),
+      IfEmpty(Allocations(job), "nothing was allocated or freed"),
+      IfEmpty(PoolWork(job), "the pools neither called the driver nor waited"),
+      IfEmpty(Pauses(job), "no pool was paused"),
+  };
 }
 
 }  // namespace tarn::report

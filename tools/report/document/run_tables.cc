@@ -22,7 +22,8 @@ Table Processes(Job job) {
                {"command", ""}}};
   for (const Analysis& analysis : job) {
     const Profile& p = analysis.profile;
-    table.rows.push_back({p.rank, p.path, IfAny(p.Text(p.process.host)), uint64_t{p.process.pid},
+    table.rows.push_back({p.rank, p.path, IfAny(p.Text(p.process.host)),
+                          If(p.process.pid != 0, uint64_t{p.process.pid}),
                           p.devices.empty() ? Cell() : p.Text(p.devices.begin()->second.name),
                           p.start_offset, p.extent.length(), p.blocks.size() + p.recorded_spans,
                           p.dropped_blocks + p.dropped_spans, p.Text(p.process.command)});
@@ -45,16 +46,15 @@ Table StepSummary(Job job) {
   for (const Analysis& analysis : job) {
     const Tally& time = analysis.step_time;
     if (time.calls == 0) continue;
-    double growth = 0;
-    uint64_t grew = 0;
-    for (const StepMemory& step : analysis.memory.steps) {
-      growth += step.growth();
-      grew += step.growth() > 0 ? 1 : 0;
-    }
     const std::vector<Step>& steps = analysis.selection.steps;
+    const Leaks& leaks = analysis.memory.leaks;
+    uint64_t grew = 0;
+    for (size_t i = 0; i < steps.size(); ++i) {
+      grew += steps[i].number != 0 && analysis.memory.steps[i].growth() > 0 ? 1 : 0;
+    }
     table.rows.push_back({analysis.profile.rank, time.calls, steps.front().number,
-                          steps.back().number, time.mean(), time.min, time.max, growth / time.calls,
-                          grew});
+                          steps.back().number, time.mean(), time.min, time.max,
+                          If(leaks.enough_steps(), leaks.bytes_per_step()), grew});
   }
   return table;
 }
@@ -90,7 +90,9 @@ Table Steps(Job job) {
 
 }  // namespace
 
-std::vector<Table> RunTables(Job job) { return {Processes(job), StepSummary(job), Steps(job)}; }
+std::vector<Table> RunTables(Job job) {
+  return {Processes(job), IfEmpty(StepSummary(job), kNoSteps), IfEmpty(Steps(job), kNoSteps)};
+}
 
 std::vector<std::string> Warnings(Job job) {
   std::vector<std::string> warnings;
@@ -123,6 +125,7 @@ std::vector<std::string> Warnings(Job job) {
                       "gives each kernel's own time",
                       streams));
     }
+    for (const std::string& problem : p.lookup_problems) warn(problem);
     if (analysis.memory.unmatched_events != 0) {
       warn(fmt::format("{} allocations and frees lack their other half, so live bytes may be off",
                        analysis.memory.unmatched_events));

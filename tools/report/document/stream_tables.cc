@@ -145,12 +145,18 @@ Groups HostWaits(const Analysis& a) {
 }  // namespace
 
 std::vector<Table> StreamTables(Job job) {
-  return {GroupTable(job, "phases", "Phases", {"phase", "Phase"}, Phases),
-          Streams(job),
-          Gaps(job),
-          GroupTable(job, "stream_waits", "Streams' waits", {"waits_for", "For"}, StreamWaits),
-          GroupTable(job, "host_waits", "The host's waits", {"waits_for", "For"}, HostWaits),
-          GroupTable(job, "copies", "Copies and zeroing", {"direction", "Direction"}, Copies)};
+  constexpr std::string_view kNoWaits = "no wait was seen; kernels=on sees them all";
+  return {
+      IfEmpty(GroupTable(job, "phases", "Phases", {"phase", "Phase"}, Phases),
+              "no phase was timed; tarn::ScopedPhase and tarn.phase() mark one"),
+      IfEmpty(Streams(job), kNoSpans),
+      IfEmpty(Gaps(job), "no stream had a gap between timed work"),
+      IfEmpty(GroupTable(job, "stream_waits", "Streams' waits", {"waits_for", "For"}, StreamWaits),
+              kNoWaits),
+      IfEmpty(GroupTable(job, "host_waits", "The host's waits", {"waits_for", "For"}, HostWaits),
+              kNoWaits),
+      IfEmpty(GroupTable(job, "copies", "Copies and zeroing", {"direction", "Direction"}, Copies),
+              "no copy was timed; kernels=on sees them all")};
 }
 
 }  // namespace tarn::report

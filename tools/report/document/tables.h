@@ -2,6 +2,9 @@
 #ifndef TARN_TOOLS_REPORT_DOCUMENT_TABLES_H_
 #define TARN_TOOLS_REPORT_DOCUMENT_TABLES_H_
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <functional>
 #include <string>
@@ -11,18 +14,38 @@
 
 namespace tarn::report {
 
+std::vector<Answer> Answers(Job job);
 std::vector<std::string> Warnings(Job job);
 Table OpTable(Job job, OpGrouping grouping);
 // Each of these gives several tables, in the report's order.
+std::vector<Table> FaultTables(Job job);
 std::vector<Table> RunTables(Job job);
 std::vector<Table> CommunicationTables(Job job);
 std::vector<Table> StreamTables(Job job);
 std::vector<Table> MemoryTables(Job job);
 
+// A table of what was live at some moment, by tag, stream and call stack.
+Table HoldingTable(std::string_view key, const std::string& title);
+void AddHoldings(const Profile& profile, uint32_t device, const std::vector<Holding>& holdings,
+                 Table& table);
+
+// Reasons for an empty table that several share.
+inline constexpr std::string_view kNoBlocks = "nothing was allocated through Tarn";
+inline constexpr std::string_view kNoFailure = "no request failed";
+inline constexpr std::string_view kNoSteps =
+    "no step was marked; call tarnStep() or tarn.step() after each, as Tarn does for PyTorch's "
+    "optimisers";
+inline constexpr std::string_view kNoSpans =
+    "no device work was timed; record with kernels=on, or annotate ops and leave timing=ops";
+
 inline const Column kRank = {"rank", "Rank", Unit::kCount, int64_t{0}};
 inline const Column kDevice = {"device", "Device", Unit::kText, "gpu0"};
 inline const Column kSource = {"source", "Source", Unit::kText, "events"};
 inline const Column kStream = {"stream", "Stream"};
+inline const Column kTag = {"tag", "Tag"};
+inline const Column kBlocks = {"blocks", "Blocks", Unit::kCount};
+inline const Column kSite = {"site", ""};
+inline const Column kStack = {"stack", "Call site", Unit::kStack};
 inline const Column kCalls = {"calls", "Calls", Unit::kCount};
 
 inline Column Time(std::string_view key, std::string_view heading) {
@@ -40,6 +63,19 @@ inline Cell IfAny(const std::string& text) { return If(!text.empty(), text); }
 inline Cell Quotient(double part, double whole) { return whole == 0 ? Cell() : part / whole; }
 inline std::string SourceName(Source source) {
   return source == Source::kCupti ? "cupti" : "events";
+}
+
+// Adds the cells of kSite and kStack.
+inline Row WithStack(Row row, const Profile& profile, profile::FrameId stack) {
+  const std::vector<std::string> frames = profile.Stack(stack);
+  row.push_back(frames.empty() ? Cell() : frames.front());
+  row.push_back(IfAny(fmt::to_string(fmt::join(frames, "\n"))));
+  return row;
+}
+
+inline Table IfEmpty(Table table, std::string_view reason) {
+  table.if_empty = reason;
+  return table;
 }
 
 inline size_t ColumnOf(const Table& table, std::string_view key) {

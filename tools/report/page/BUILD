@@ -1,11 +1,17 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 ASSETS = {
     "kLibrary": ["//third_party/chartjs:chart.min.js"],
     "kScripts": [
+        "parts.js",
         "time_axis.js",
         "timeline.js",
-        "plots.js",
+        "roofline.js",
+        "memory_model.js",
+        "memory_plot.js",
+        "flame_graph.js",
+        "memory_panel.js",
         "page.js",
     ],
     "kStyle": ["page.css"],
@@ -29,13 +35,16 @@ genrule(
 
 cc_library(
     name = "page",
-    srcs = [
-        "assets.h",
-        "page.cc",
-        "plot_data.cc",
-        "plot_data.h",
-        ":embed",
-    ],
+    srcs = [":embed"] + joined(
+        name = "page",
+        srcs = glob(
+            [
+                "*.cc",
+                "*.h",
+            ],
+            exclude = ["page.h"],
+        ),
+    ),
     hdrs = ["page.h"],
     visibility = [
         "//tests/report:__pkg__",

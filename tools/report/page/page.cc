@@ -1,32 +1,22 @@
 #include "tools/report/page/page.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "tools/report/page/assets.h"
+#include "tools/report/page/json_text.h"
+#include "tools/report/page/memory_data.h"
 #include "tools/report/page/plot_data.h"
-#include "tools/report/table/cell_text.h"
-#include "tools/report/table/forms.h"
 
 namespace tarn::report {
 namespace {
 
 constexpr size_t kMaxRows = 300;
 
-template <typename Items, typename ToJson>
-std::string ArrayOf(const Items& items, ToJson to_json) {
-  std::vector<std::string> texts(items.size());
-  std::ranges::transform(items, texts.begin(), to_json);
-  return fmt::format("[{}]", fmt::join(texts, ","));
-}
-
 std::string TableJson(const Table& whole) {
   const Table table = ForPeople(whole, kMaxRows);
   const auto column = [](const Column& c) {
     return fmt::format(R"({{"key":"{}","heading":{},"text":{}}})", c.key, JsonString(c.heading),
-                       c.unit == Unit::kText);
+                       IsText(c.unit));
   };
   const auto row = [](const Row& cells) {
     return ArrayOf(cells, [](const Cell& cell) { return JsonString(std::get<std::string>(cell)); });
@@ -45,10 +35,11 @@ void WritePage(Job job, const Document& report, std::ostream& out) {
             std::max(time.end, a.profile.OnCommonClock(a.selection.shown.end))};
   }
   const std::string data = fmt::format(
-      R"({{"start":{},"end":{},"warnings":{},"tables":{},"lanes":{},"curves":{},"roofline":{}}})",
-      time.begin, time.end,
-      ArrayOf(report.warnings, [](const std::string& text) { return JsonString(Printable(text)); }),
-      ArrayOf(report.tables, TableJson), LanesJson(job), CurvesJson(job), RooflineJson(job));
+      R"({{"start":{},"end":{},"answers":{},"warnings":{},"tables":{},"whyEmpty":{},)"
+      R"("memory":{},"timeline":{},"roofline":{}}})",
+      time.begin, time.end, AnswersJson(report), ArrayOf(report.warnings, PrintableJson),
+      ArrayOf(report.tables, TableJson), ArrayOf(WhyEmpty(report), PrintableJson), MemoryJson(job),
+      TimelineJson(job), RooflineJson(job));
   out << fmt::format(fmt::runtime(kTemplate), fmt::arg("style", +kStyle), fmt::arg("data", data),
                      fmt::arg("library", +kLibrary), fmt::arg("scripts", +kScripts));
 }

@@ -8,7 +8,7 @@
 
 namespace tarn::report {
 
-// The page loads nothing, and its size does not grow with the number of events.
+// The page loads nothing, and past a bound its size does not grow with the number of events.
 void WritePage(Job job, const Document& report, std::ostream& out);
 
 }  // namespace tarn::report

@@ -1,50 +1,51 @@
-// Fills the page from its data. A profile's text only ever becomes text nodes.
+// Fills the page from its data, and removes the panels that have none.
 
-function element(tag, className, ...children) {
-  const node = Object.assign(document.createElement(tag), {className});
-  node.append(...children);
-  return node;
+// Tables that go before the plots of device work, and those that come first after them.
+const MEMORY_TABLES = ['growth', 'live_at_end', 'out_of_memory', 'explanation'];
+const TIME_TABLES = ['ops', 'communication', 'streams', 'gaps'];
+
+function answerNode({fault, headline, details}) {
+  const rows = details.map(({label, figure, text}) => element(
+      'div', 'detail', element('span', 'faint', label),
+      ...(figure ? [element('b', '', figure), element('span', '', text)] : [element('span', 'wide', text)])));
+  return element('section', fault ? 'answer fault' : 'answer', element('h2', '', headline), ...rows);
 }
 
-function tableNodes({title, columns, rows}) {
-  const row = (tag, cells) => element('tr', '', ...cells.map((text, c) => {
-    return Object.assign(element(tag, columns[c].text ? 'text' : '', text), {title: text});
-  }));
-  const table = element(
-      'table', '', row('th', columns.map((column) => column.heading)),
-      ...rows.map((cells) => row('td', cells)));
-  return [element('h2', '', title), element('div', 'scroll', table)];
-}
-
-function showTables(tables) {
-  const byKey = Object.fromEntries(tables.map((table) => [table.key, table]));
+function showHeading(byKey) {
   const first = (table, key) => {
     const {columns, rows} = byKey[table];
     return rows[0]?.[columns.findIndex((column) => column.key === key)];
   };
   const others = byKey.processes.rows.length - 1;
-  document.getElementById('source').textContent = [
+  const figures = [
+    ['steps', first('step_summary', 'steps')],
+    ['a step', first('step_summary', 'mean_ns')],
+    ['recorded', first('processes', 'duration_ns')],
+    ['events', first('processes', 'events')],
+  ];
+  byId('source').textContent = [
     first('processes', 'file'),
     first('processes', 'gpu'),
-    others > 0 && `and ${others} more; the headline figures are the first rank's`,
+    ...figures.map(([name, value]) => value && `${value} ${name}`),
+    others > 0 && `and ${countText(others, 'other rank')}`,
   ].filter(Boolean).join(' · ');
-  const figures = [
-    ['Steps', first('step_summary', 'steps')],
-    ['Mean step', first('step_summary', 'mean_ns')],
-    ['Peak live', first('memory', 'peak_live_bytes')],
-    ['Peak reserved', first('memory', 'peak_reserved_bytes')],
-    ['Growth per step', first('step_summary', 'growth_per_step_bytes')],
-    ['Recorded', first('processes', 'duration_ns')],
-    ['Events', first('processes', 'events')],
-  ];
-  for (const [name, value] of figures.filter(([, value]) => value)) {
-    document.getElementById('figures').append(
-        element('div', '', element('span', 'faint', name), element('b', '', value)));
+}
+
+function showTables(tables, byKey) {
+  const leading = [...MEMORY_TABLES, ...TIME_TABLES].map((key) => byKey[key]);
+  for (const {key, title, columns, rows} of new Set([...leading, ...tables])) {
+    if (rows.length === 0) continue;
+    const section = element('section', '', element('h2', '', title), element('div', 'scroll', tableNode(columns, rows)));
+    section.id = `table-${key}`;
+    byId(MEMORY_TABLES.includes(key) ? 'memory-tables' : 'tables').append(section);
   }
-  document.getElementById('peak').append(...tableNodes(byKey.peak));
-  for (const table of new Set([byKey.ops, byKey.communication, byKey.streams, byKey.gaps, ...tables])) {
-    if (table === byKey.peak || table.rows.length === 0) continue;
-    document.getElementById('tables').append(element('section', '', ...tableNodes(table)));
+}
+
+function showPanel(id, items, draw) {
+  if (items.length === 0) {
+    byId(id).remove();
+  } else {
+    draw(items);
   }
 }
 
@@ -55,18 +56,26 @@ function showPage(data) {
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   Chart.defaults.plugins.legend.align = 'end';
   Chart.defaults.plugins.legend.labels.boxWidth = 12;
-  const lanes = busiestLanes(data.lanes);
-  if (lanes.length < data.lanes.length) {
-    data.warnings.push(`The timeline has the busiest ${lanes.length} of ${data.lanes.length} lanes.`);
-  }
-  document.getElementById('warnings')
-      .append(...data.warnings.map((text) => element('p', 'warning', text)));
-  showTables(data.tables);
+  const byKey = Object.fromEntries(data.tables.map((table) => [table.key, table]));
+  showHeading(byKey);
+  byId('answers').append(...data.answers.map(answerNode));
+  byId('warnings').append(...data.warnings.map((text) => element('p', 'warning', text)));
+  showTables(data.tables, byKey);
+  showPanel('empty', data.whyEmpty, (reasons) => {
+    byId('empty').append(...reasons.map((text) => element('p', 'faint', text)));
+  });
+
   const axis = new TimeAxis(data.start, data.end);
-  drawTimeline(lanes, axis);
-  drawMemory(data.curves, axis);
-  drawRoofline(data.roofline);
+  const {lanes, leftOut} = data.timeline;
+  if (leftOut > 0) byId('lanes-note').append(` ${countText(leftOut, 'less busy stream')} left out.`);
+  showPanel('timeline-panel', lanes, () => drawTimeline(lanes, axis));
+  showPanel('memory-panel', data.memory, (devices) => {
+    const {model} = new MemoryPanel(devices, axis);
+    // Device work may go on long after the last allocation.
+    if (lanes.length === 0) axis.zoomIfBrief(...model.activeTime());
+  });
+  showPanel('roofline-panel', data.roofline, drawRoofline);
   document.body.dataset.drawnAfterMs = Math.round(performance.now());
 }
 
-showPage(JSON.parse(document.getElementById('data').textContent));
+showPage(JSON.parse(byId('data').textContent));

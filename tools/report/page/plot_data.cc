@@ -1,35 +1,24 @@
 #include "tools/report/page/plot_data.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
+#include <functional>
 #include <map>
+#include <set>
 
-#include "tools/report/analysis/memory_walk.h"
-#include "tools/report/table/cell_text.h"
-#include "tools/report/table/forms.h"
+#include "tools/report/page/json_text.h"
 
 namespace tarn::report {
 namespace {
 
-// Lanes and curves share this many stretches, but each has at least one for every pixel.
+// Lanes share this many stretches, but each has at least one for every pixel.
 constexpr size_t kStretches = 16'000;
 constexpr size_t kMinStretches = 1'200;
 constexpr size_t kMaxExactSpans = 50'000;
+constexpr size_t kMaxStreams = 48;  // Shared among ranks, which each get at least one.
 constexpr size_t kMaxRooflinePoints = 500;
 
 // In the order of STYLES in timeline.js.
 enum class Style : uint8_t { kCompute, kCommunication, kCopy, kWaiting, kIdle };
-
-std::string Array(const std::vector<std::string>& items) {
-  return fmt::format("[{}]", fmt::join(items, ","));
-}
-
-std::string Label(Job job, const Analysis& a, const std::string& name) {
-  return JsonString((job.size() > 1 ? fmt::format("rank {} ", a.profile.rank) : "") +
-                    Printable(name));
-}
 
 int64_t Resolution(const Analysis& a, size_t sharers) {
   return a.selection.shown.length() / std::max(kStretches / sharers, kMinStretches) + 1;
@@ -70,7 +59,7 @@ class Lane {
 
   void Flush(Style style, Run& run) {
     const auto [name, added] = indices_.try_emplace(run.op, names_.size());
-    if (added) names_.push_back(JsonString(Printable(profile_.OpName(run.op))));
+    if (added) names_.push_back(PrintableJson(profile_.OpName(run.op)));
     spans_.push_back(fmt::format("[{},{},{},{},{},{}]", profile_.OnCommonClock(run.time.begin),
                                  run.time.length(), static_cast<int>(style), name->second,
                                  run.count, run.filled));
@@ -93,56 +82,32 @@ Style StyleOf(const Segment& segment, Activity activity) {
   return activity == Activity::kCommunication ? Style::kCommunication : Style::kCopy;
 }
 
-// Of each stretch it keeps the lowest, the highest and the last point.
-class Curve {
- public:
-  void Add(int64_t stretch, int64_t time, uint64_t value) {
-    const Point point = {time, value, ++added_};
-    if (added_ > 1 && stretch != stretch_) Flush();
-    if (added_ == 1 || stretch != stretch_) kept_.fill(point);
-    stretch_ = stretch;
-    if (value < kept_[0].value) kept_[0] = point;
-    if (value > kept_[1].value) kept_[1] = point;
-    kept_[2] = point;
+// Those that were busy or waited for longest, in their own order.
+std::set<StreamKey> BusiestStreams(const Analysis& a, size_t most) {
+  std::multimap<int64_t, StreamKey, std::greater<>> by_time;
+  for (const auto& [stream, time] : a.streams.streams) {
+    by_time.emplace(time[State::kBusy] + time[State::kWaiting], stream);
   }
-
-  std::string Json() && {
-    Flush();
-    return Array(points_);
+  std::set<StreamKey> busiest;
+  for (const auto& [time, stream] : by_time) {
+    if (busiest.size() < most) busiest.insert(stream);
   }
-
- private:
-  struct Point {
-    int64_t time = 0;
-    uint64_t value = 0;
-    uint64_t order = 0;
-  };
-
-  void Flush() {
-    std::ranges::sort(kept_, {}, &Point::order);
-    for (const Point& point : kept_) {
-      if (written_ != point.value)
-        points_.push_back(fmt::format("[{},{}]", point.time, point.value));
-      written_ = point.value;
-    }
-  }
-
-  int64_t stretch_ = 0;
-  uint64_t added_ = 0;
-  std::array<Point, 3> kept_;
-  std::optional<uint64_t> written_;
-  std::vector<std::string> points_;
-};
+  return busiest;
+}
 
 }  // namespace
 
-std::string LanesJson(Job job) {
+std::string TimelineJson(Job job) {
   std::vector<std::string> lanes;
+  size_t left_out = 0;
   for (const Analysis& a : job) {
     const Profile& p = a.profile;
     const bool exact = p.recorded_spans + p.host_waits.size() <= kMaxExactSpans / job.size();
-    const int64_t resolution = exact ? 0 : Resolution(a, job.size() * (p.spans.size() + 1));
-    for (const auto& [stream, time] : a.streams.streams) {
+    const std::set<StreamKey> streams =
+        BusiestStreams(a, std::max<size_t>(kMaxStreams / job.size(), 1));
+    left_out += a.streams.streams.size() - streams.size();
+    const int64_t resolution = exact ? 0 : Resolution(a, job.size() * (streams.size() + 1));
+    for (const StreamKey stream : streams) {
       Lane lane(p, resolution);
       WalkStream(p, stream, a.selection.device, [&](const Segment& segment) {
         if (segment.state == State::kUnobserved) return;
@@ -159,36 +124,7 @@ std::string LanesJson(Job job) {
     }
     lanes.push_back(std::move(host).Json(Label(job, a, "host")));
   }
-  return Array(lanes);
-}
-
-std::string CurvesJson(Job job) {
-  std::vector<std::string> items;
-  for (const Analysis& a : job) {
-    const Profile& p = a.profile;
-    const int64_t resolution = Resolution(a, job.size() * (a.memory.devices.size() + 1));
-    std::map<uint32_t, std::pair<Curve, Curve>> curves;
-    MemoryWalk walk(p);
-    while (const std::optional<MemoryLevel> level = walk.Next()) {
-      if (level->time >= a.selection.host.end) break;
-      auto& [live, reserved] = curves[level->device];
-      // Of what precedes the selection, only the level that it leaves is drawn.
-      if (level->time < a.selection.host.begin) live = reserved = {};
-      const int64_t time = p.OnCommonClock(std::max(level->time, a.selection.host.begin));
-      live.Add(time / resolution, time, level->live);
-      reserved.Add(time / resolution, time, level->reserved);
-    }
-    for (auto& [device, curve] : curves) {
-      const DeviceMemory& memory = a.memory.devices.at(device);
-      items.push_back(
-          fmt::format(R"({{"label":{},"end":{},"peak":[{},{}],"live":{},"reserved":{}}})",
-                      Label(job, a, DeviceName(device)),
-                      p.OnCommonClock(std::min(a.selection.host.end, a.selection.shown.end)),
-                      p.OnCommonClock(memory.peak_time), memory.peak_live,
-                      std::move(curve.first).Json(), std::move(curve.second).Json()));
-    }
-  }
-  return Array(items);
+  return fmt::format(R"({{"lanes":{},"leftOut":{}}})", Array(lanes), left_out);
 }
 
 std::string RooflineJson(Job job) {
@@ -204,8 +140,8 @@ std::string RooflineJson(Job job) {
           fmt::format(R"({{"name":{},"kind":{},"time":{},"flops":{},"bytes":{},"precision":"{}",)"
                       R"("peakFlops":{},"peakBytes":{}}})",
                       Label(job, a, a.profile.OpName(sum.op)),
-                      JsonString(Printable(a.profile.Text(a.profile.Op(sum.op).kind))),
-                      sum.time.total, sum.work.flops.per_second(), sum.work.bytes.per_second(),
+                      PrintableJson(a.profile.Text(a.profile.Op(sum.op).kind)), sum.time.total,
+                      sum.work.flops.per_second(), sum.work.bytes.per_second(),
                       profile::kPrecisionNames[static_cast<size_t>(sum.peaks.precision)],
                       sum.peaks.flops, sum.peaks.bytes));
     }

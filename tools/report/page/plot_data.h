@@ -1,4 +1,4 @@
-// What the page plots, as JSON arrays, cut down to what a screen can show.
+// The page's plots of device work, as JSON, cut down to what a screen can show.
 #ifndef TARN_TOOLS_REPORT_PAGE_PLOT_DATA_H_
 #define TARN_TOOLS_REPORT_PAGE_PLOT_DATA_H_
 
@@ -8,13 +8,10 @@
 
 namespace tarn::report {
 
-// For each stream, and each host's waits: a label, names, and spans. A span is a start, a length,
-// a style, an index into the names, how many spans it stands for, and the time in those.
-std::string LanesJson(Job job);
-
-// For each device: a label, its peak, and points of live and of reserved bytes. The highest and the
-// lowest value of every stretch are among them.
-std::string CurvesJson(Job job);
+// "lanes" has, for the busiest streams and each host's waits: a label, names, and spans. A span is
+// a start, a length, a style, an index into the names, how many spans it stands for, and the time
+// in those. "leftOut" counts the other streams.
+std::string TimelineJson(Job job);
 
 // The ops that state FLOPs and bytes, with their devices' peaks.
 std::string RooflineJson(Job job);

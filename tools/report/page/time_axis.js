@@ -1,5 +1,4 @@
 // The time axis that the timeline and the memory plot share, and zooming along it.
-'use strict';
 
 const LABEL_WIDTH = 140;
 const MIN_DRAG_PIXELS = 4;
@@ -38,15 +37,23 @@ class TimeAxis {
     }
   }
 
-  add(chart) {
-    this.charts.push(chart);
-    chart.canvas.ondblclick = () => this.show(this.whole);
-    chart.canvas.onpointerdown = (down) => down.button === 0 && this.drag(chart, down);
+  // A program can spend most of its time starting, which would squeeze its work into a few pixels.
+  zoomIfBrief(from, to) {
+    const margin = (to - from) / 8;
+    if (margin < 10 || to - from > (this.whole.max - this.whole.min) / 4) return;
+    this.show({min: Math.max(from - margin, this.whole.min), max: Math.min(to + margin, this.whole.max)});
   }
 
-  drag(chart, down) {
+  // `onClick` gets the pixel of a press that did not become a drag.
+  add(chart, onClick = () => {}) {
+    this.charts.push(chart);
+    chart.canvas.ondblclick = () => this.show(this.whole);
+    chart.canvas.onpointerdown = (down) => down.button === 0 && this.drag(chart, down, onClick);
+  }
+
+  drag(chart, down, onClick) {
     const {canvas, chartArea: area} = chart;
-    const selection = document.getElementById('selection');
+    const selection = byId('selection');
     const box = canvas.getBoundingClientRect();
     const inArea = (event) => Math.max(area.left, Math.min(event.clientX - box.left, area.right));
     const edges = (event) => [inArea(down), inArea(event)].sort((a, b) => a - b);
@@ -65,7 +72,11 @@ class TimeAxis {
       end();
       const [left, right] = edges(up);
       const [min, max] = [left, right].map((x) => chart.scales.x.getValueForPixel(x));
-      if (right - left >= MIN_DRAG_PIXELS && max - min >= 10) this.show({min, max});
+      if (right - left < MIN_DRAG_PIXELS) {
+        onClick(left);
+      } else if (max - min >= 10) {
+        this.show({min, max});
+      }
     };
   }
 }

@@ -9,17 +9,6 @@ const STYLES = [
   ['Unobserved', '#f1f3f6'],
 ];
 const BAR_HEIGHT = 24;
-// Browsers draw nothing on a canvas that is too tall.
-const MAX_LANES = 200;
-
-// Those that spent the longest in any state but idle, in their own order.
-function busiestLanes(lanes) {
-  const busyTime = ({spans}) => spans.reduce(
-      (sum, [, , style, , , filled]) => sum + (STYLES[style][0] === 'Idle' ? 0 : filled), 0);
-  const ranked = lanes.map((lane) => [lane, busyTime(lane)]).sort((a, b) => b[1] - a[1]);
-  const kept = new Map(ranked.slice(0, MAX_LANES));
-  return lanes.filter((lane) => kept.has(lane));
-}
 
 function drawLane({ctx, chartArea: area, scales: {x}}, lane, top) {
   const width = Math.floor(area.width);
@@ -72,7 +61,7 @@ function describeSpanAt({scales: {x, y}, chartArea: area}, lanes, event) {
 }
 
 function drawTimeline(lanes, axis) {
-  const canvas = document.getElementById('timeline');
+  const canvas = byId('timeline');
   canvas.parentElement.style.height = `${64 + (BAR_HEIGHT + 8) * lanes.length}px`;
   const afterDatasetsDraw = (chart) => lanes.forEach((lane, i) => {
     drawLane(chart, lane, Math.round(chart.scales.y.getPixelForValue(i) - BAR_HEIGHT / 2));
@@ -94,12 +83,5 @@ function drawTimeline(lanes, axis) {
     plugins: [{id: 'lanes', afterDatasetsDraw}],
   });
   axis.add(chart);
-  const tip = document.getElementById('tip');
-  canvas.onpointerleave = () => (tip.hidden = true);
-  canvas.onpointermove = (event) => {
-    tip.textContent = describeSpanAt(chart, lanes, event);
-    tip.hidden = tip.textContent === '';
-    tip.style.left = `${Math.min(event.clientX + 12, innerWidth - tip.offsetWidth - 24)}px`;
-    tip.style.top = `${event.clientY + 16}px`;
-  };
+  addTip(canvas, (event) => describeSpanAt(chart, lanes, event));
 }

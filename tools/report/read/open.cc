@@ -6,15 +6,17 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <set>
 
 #include "allocator/base/descriptor.h"
 #include "tools/report/read/profile.h"
+#include "tools/report/read/program_output.h"
 
 namespace tarn::report {
 namespace {
 
-Result<Profile> OpenProfile(const std::string& path) {
+Result<Profile> MapProfile(const std::string& path) {
   std::error_code error;
   const size_t size = std::filesystem::file_size(path, error);
   if (error == std::errc::not_supported) return Status(Code::kInvalidValue, "not a regular file");
@@ -28,9 +30,23 @@ Result<Profile> OpenProfile(const std::string& path) {
   std::shared_ptr<void> mapping(bytes, [size](void* start) { munmap(start, size); });
 
   TARN_TRY(profile, ParseProfile({static_cast<const char*>(bytes), size}));
-  profile->path = path;
   profile->mapping = std::move(mapping);
   return profile;
+}
+
+bool IsPickle(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) &&
+         static_cast<char>(std::ifstream(path).get()) == kPickleStart;
+}
+
+// `tarn convert` has the one reader of snapshots, and says what is wrong with a bad one.
+Result<Profile> OpenSnapshot(const std::string& path) {
+  const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+  const Result<Descriptor> converted = OutputOf(
+      {self, "convert", "--format=profile", "--output=-", std::filesystem::absolute(path)});
+  if (!converted.ok()) return Status(Code::kInvalidValue, "it did not open as a PyTorch snapshot");
+  return MapProfile(PathOf(*converted));
 }
 
 }  // namespace
@@ -40,11 +56,13 @@ Result<std::vector<Profile>> OpenProfiles(const std::vector<std::string>& paths)
   std::set<int32_t> ranks;
   int64_t earliest = INT64_MAX;
   for (const std::string& path : paths) {
-    Result<Profile> profile = OpenProfile(path);
+    Result<Profile> profile = IsPickle(path) ? OpenSnapshot(path) : MapProfile(path);
     if (!profile.ok()) {
       return Status(profile.status().code(),
                     fmt::format("{}: {}", path, profile.status().message()));
     }
+    profile->path = path;
+    LookUpLines(*profile);
     if (profile->process.rank >= 0) ranks.insert(profile->process.rank);
     // A process that was killed at once has no anchor.
     if (profile->process.unix_time != 0) earliest = std::min(earliest, profile->process.unix_time);

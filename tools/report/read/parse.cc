@@ -68,8 +68,9 @@ bool Parser::Add(const profile::RawRecord& raw) {
     }
     case RecordType::kFrame: {
       const auto frame = Decode<profile::FrameRecord>(raw.body);
-      return KeepIf(static_cast<size_t>(frame.id) == profile_.frames.size(), frame,
-                    profile_.frames);
+      return KeepIf(
+          static_cast<size_t>(frame.id) == profile_.frames.size() && frame.caller < frame.id, frame,
+          profile_.frames);
     }
     case RecordType::kAllocate:
     case RecordType::kFree: {
@@ -205,7 +206,8 @@ Result<Profile> ParseProfile(std::string_view bytes) {
   const auto header = Decode<profile::FileHeader>(bytes);
   if (bytes.size() < sizeof header || header.magic != profile::kMagic || header.version == 0) {
     return Status(Code::kInvalidValue,
-                  "not a Tarn profile. Run a program with TARN_OPTIONS=profile=FILE to get one");
+                  "not a Tarn profile or a PyTorch memory snapshot. Run a program with "
+                  "TARN_OPTIONS=profile=FILE to get one");
   }
   if (header.version > profile::kVersion) {
     return Status(Code::kNotSupported,

@@ -3,27 +3,56 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
+#include "allocator/profile/format/stream_label.h"
+
 namespace tarn::report {
+namespace {
+
+bool IsInLibraryHeader(std::string_view frame) {
+  constexpr std::array kFolders = {"/include/c++/",  "/include/tarn/",   "/include/cuda",
+                                   "/include/cccl/", "/include/thrust/", "/include/cub/",
+                                   "/include/rmm/"};
+  return std::ranges::any_of(
+      kFolders, [&](const char* folder) { return frame.find(folder) != std::string_view::npos; });
+}
+
+}  // namespace
 
 std::string Profile::Text(profile::StringId id) const {
   const auto index = static_cast<size_t>(id);
   return index < strings.size() ? std::string(strings[index]) : "";
 }
 
-std::string Profile::Site(profile::FrameId stack) const {
-  const auto index = static_cast<size_t>(stack);
-  return index < frames.size() ? Text(frames[index].text) : "";
+std::vector<std::string> Profile::Stack(profile::FrameId stack, size_t most) const {
+  std::vector<std::string> texts;
+  for (size_t depth = 0; depth < kMostStackFrames && stack != profile::FrameId() &&
+                         static_cast<size_t>(stack) < frames.size();
+       ++depth) {
+    const profile::FrameRecord& frame = frames[static_cast<size_t>(stack)];
+    if (const auto lines = source_lines.find(stack); lines != source_lines.end()) {
+      texts.insert(texts.end(), lines->second.begin(), lines->second.end());
+    } else {
+      texts.push_back(Text(frame.text));
+    }
+    stack = frame.caller;
+  }
+  const auto site = std::ranges::find_if_not(texts, IsInLibraryHeader);
+  if (site != texts.end()) texts.erase(texts.begin(), site);
+  texts.resize(std::min(texts.size(), most));
+  return texts;
 }
 
 std::string Profile::StreamName(StreamKey stream) const {
-  if (const auto named = stream_names.find(stream); named != stream_names.end()) {
-    if (std::string name = Text(named->second); !name.empty()) return name;
-  }
-  if (stream.id == profile::kNoStreamId) return "no stream";
-  if (stream.id == profile::kGraphsStreamId) return "graphs";
-  return fmt::format("stream {}", stream.id);
+  const auto named = stream_names.find(stream);
+  return profile::StreamLabel(stream.id, named == stream_names.end() ? "" : Text(named->second));
+}
+
+std::string Profile::PoolName(uint32_t pool) const {
+  const std::string name = pools.contains(pool) ? Text(pools.at(pool).name) : "";
+  return name.empty() ? fmt::format("pool {}", pool) : name;
 }
 
 std::string Profile::OpName(profile::OpId id) const {

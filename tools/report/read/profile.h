@@ -62,6 +62,8 @@ inline bool IsWork(Activity activity) {
   return activity != Activity::kWait && activity != Activity::kPhase;
 }
 
+inline constexpr size_t kMostStackFrames = 128;
+
 // Every span's op exists, every enumeration has a known value, nothing ends before it starts, and
 // no difference between two times overflows.
 struct Profile {
@@ -81,6 +83,9 @@ struct Profile {
   std::map<uint32_t, profile::DeviceRecord> devices;
   std::map<uint32_t, profile::PoolRecord> pools;
   std::map<StreamKey, profile::StringId> stream_names;
+  // What stands for a native frame whose line was found: several frames, if calls were inlined.
+  std::map<profile::FrameId, std::vector<std::string>> source_lines;
+  std::vector<std::string> lookup_problems;  // Why other native frames have none.
 
   std::vector<Stored<Block>> blocks;
   std::map<StreamKey, std::vector<Stored<profile::SpanRecord>>> spans;  // By their starts.
@@ -100,12 +105,14 @@ struct Profile {
 
   // Empty for an id that is not defined.
   std::string Text(profile::StringId id) const;
-  // The innermost frame of a call stack.
-  std::string Site(profile::FrameId stack) const;
+  // Up to `most` frames of a call stack, from its call site outwards. The call site is the
+  // innermost frame that is not in the headers of Tarn, CUDA or the standard library.
+  std::vector<std::string> Stack(profile::FrameId stack, size_t most = kMostStackFrames) const;
   std::string StreamName(StreamKey stream) const;
   const profile::OpRecord& Op(profile::OpId id) const { return ops[static_cast<size_t>(id)]; }
   // Its name, or failing that its kind.
   std::string OpName(profile::OpId id) const;
+  std::string PoolName(uint32_t pool) const;
   uint32_t DeviceOfPool(uint32_t pool) const;
   bool Communicates() const;
 
@@ -119,11 +126,17 @@ struct Profile {
 
 std::string DeviceName(uint32_t device);
 
+// Fills `source_lines` from the programs and libraries that are still as they were recorded.
+void LookUpLines(Profile& profile);
+
 // The result refers to `bytes`. It fails only if they are not a profile of a known version.
 Result<Profile> ParseProfile(std::string_view bytes);
 
+// The first byte of a pickle of protocol 2 or later, and so of a PyTorch memory snapshot.
+inline constexpr char kPickleStart = '\x80';
+
 // Puts them in order of rank, on one clock. Unless the files give distinct ranks, they are numbered
-// as given.
+// as given. A file may also be a PyTorch memory snapshot.
 Result<std::vector<Profile>> OpenProfiles(const std::vector<std::string>& paths);
 
 }  // namespace tarn::report

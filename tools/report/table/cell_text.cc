@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <span>
+#include <sstream>
 
 #include "allocator/base/size_text.h"
 
@@ -57,8 +58,22 @@ std::string Printable(std::string_view text) {
   return printable;
 }
 
+std::string BriefFrame(std::string_view frame) {
+  const size_t file = frame.substr(0, frame.find(':')).rfind('/');
+  if (frame.starts_with('/') && file != 0) frame.remove_prefix(frame.rfind('/', file - 1) + 1);
+  return Printable(frame);
+}
+
 std::string CellText(const Cell& cell, Unit unit) {
-  if (const auto* text = std::get_if<std::string>(&cell)) return Printable(*text);
+  if (const auto* text = std::get_if<std::string>(&cell)) {
+    if (unit != Unit::kStack) return Printable(*text);
+    std::string stack;
+    std::istringstream frames(*text);
+    for (std::string frame; std::getline(frames, frame);) {
+      stack.append(stack.empty() ? "" : ", from ").append(BriefFrame(frame));
+    }
+    return stack;
+  }
   if (const auto* number = std::get_if<double>(&cell)) return NumberText(*number, unit);
   if (const auto* number = std::get_if<int64_t>(&cell)) return NumberText(*number, unit);
   if (const auto* number = std::get_if<uint64_t>(&cell)) return NumberText(*number, unit);
@@ -81,6 +96,23 @@ Table ForPeople(const Table& table, size_t max_rows) {
     }
   }
   return shown;
+}
+
+std::vector<std::string> WhyEmpty(const Document& document) {
+  std::vector<std::string_view> reasons;
+  std::vector<std::string> sentences;
+  for (const Table& table : document.tables) {
+    if (!table.rows.empty() || table.if_empty.empty()) continue;
+    const size_t i = std::ranges::find(reasons, table.if_empty) - reasons.begin();
+    if (i == reasons.size()) {
+      reasons.push_back(table.if_empty);
+      sentences.emplace_back(table.key);
+    } else {
+      sentences[i].append(", ").append(table.key);
+    }
+  }
+  for (size_t i = 0; i < reasons.size(); ++i) sentences[i].append(": ").append(reasons[i]);
+  return sentences;
 }
 
 }  // namespace tarn::report

@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <nlohmann/json.hpp>
 
 #include "tools/report/table/forms.h"
@@ -37,16 +40,34 @@ std::string JsonString(std::string_view text) {
   return quoted;
 }
 
+std::string AnswersJson(const Document& document) {
+  std::vector<std::string> answers;
+  for (const Answer& answer : document.answers) {
+    std::vector<std::string> details;
+    details.reserve(answer.details.size());
+    for (const auto& [label, figure, text] : answer.details) {
+      details.push_back(fmt::format(R"({{"label": {}, "figure": {}, "text": {}}})",
+                                    JsonString(label), JsonString(figure), JsonString(text)));
+    }
+    answers.push_back(fmt::format(R"({{"fault": {}, "headline": {}, "details": [{}]}})",
+                                  answer.is_fault, JsonString(answer.headline),
+                                  fmt::join(details, ", ")));
+  }
+  return fmt::format("[{}]", fmt::join(answers, ", "));
+}
+
 void WriteJson(const Document& document, std::ostream& out) {
   out << "{\n  \"warnings\": [";
   for (const std::string& warning : document.warnings) {
     out << (&warning == document.warnings.data() ? "" : ", ") << JsonString(warning);
   }
+  out << "],\n  \"answers\": " << AnswersJson(document);
   for (const Table& table : document.tables) {
-    out << "],\n  \"" << table.key << "\": [";
+    out << ",\n  \"" << table.key << "\": [";
     WriteRows(table, out);
+    out << ']';
   }
-  out << "]\n}\n";
+  out << "\n}\n";
 }
 
 }  // namespace tarn::report

@@ -21,7 +21,10 @@ enum class Unit : uint8_t {
   kBytesPerSecond,
   kFlopsPerSecond,
   kRatio,
+  kStack,  // Text with a frame on each line, from the call site outwards.
 };
+
+inline bool IsText(Unit unit) { return unit == Unit::kText || unit == Unit::kStack; }
 
 // The default means unknown. Text may hold any bytes.
 using Cell = std::variant<std::monostate, int64_t, uint64_t, double, std::string>;
@@ -39,11 +42,27 @@ struct Table {
   std::string title;
   std::vector<Column> columns;
   std::vector<Row> rows;  // Each has a cell for every column.
+  // Why it may have no rows, and what fills it. Without this, text passes over it in silence.
+  std::string_view if_empty;
+};
+
+// What a reader came to find out, in words. Its text is printable.
+struct Answer {
+  struct Detail {
+    std::string label;   // Empty if it is that of the detail before.
+    std::string figure;  // May be empty.
+    std::string text;
+  };
+
+  bool is_fault = false;
+  std::string headline;
+  std::vector<Detail> details;
 };
 
 struct Document {
   std::vector<std::string> warnings;  // What the tables lack, and why.
   std::vector<Table> tables;
+  std::vector<Answer> answers;  // The most urgent first.
 };
 
 }  // namespace tarn::report

@@ -1,62 +1,6 @@
-// The memory and roofline plots.
-
-const PALETTE = ['#2f6fde', '#e0662b', '#17a089', '#8e55d0', '#d1408a', '#8a9a1b', '#5d6878'];
-const colorOf = (i) => PALETTE[i % PALETTE.length];
-
-function drawMemory(curves, axis) {
-  const highest = Math.max(
-      1,
-      ...curves.flatMap(
-          (curve) =>
-              [curve.peak[1], curve.reserved.reduce((most, [, y]) => Math.max(most, y), 0)]));
-  const power = Math.min(Math.floor(Math.log2(highest) / 10), 4);
-  const unit = ['B', 'KiB', 'MiB', 'GiB', 'TiB'][power];
-  const points = (pairs) => pairs.map(([x, bytes]) => ({x, y: bytes / 1024 ** power}));
-  const datasets = curves.flatMap((curve, i) => {
-    const line = (name, style) => ({
-      label: `${curve.label} ${name}`,
-      data: points([...curve[name], [curve.end, curve[name].at(-1)[1]]]),
-      showLine: true,
-      stepped: true,
-      pointRadius: 0,
-      borderWidth: 1.25,
-      borderColor: colorOf(i),
-      ...style,
-    });
-    return [
-      {
-        label: `${curve.label} peak`,
-        data: points([curve.peak]),
-        pointRadius: 4,
-        backgroundColor: '#d03030'
-      },
-      line('live', {fill: curves.length < 3, backgroundColor: `${colorOf(i)}30`}),
-      line('reserved', {borderDash: [5, 3], backgroundColor: '#fff'}),
-    ];
-  });
-  const label = ({dataset, raw}) =>
-      `${dataset.label}: ${raw.y.toFixed(2)} ${unit} at ${timeText(raw.x)}`;
-  axis.add(new Chart('memory', {
-    type: 'scatter',
-    data: {datasets},
-    options: {
-      ...axis.options({
-        min: 0,
-        grace: '5%',
-        ticks: {maxTicksLimit: 7, callback: (y) => `${+ y.toFixed(3)} ${unit}`}
-      }),
-      parsing: false,
-      interaction: {mode: 'nearest', intersect: false},
-      plugins: {tooltip: {callbacks: {label}}},
-    },
-  }));
-}
+// The roofline plot.
 
 function drawRoofline(ops) {
-  if (ops.length === 0) {
-    document.getElementById('roofline').replaceWith('No op states both its FLOPs and its bytes.');
-    return;
-  }
   const longest = Math.max(...ops.map((op) => op.time));
   const points = ops.map((op) => ({...op, x: op.flops / op.bytes, y: op.flops / 1e12}));
   const rated = ops.filter((op) => op.peakFlops > 0 && op.peakBytes > 0);
