@@ -16,7 +16,10 @@ pytest_test(
 
 pytest_test(
     name = "convert_test",
-    srcs = ["convert/convert_test.py"],
+    srcs = [
+        "convert/convert_test.py",
+        "convert/profile_test.py",
+    ],
     data = ["convert/snapshot.pickle"],
 )
 

@@ -11,7 +11,7 @@ from tarn.convert._snapshot import HOW_TO_RECORD, SnapshotError, field, number, 
 Record = dict[str, Any]
 
 _USING = ("alloc", "free_requested", "free_completed")
-_RESERVING = {"segment_alloc": 1, "segment_map": 1, "segment_free": -1, "segment_unmap": -1}
+RESERVING = {"segment_alloc": 1, "segment_map": 1, "segment_free": -1, "segment_unmap": -1}
 
 
 class Action(Enum):
@@ -29,6 +29,7 @@ class Event:
     size: int
     stream: int
     time_us: int
+    source: Record | None = None  # The entry or block that has an allocation's frames.
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class History:
     peak_reserved_bytes: int  # By PyTorch.
     earlier_reserved_bytes: int  # By PyTorch, when the recording began.
     private_pool_bytes: int  # At the end, for CUDA graphs and MemPools.
+    trace: list[Record]  # Every entry, with those that `recorded` comes from.
 
 
 def _is_history(trace: object) -> bool:
@@ -48,8 +50,12 @@ def _is_history(trace: object) -> bool:
     return len(actions) > 1 and any(action in _USING for action in actions)
 
 
-def _choose_device(traces: list[Any], wanted: int | None) -> int:
-    used = [device for device, trace in enumerate(traces) if _is_history(trace)]
+def devices_with_history(snapshot: Record) -> list[int]:
+    traces = field(snapshot, "device_traces", list)
+    return [device for device, trace in enumerate(traces) if _is_history(trace)]
+
+
+def _choose_device(used: list[int], wanted: int | None) -> int:
     if not used:
         raise SnapshotError(f"no history was recorded; {HOW_TO_RECORD}")
     if wanted is None and len(used) == 1:
@@ -70,7 +76,7 @@ def _recorded_events(trace: list[Record]) -> Iterator[Event]:
         if action := actions.get(entry["action"]):
             address = 0 if action is Action.FAILURE else number(entry, "addr")
             size, stream = number(entry, "size"), number(entry, "stream")
-            yield Event(action, address, size, stream, number(entry, "time_us", 0))
+            yield Event(action, address, size, stream, number(entry, "time_us", 0), entry)
 
 
 def _blocks_at_end(segments: list[Record], time_us: int) -> Iterator[Event]:
@@ -81,7 +87,8 @@ def _blocks_at_end(segments: list[Record], time_us: int) -> Iterator[Event]:
             size = number(block, "size")
             if field(block, "state", str) != "inactive":
                 requested = number(block, "requested_size", size)
-                yield Event(Action.ALLOCATE, address, requested, number(segment, "stream"), time_us)
+                stream = number(segment, "stream")
+                yield Event(Action.ALLOCATE, address, requested, stream, time_us, block)
             address += size
 
 
@@ -117,16 +124,21 @@ def _reserved_bytes(trace: list[Record], segments: list[Record]) -> list[int]:
     """Returns each total in turn. Only the last is known, so this works backwards from it."""
     totals = [sum(number(segment, "total_size") for segment in segments)]
     for entry in reversed(trace):
-        if sign := _RESERVING.get(entry["action"]):
+        if sign := RESERVING.get(entry["action"]):
             totals.append(totals[-1] - sign * number(entry, "size"))
     return totals[::-1]
 
 
 def read_history(snapshot: Record, wanted_device: int | None) -> History:
     """With no device, there must be only one that has a history."""
-    traces = field(snapshot, "device_traces", list)
-    device = _choose_device(traces, wanted_device)
-    trace = list(records(traces[device], "device_traces"))
+    device = _choose_device(devices_with_history(snapshot), wanted_device)
+    return history_of(
+        snapshot, device, list(records(snapshot["device_traces"][device], "device_traces"))
+    )
+
+
+def history_of(snapshot: Record, device: int, trace: list[Record]) -> History:
+    """With no trace, it has only the blocks that were live when the snapshot was taken."""
     segments = [
         s for s in records(snapshot["segments"], "segments") if number(s, "device") == device
     ]
@@ -142,4 +154,5 @@ def read_history(snapshot: Record, wanted_device: int | None) -> History:
         peak_reserved_bytes=max(reserved),
         earlier_reserved_bytes=reserved[0],
         private_pool_bytes=sum(number(segment, "total_size") for segment in private),
+        trace=trace,
     )
