@@ -10,6 +10,7 @@
 
 #include "fork.h"
 #include "interrupts.h"
+#include "pressure.h"
 #include "stream.h"
 
 namespace tarn::pytorch {
@@ -37,8 +38,10 @@ Backend::Backend(CUDAAllocator& native, CallSites& sites)
 }
 
 void Backend::init(int device_count) {
-  constexpr tarnOutOfMemoryHandler kMakeRoom = [](size_t, int device, int attempt, void*) -> int {
-    return device >= 0 && instance_->MakeRoom(static_cast<DeviceIndex>(device), attempt);
+  constexpr tarnOutOfMemoryHandler kMakeRoom = [](size_t size, int device, int attempt, void*) -> int {
+    if (device < 0) return 0;
+    const auto index = static_cast<DeviceIndex>(device);
+    return instance_->MakeRoom(index, attempt) || instance_->Offload(index, size);
   };
   const bool is_first = pools_.empty();
   // tarn.torch.install() says why. This fails if Tarn has started, whose memory is then chosen.
@@ -99,6 +102,7 @@ void* Backend::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
   Block block{.requested = size, .stream = stream.stream(), .device = stream.device_index()};
   DevicePool& pool = Pool(block.device);
   const tarnPool_t handle = pool.Open();
+  Pressure::BeforeAllocating(block.device, size);
   if (!pool.live().IsNegligible(block)) block.site = &sites_.Here();
   if (detours_.load(std::memory_order_relaxed) != 0) {
     PlaceAside(block, stream, caller);

@@ -140,6 +140,8 @@ class Backend final : public Forwarder {
 
   // Hands Tarn what PyTorch holds idle. Returns whether there was any.
   bool MakeRoom(DeviceIndex device, int attempt) noexcept;
+  // With the option `overflow`, has saved activations leave. Returns whether any did.
+  bool Offload(DeviceIndex device, size_t size) noexcept;
   void NoteFailure(const Block& block);
   [[noreturn]] void Refuse(const Block& block, const Region* region, std::string explanation);
 

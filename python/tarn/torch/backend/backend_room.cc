@@ -8,6 +8,7 @@
 #include "backend.h"
 #include "holders.h"
 #include "interrupts.h"
+#include "pressure.h"
 
 namespace tarn::pytorch {
 
@@ -51,6 +52,14 @@ bool Backend::MakeRoom(DeviceIndex device, int attempt) noexcept {
   } catch (const std::exception&) {
     return false;
   }
+}
+
+bool Backend::Offload(DeviceIndex device, size_t size) noexcept try {
+  // The native allocator holds its lock while it asks for a segment.
+  return !SegmentSource::is_supplying() && Pool(device).Read().overflow_limit_bytes != 0 &&
+         Pressure::Relieve(device, size);
+} catch (const std::exception&) {
+  return false;
 }
 
 void Backend::NoteFailure(const Block& block) {

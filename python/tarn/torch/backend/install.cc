@@ -7,6 +7,7 @@
 #include "call_sites.h"
 #include "fork.h"
 #include "interrupts.h"
+#include "pressure.h"
 
 namespace tarn::pytorch {
 namespace {
@@ -52,6 +53,7 @@ extern "C" TARN_API void tarnTorchInstall(const char* const* hidden, const char*
 }
 
 extern "C" TARN_API void tarnTorchBeforeExit() {
+  Pressure::Stop();
   if (!Fork::happened()) installed_sites->Stop();
 }
 
