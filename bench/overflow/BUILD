@@ -1,0 +1,5 @@
+filegroup(
+    name = "overflow",
+    srcs = glob(["*.py"]),
+    visibility = ["//bench:__pkg__"],
+)
