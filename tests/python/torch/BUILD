@@ -54,11 +54,50 @@ pytest_test(
     tags = ["gpu"],
 )
 
+pytest_test(
+    name = "offload_test",
+    size = "medium",
+    srcs = [
+        "offload/cuda_test.py",
+        "offload/model_test.py",
+    ],
+    data = [
+        "offload/model.py",
+        "//tests/preload/stand_in:libcuda.so.1",
+    ],
+)
+
+# These two each have their own processes, since an allocator and its options are set once.
+pytest_test(
+    name = "offload_cpu_test",
+    size = "medium",
+    srcs = ["offload/cpu_test.py"],
+    data = [
+        "offload/cases.py",
+        "offload/host_device.py",
+    ],
+    tags = ["gpu"],
+)
+
+pytest_test(
+    name = "offload_gpu_test",
+    size = "medium",
+    srcs = ["offload/gpu_test.py"],
+    data = [
+        "conftest.py",
+        "offload/cases.py",
+        "offload/too_large.py",
+    ],
+    tags = ["gpu"],
+)
+
 filegroup(
     name = "gpu_tests",
     testonly = True,
     srcs = [
         ":backend_test",
+        ":offload_cpu_test",
+        ":offload_gpu_test",
         ":regions_test",
     ],
     visibility = ["//tests/python:__pkg__"],

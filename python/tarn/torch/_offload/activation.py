@@ -15,7 +15,7 @@ class Activation(abc.ABC):
 
     def __init__(self, device: Device, block: Block) -> None:
         self.size = block.nbytes()
-        self.positions: list[int] = []  # Of the nodes that saved it. Backward counts down.
+        self.positions: list[int] = []  # Of the nodes that saved it, ascending.
         self.block: Block | None = block
         self.host: HostCopy | None = None
         self._device = device
@@ -85,7 +85,7 @@ class Activation(abc.ABC):
             self._guard()
         device = self._device
         self._guard = weakref.finalize(self, device.record_stream, block, device.side_stream)
-        self._guard.atexit = False
+        self._guard.atexit = False  # type: ignore[misc]
 
     def _end_guard(self) -> None:
         if self._guard is not None:

@@ -1,10 +1,8 @@
 """The part of a real device that needs only the driver and libtarn.so."""
 
-import contextlib
 import ctypes
 import os
 import weakref
-from collections.abc import Iterator
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
 from typing import Any
 
@@ -12,6 +10,7 @@ from tarn._errors import Error, OutOfMemoryError
 from tarn._library import check, library
 from tarn._pools import default_pool
 from tarn._records import c_struct
+from tarn._region_pools import _driver
 from tarn._stats import Stats
 from tarn.torch._offload.device import Block, Memory
 
@@ -49,22 +48,39 @@ class _Event:
         self._spare.append(self.handle)
 
 
+def _call(name: str, *arguments: object) -> None:
+    if code := getattr(_driver(), name)(*arguments):
+        raise Error(f"{name} gave CUDA error {code} while activations were being moved", code)
+
+
+class _Context:
+    """A device's primary context, which is current inside a `with`."""
+
+    def __init__(self, index: int) -> None:
+        device, self.handle = c_int(), c_void_p()
+        _call("cuDeviceGet", byref(device), index)
+        _call("cuDevicePrimaryCtxRetain", byref(self.handle), device)
+
+    def __enter__(self) -> None:
+        _call("cuCtxPushCurrent_v2", self.handle)
+
+    def __exit__(self, *_: object) -> None:
+        _call("cuCtxPopCurrent_v2", byref(c_void_p()))
+
+
 class CudaDevice:
     """`Device` describes the methods. Any thread may call them, whatever its current context."""
 
     def __init__(self, index: int) -> None:
-        self._driver = ctypes.CDLL("libcuda.so.1")
         self._process = os.getpid()
         self._pool = default_pool(index)
         self._stats = c_struct(Stats)()
         self._spare_events: list[c_void_p] = []
         self._has_freed_host = False  # Since `allocate_host` last waited.
-        device, self._context, self._side = c_int(), c_void_p(), c_void_p()
-        self._call("cuDeviceGet", byref(device), index)
-        self._call("cuDevicePrimaryCtxRetain", byref(self._context), device)
-        with self._current():
+        self._context, self._side = _Context(index), c_void_p()
+        with self._context:
             # PyTorch's own streams come from a small pool, and so may be in other use.
-            self._call("cuStreamCreate", byref(self._side), _NON_BLOCKING)
+            _call("cuStreamCreate", byref(self._side), _NON_BLOCKING)
             self._fence, self._host_freed = self._new_event(), self._new_event()
         self.side_stream = self._side.value or 0
 
@@ -75,8 +91,8 @@ class CudaDevice:
 
     def capacity(self) -> int:
         free = c_size_t()
-        with self._current():
-            self._call("cuMemGetInfo_v2", byref(free), byref(c_size_t()))
+        with self._context:
+            _call("cuMemGetInfo_v2", byref(free), byref(c_size_t()))
         return int(self._read_stats().reserved_bytes) + free.value
 
     def is_capturing(self) -> bool:
@@ -91,12 +107,12 @@ class CudaDevice:
 
     def allocate_host(self, size: int) -> _HostCopy | None:
         host = _HostCopy()
-        weakref.finalize(host, self._free_host, host.pieces).atexit = False
-        with self._current():
+        weakref.finalize(host, self._free_host, host.pieces).atexit = False  # type: ignore[misc]
+        with self._context:
             # The host runs ahead of the device, and would otherwise pin a second step's worth.
             if self._has_freed_host:
                 self._has_freed_host = False
-                self._call("cuEventSynchronize", self._host_freed)
+                _call("cuEventSynchronize", self._host_freed)
             for offset in range(0, size, PIECE):
                 address, length = c_void_p(), c_size_t(min(PIECE, size - offset))
                 try:
@@ -107,40 +123,40 @@ class CudaDevice:
         return host
 
     def follow(self, stream: int) -> None:
-        with self._current():
-            self._call("cuEventRecord", self._fence, c_void_p(stream))
-            self._call("cuStreamWaitEvent", self._side, self._fence, 0)
+        with self._context:
+            _call("cuEventRecord", self._fence, c_void_p(stream))
+            _call("cuStreamWaitEvent", self._side, self._fence, 0)
 
     def follow_all(self) -> None:
-        with self._current():
-            self._call("cuCtxRecordEvent", self._context, self._fence)
-            self._call("cuStreamWaitEvent", self._side, self._fence, 0)
+        with self._context:
+            _call("cuCtxRecordEvent", self._context.handle, self._fence)
+            _call("cuStreamWaitEvent", self._side, self._fence, 0)
 
     def copy_out(self, block: Block, host: _HostCopy) -> None:
         start = block.data_ptr()
-        with self._current():
+        with self._context:
             for offset, address, size in host.pieces:
-                self._call("cuMemcpyAsync", address, c_void_p(start + offset), size, self._side)
+                _call("cuMemcpyAsync", address, c_void_p(start + offset), size, self._side)
 
     def copy_back(self, block: Block, host: _HostCopy) -> None:
         start = block.data_ptr()
-        with self._current():
+        with self._context:
             for offset, address, size in host.pieces:
-                self._call("cuMemcpyAsync", c_void_p(start + offset), address, size, self._side)
+                _call("cuMemcpyAsync", c_void_p(start + offset), address, size, self._side)
 
     def mark(self) -> _Event:
-        with self._current():
+        with self._context:
             handle = self._spare_events.pop() if self._spare_events else self._new_event()
-            self._call("cuEventRecord", handle, self._side)
+            _call("cuEventRecord", handle, self._side)
         return _Event(handle, self._spare_events)
 
     def wait(self, stream: int, event: _Event) -> None:
-        with self._current():
-            self._call("cuStreamWaitEvent", c_void_p(stream), event.handle, 0)
+        with self._context:
+            _call("cuStreamWaitEvent", c_void_p(stream), event.handle, 0)
 
     def synchronize(self, event: _Event) -> None:
-        with self._current():
-            self._call("cuEventSynchronize", event.handle)
+        with self._context:
+            _call("cuEventSynchronize", event.handle)
 
     def is_forked(self) -> bool:
         """A forked child may drop its parent's graphs, and must not call CUDA."""
@@ -149,10 +165,10 @@ class CudaDevice:
     def _free_host(self, pieces: list[tuple[int, c_void_p, c_size_t]]) -> None:
         if self.is_forked() or not pieces:
             return
-        with self._current():
+        with self._context:
             for _, address, _ in pieces:
                 check(library().tarnFreeHostAsync(address, self._side))
-            self._call("cuEventRecord", self._host_freed, self._side)
+            _call("cuEventRecord", self._host_freed, self._side)
         self._has_freed_host = True
 
     def _read_stats(self) -> Any:  # noqa: ANN401
@@ -163,17 +179,5 @@ class CudaDevice:
 
     def _new_event(self) -> c_void_p:
         event = c_void_p()
-        self._call("cuEventCreate", byref(event), _NO_TIMING)
+        _call("cuEventCreate", byref(event), _NO_TIMING)
         return event
-
-    @contextlib.contextmanager
-    def _current(self) -> Iterator[None]:
-        self._call("cuCtxPushCurrent_v2", self._context)
-        try:
-            yield
-        finally:
-            self._call("cuCtxPopCurrent_v2", byref(c_void_p()))
-
-    def _call(self, name: str, *arguments: object) -> None:
-        if code := getattr(self._driver, name)(*arguments):
-            raise Error(f"{name} gave CUDA error {code} while activations were being moved", code)

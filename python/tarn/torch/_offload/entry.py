@@ -21,7 +21,7 @@ class _TorchDevice(CudaDevice):
         self._device = torch.device("cuda", index)
 
     def current_stream(self) -> int:
-        return int(torch.cuda.current_stream(self._device).cuda_stream)
+        return int(torch._C._cuda_getCurrentRawStream(self._device.index))
 
     def allocate(self, size: int) -> Block:
         # With deterministic algorithms, `torch.empty` would fill it.

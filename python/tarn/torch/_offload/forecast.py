@@ -39,13 +39,12 @@ class Forecast:
             self._step.base = min(self._step.base, demand - in_activations)
             self._step.peak = max(self._step.peak, demand)
 
-    def end_step(self) -> bool:
-        """Returns whether there was one."""
+    def end_step(self, least_peak: float) -> bool:
+        """Remembers the step if it rose above `least_peak`, and returns whether there was one."""
         step, self._step = self._step, None
-        if step is None or not step.peak:
-            return False
-        self._earlier.appendleft(step)
-        return True
+        if step is not None and step.peak > least_peak:
+            self._earlier.appendleft(step)
+        return step is not None
 
     def expected_peak(self) -> int:
         """It scales the earlier step that is nearest in size, and is 0 if there is none."""

@@ -18,7 +18,6 @@ from torch.autograd.function import BackwardCFunction
 Node = Any
 Slot = Any  # A node's place for one saved tensor, on which hooks can be registered.
 
-_SEEN = "seen by tarn"  # A key in a node's metadata. A set of nodes would keep their graphs alive.
 _ITEMS_READ = 16  # Of a list or the like among a frame's variables.
 
 
@@ -33,8 +32,12 @@ def running_node(frame: FrameType | None) -> Node | None:
 
 
 def nodes_after(node: Node) -> list[Node]:
-    """While `node` runs, no thread has begun these or any behind them, so they may be changed."""
-    return [each for each, _ in node.next_functions]
+    """While `node` runs, no thread has begun these or any behind them, so they may be changed.
+
+    Another device's thread may begin one of its nodes before this thread has left `node`.
+    """
+    devices = _devices(node)
+    return [each for each, _ in node.next_functions if each and _devices(each) & devices]
 
 
 def nodes_in_use(frame: FrameType | None, *, in_all_frames: bool) -> list[Node]:
@@ -51,19 +54,22 @@ def nodes_in_use(frame: FrameType | None, *, in_all_frames: bool) -> list[Node]:
     return nodes
 
 
-def unseen_tensors(roots: list[Node]) -> Iterator[tuple[Node, Slot, torch.Tensor]]:
-    """Yields the saved tensors without hooks, in the nodes that no earlier call has reached."""
+def unseen_tensors(roots: list[Node], mark: str) -> Iterator[tuple[Node, Slot, torch.Tensor]]:
+    """Yields the saved tensors without hooks, in the nodes that no call with `mark` has reached.
+
+    The mark goes in their metadata, since a set of nodes would keep their graphs alive.
+    """
     waiting = list(roots)
     while waiting:
         node = waiting.pop()
         if node is None or type(node) is torch._C._functions.AccumulateGrad:
             continue
         metadata = node.metadata
-        if _SEEN in metadata:
+        if mark in metadata:
             continue
-        metadata[_SEEN] = True
-        waiting += nodes_after(node)
-        for slots_name, tensors_name in _attributes(type(node)):
+        metadata[mark] = True
+        waiting += [each for each, _ in node.next_functions]
+        for slots_name, tensors_name in _attributes(node.__class__):
             try:
                 slots = _as_tuple(getattr(node, slots_name))
                 if hooks := [slot.unpack_hook for slot in slots if slot.unpack_hook is not None]:
@@ -77,6 +83,10 @@ def unseen_tensors(roots: list[Node]) -> Iterator[tuple[Node, Slot, torch.Tensor
             for slot, tensor in zip(slots, tensors, strict=True):
                 if tensor is not None:
                     yield node, slot, tensor
+
+
+def _devices(node: Node) -> set[torch.device]:
+    return {each.device for each in node._input_metadata}
 
 
 def _outwards(frame: FrameType | None) -> Iterator[FrameType]:

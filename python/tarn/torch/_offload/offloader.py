@@ -31,21 +31,22 @@ class Offloader:
         self.tuning = tuning
         # It guards everything here and in the activations. A fetch allocates, which may look.
         self.lock = threading.RLock()
-        self._activations: weakref.WeakSet[Activation] = weakref.WeakSet()
+        self._references: list[weakref.ref[Activation]] = []  # A WeakSet is slow to read.
         self._wanted: Activation | None = None  # `use` is allocating its block.
         self._stats = OffloadStats()
         self._forecast = Forecast(tuning.steps_remembered)
         self._requests: deque[int] = deque(maxlen=tuning.requests_remembered)
         self._was_backward = False
-        self._device_capacity = 0
+        self._device_capacity = device.capacity()
         self._unusable = 0
+        self._capacity = 0  # Of that or the limit, what could be used at the last look.
         self._host_has_refused = False  # In this step.
         self._quiet_looks = 0
         self._interval = 0
 
     def stats(self) -> OffloadStats:
         with self.lock:
-            return replace(self._stats, host_bytes=self._host_bytes())
+            return replace(self._stats, host_bytes=_on_host(self._activations()))
 
     def look(
         self, request: int, is_shortage: bool, now: int | None, find: Callable[[], list[Activation]]
@@ -58,15 +59,14 @@ class Offloader:
         with self.lock:
             if self.device.is_capturing():
                 return Answer(False, self._interval)
-            self._follow_steps(now, find)
-            activations = list(self._activations)
+            activations = self._follow_steps(now, find)
             memory = self.device.memory()
             facts = self._gather(activations, memory, request, is_shortage, now is not None)
             wanted = plan(facts, self.tuning)
-            has_freed = wanted.copy > 0 and self._send(activations, wanted, memory, now)
-            if wanted.fetch and facts.offloaded:
+            has_freed = wanted.copy > 0 and self._send(activations, wanted, facts, memory, now)
+            if wanted.fetch and now is not None:
                 self._prefetch(activations, wanted.fetch, now)
-            self._keep_watch(facts, bool(activations))
+            self._interval = wanted.interval if self._watches(facts, bool(activations)) else 0
             return Answer(has_freed, self._interval)
 
     def use(self, activation: Activation) -> None:
@@ -81,16 +81,28 @@ class Offloader:
             self._stats.late_bytes += activation.size
         activation.use()
 
-    def _follow_steps(self, now: int | None, find: Callable[[], list[Activation]]) -> None:
-        has_ended = not self._activations or (self._was_backward and now is None)
-        if has_ended and self._forecast.end_step():
+    def _activations(self) -> list[Activation]:
+        return [each for reference in self._references if (each := reference()) is not None]
+
+    def _follow_steps(
+        self, now: int | None, find: Callable[[], list[Activation]]
+    ) -> list[Activation]:
+        """Returns all the activations, with those that it finds."""
+        activations = self._activations()
+        if len(self._references) > 2 * len(activations):
+            self._references = list(map(weakref.ref, activations))
+        has_ended = not activations or (self._was_backward and now is None)
+        self._was_backward = now is not None
+        least_peak = self._capacity * self.tuning.least_remembered_peak
+        if has_ended and self._forecast.end_step(least_peak):
             self._device_capacity = self.device.capacity()
             self._unusable -= int(self._unusable * self.tuning.forgetting)
             self._host_has_refused = False
-        self._was_backward = now is not None
-        for activation in sorted(find(), key=lambda each: min(each.positions)):
-            self._activations.add(activation)
-            self._forecast.note_saved(min(activation.positions), activation.size)
+        found = sorted(find(), key=lambda each: each.positions[0])
+        self._references += map(weakref.ref, found)
+        for each in found:
+            self._forecast.note_saved(each.positions[0], each.size)
+        return activations + found
 
     def _gather(
         self,
@@ -108,14 +120,16 @@ class Offloader:
         if is_shortage:
             self._unusable = max(self._unusable, capacity - live)
         self._unusable = min(self._unusable, int(capacity * self.tuning.most_unusable))
+        self._capacity = capacity - self._unusable
         offloaded = sum([each.size for each in activations if each.block is None])
         demand = live + offloaded + memory.overflowed
         self._forecast.note_demand(demand, sum([each.size for each in activations]))
         self._requests.append(request)
         return Facts(
-            capacity=capacity - self._unusable,
+            capacity=self._capacity,
             live=live,
             offloaded=offloaded,
+            on_host=_on_host(activations),
             demand=demand,
             expected_peak=0 if is_backward else self._forecast.expected_peak(),
             largest_request=max(self._requests),
@@ -124,10 +138,15 @@ class Offloader:
         )
 
     def _send(
-        self, activations: list[Activation], wanted: Plan, memory: Memory, now: int | None
+        self,
+        activations: list[Activation],
+        wanted: Plan,
+        facts: Facts,
+        memory: Memory,
+        now: int | None,
     ) -> bool:
         """Copies and releases, and returns whether it released any."""
-        host_bytes = self._host_bytes()
+        host_bytes = facts.on_host
         copied: list[Activation] = []
         total = 0
         for each in leaving_order([each for each in activations if each.block is not None], now):
@@ -161,7 +180,7 @@ class Offloader:
         self._stats.copied_out_bytes += activation.size
         return True
 
-    def _prefetch(self, activations: list[Activation], room: int, now: int | None) -> None:
+    def _prefetch(self, activations: list[Activation], room: int, now: int) -> None:
         away = [each for each in activations if each.block is None and each is not self._wanted]
         for each in returning_order(away, now):
             room -= each.size
@@ -174,17 +193,17 @@ class Offloader:
             each.fetch(block)
             self._stats.copied_back_bytes += each.size
 
-    def _keep_watch(self, facts: Facts, has_activations: bool) -> None:
-        if has_activations and (facts.is_shortage or facts.demand > facts.capacity):
-            self._quiet_looks = 0
-        elif not self._interval or (
-            self._quiet_looks >= self.tuning.quiet_looks and not facts.offloaded
-        ):
-            self._forecast = Forecast(self.tuning.steps_remembered)
-            self._interval = self._unusable = 0
-            return
-        self._quiet_looks += 1
-        self._interval = max(int(facts.capacity * self.tuning.interval), self.tuning.smallest)
+    def _watches(self, facts: Facts, has_activations: bool) -> bool:
+        """Whether to go on looking. If not, it forgets what it has learnt."""
+        is_pressed = has_activations and (facts.is_shortage or facts.demand > facts.capacity)
+        self._quiet_looks = 0 if is_pressed else self._quiet_looks + 1
+        is_recent = self._interval > 0 and self._quiet_looks < self.tuning.quiet_looks
+        if is_pressed or is_recent or facts.offloaded:
+            return True
+        self._forecast = Forecast(self.tuning.steps_remembered)
+        self._unusable = 0
+        return False
 
-    def _host_bytes(self) -> int:
-        return sum([each.size for each in self._activations if each.host is not None])
+
+def _on_host(activations: list[Activation]) -> int:
+    return sum([each.size for each in activations if each.host is not None])

@@ -1,5 +1,6 @@
 """Takes over saved tensors, with a pair of hooks on each, so that their storages can move."""
 
+import bisect
 import contextlib
 import weakref
 from collections.abc import Iterator
@@ -73,6 +74,7 @@ class _SavedTensor:
     def pack(self, _: torch.Tensor) -> "_SavedTensor":
         return self
 
+    @torch._disable_dynamo  # type: ignore[untyped-decorator]
     def unpack(self) -> torch.Tensor:
         offloader = self._storage.owner.offloader
         with offloader.lock, _plain_pytorch():
@@ -107,6 +109,7 @@ class SavedTensors:
 
     def __init__(self, offloader: Offloader) -> None:
         self.offloader = offloader
+        self._mark = f"seen by tarn at {id(self):x}"  # A graph may span devices.
         # Those that have a block, by the address of PyTorch's object for it.
         self.storages: weakref.WeakValueDictionary[int, _Storage] = weakref.WeakValueDictionary()
 
@@ -128,14 +131,14 @@ class SavedTensors:
     def _take_over(self, roots: list[graphs.Node]) -> list[Activation]:
         """Returns the storages that are new."""
         new: list[Activation] = []
-        for node, slot, tensor in graphs.unseen_tensors(roots):
+        for node, slot, tensor in graphs.unseen_tensors(roots, self._mark):
             if not _is_plain(tensor) or not self._can_move(block := tensor.untyped_storage()):
                 continue
             storage = self.storages.get(block._cdata)
             if storage is None:
                 new.append(storage := _Storage(self, block))
             storage.host = None  # The program has had it in hand.
-            storage.positions.append(node._sequence_nr())
+            bisect.insort(storage.positions, node._sequence_nr())
             saved = _SavedTensor(storage, tensor, node.name())
             slot.register_hooks(saved.pack, _SavedTensor.unpack)
         return new

@@ -1,5 +1,6 @@
 """What offloading has done on each device."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -24,6 +25,6 @@ readers: dict[int, Callable[[], OffloadStats]] = {}
 
 def offload_stats(device: int | None = None) -> OffloadStats:
     """Returns a copy of the counters of offloaded activations. None is the current device."""
-    if not readers:
-        return OffloadStats()
-    return readers.get(current_device() if device is None else device, OffloadStats)()
+    if device is None:
+        device = current_device() if readers else 0
+    return readers.get(operator.index(device), OffloadStats)()

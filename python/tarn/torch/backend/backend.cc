@@ -38,7 +38,8 @@ Backend::Backend(CUDAAllocator& native, CallSites& sites)
 }
 
 void Backend::init(int device_count) {
-  constexpr tarnOutOfMemoryHandler kMakeRoom = [](size_t size, int device, int attempt, void*) -> int {
+  constexpr tarnOutOfMemoryHandler kMakeRoom = [](size_t size, int device, int attempt,
+                                                  void*) -> int {
     if (device < 0) return 0;
     const auto index = static_cast<DeviceIndex>(device);
     return instance_->MakeRoom(index, attempt) || instance_->Offload(index, size);
