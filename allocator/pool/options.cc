@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <initializer_list>
 #include <string>
 
@@ -14,6 +15,12 @@
 
 namespace tarn {
 namespace {
+
+// A percentage is this bit, which no size has, and a number of billionths.
+constexpr uint64_t kPercentageBit = uint64_t{1} << 63;
+constexpr uint64_t kBillion = 1'000'000'000;
+// The host may well have more memory than a device.
+constexpr int kMostOverflowPercent = 10'000;
 
 // `names` are in the order of the enumeration's values.
 template <typename Enum>
@@ -33,8 +40,18 @@ Status SetSize(std::string_view text, Bytes& out) {
   return {};
 }
 
-Status SetLimit(std::string_view text, Bytes& out) {
-  if (Lowered(text) != "none") return SetSize(text, out);
+Status SetDeviceSize(std::string_view text, Bytes& out, int most_percent = 100) {
+  TARN_TRY(size, ParseDeviceSize(text, most_percent));
+  out = *size;
+  return {};
+}
+
+enum class Memory : uint8_t { kDevice, kHost };
+
+Status SetLimit(std::string_view text, Memory memory, Bytes& out) {
+  if (Lowered(text) != "none") {
+    return memory == Memory::kDevice ? SetDeviceSize(text, out) : SetSize(text, out);
+  }
   out = Bytes::Max();
   return {};
 }
@@ -82,10 +99,11 @@ struct Key {
 };
 
 constexpr auto kKeys = std::to_array<Key>({
-    {"limit", [](auto v, auto& o) { return SetLimit(v, o.limit); }},
-    {"host_limit", [](auto v, auto& o) { return SetLimit(v, o.host_limit); }},
-    {"headroom", [](auto v, auto& o) { return SetSize(v, o.headroom); }},
-    {"overflow", [](auto v, auto& o) { return SetSize(v, o.overflow); }},
+    {"limit", [](auto v, auto& o) { return SetLimit(v, Memory::kDevice, o.limit); }},
+    {"host_limit", [](auto v, auto& o) { return SetLimit(v, Memory::kHost, o.host_limit); }},
+    {"headroom", [](auto v, auto& o) { return SetDeviceSize(v, o.headroom); }},
+    {"overflow",
+     [](auto v, auto& o) { return SetDeviceSize(v, o.overflow, kMostOverflowPercent); }},
     {"place", [](auto v, auto& o) { return SetChoice(v, {"device", "host"}, o.place); }},
     {"backing",
      [](auto v, auto& o) {
@@ -98,6 +116,9 @@ constexpr auto kKeys = std::to_array<Key>({
     {"moves", [](auto v, auto& o) { return SetChoice(v, {"on", "off"}, o.moves); }},
     {"peak", [](auto v, auto& o) { return SetChoice(v, {"sampled", "exact"}, o.peak); }},
     {"timeout", [](auto v, auto& o) { return SetDuration(v, o.timeout); }},
+    {"idle", [](auto v, auto& o) { return SetDuration(v, o.live.idle); }},
+    {"share", [](auto v, auto& o) { return SetChoice(v, {"off", "on"}, o.live.share); }},
+    {"publish", [](auto v, auto& o) { return SetChoice(v, {"on", "off"}, o.live.publish); }},
     {"timing",
      [](auto v, auto& o) {
        return SetChoice(v, {"off", "ops", "phases", "communication"}, o.profile.timing.emplace());
@@ -128,6 +149,34 @@ Status Apply(std::string_view setting, Options& options) {
 }
 
 }  // namespace
+
+Result<Bytes> ParseDeviceSize(std::string_view text, int most_percent) {
+  text = Trimmed(text);
+  if (!text.ends_with('%')) return ParseSize(text);
+  double percent = 0;
+  const auto [rest, error] =
+      std::from_chars(text.begin(), text.end(), percent, std::chars_format::fixed);
+  if (error != std::errc() || Trimmed({rest, text.end()}) != "%" ||
+      !(percent >= 0 && percent <= most_percent)) {
+    return Status(Code::kInvalidValue,
+                  fmt::format("'{}' is not a percentage from 0% to {}%", text, most_percent));
+  }
+  const auto billionths = static_cast<uint64_t>(std::round(percent / 100 * kBillion));
+  return billionths != 0 ? Bytes(kPercentageBit | billionths) : Bytes();
+}
+
+Bytes SizeOn(Bytes size, Bytes capacity) {
+  const uint64_t billionths = size.count() ^ kPercentageBit;
+  if (billionths > kMostOverflowPercent / 100 * kBillion) return size;
+  return Bytes(static_cast<uint64_t>(__uint128_t{capacity.count()} * billionths / kBillion));
+}
+
+Options OptionsOn(Options options, Bytes capacity) {
+  for (Bytes* const size : {&options.limit, &options.headroom, &options.overflow}) {
+    *size = SizeOn(*size, capacity);
+  }
+  return options;
+}
 
 Result<Options> ParseOptions(std::string_view text, Options base) {
   while (!text.empty()) {
