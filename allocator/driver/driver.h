@@ -46,11 +46,15 @@ struct Context {
   bool operator==(const Context&) const = default;
 };
 
+// The same in every process, unlike a device's number.
+using DeviceUuid = std::array<uint8_t, 16>;
+
 struct DeviceInfo {
   Bytes capacity;
   Bytes granularity;     // Every page's size and address is a multiple of this power of two.
   bool can_map = false;  // Whether the device has virtual memory management.
   bool can_share_pages = false;
+  DeviceUuid uuid{};
 };
 
 struct StreamState {

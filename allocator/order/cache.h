@@ -39,6 +39,8 @@ struct PoolTraits {
   bool never_splits = false;
   bool is_guarded = false;
   bool is_shared_by_graphs = false;
+  // Only a stream's own calls can fence it, and a thread that trims may come after the last.
+  bool always_fences = false;
   // A cache with this many live blocks shelves the small ones that are freed. That requires that
   // no block is larger than its rounded request.
   size_t shelves_from = SIZE_MAX;

@@ -50,6 +50,7 @@ bool PoolCaches::Prepare(Shard& requester, Bytes reserved) {
     own.FreeDropped(requester.timeline());
     // A stream that joins others fences before it is asked to: it may be gone by then.
     if (is_new && streams > 1) own.gate().Open();
+    if (traits_.always_fences && requester.is_streams()) own.gate().HoldOpen();
     own.gate().SetBound(UnfencedBound(reserved, streams));
     return is_new;
   });

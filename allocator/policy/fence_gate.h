@@ -22,6 +22,7 @@ class FenceGate {
   bool is_open() const { return remaining_ != 0; }
 
   void Open() { remaining_ = length_; }
+  void HoldOpen() { remaining_ = length_ = UINT32_MAX; }
   // The bytes that may stay unfenced while the gate is open.
   void SetBound(Bytes bound) { bound_ = bound; }
   Bytes bound() const { return bound_; }

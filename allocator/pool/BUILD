@@ -10,6 +10,7 @@ cc_library(
     hdrs = glob(["**/*.h"]),
     visibility = [
         "//allocator/api:__pkg__",
+        "//allocator/live:__pkg__",
         "//bench:__subpackages__",
         "//preload/serve:__pkg__",
         "//tests:__subpackages__",

@@ -133,6 +133,8 @@ class Allocator {
 
   // A null `pool` trims every pool, on every device, to `keep` bytes each.
   Status TrimTo(Bytes keep, Pool* pool = nullptr);
+  // For Tarn's own threads, in allocator/live.
+  SharedState& state() { return state_; }
   Handlers& handlers() { return state_.handlers; }
 
   const Options& options() const { return options_; }

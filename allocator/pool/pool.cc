@@ -22,6 +22,7 @@ Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identit
               .never_splits = options.backing == Backing::kWhole,
               .is_guarded = options.debug == DebugMode::kOn,
               .is_shared_by_graphs = options.graphs == GraphPolicy::kShared,
+              .always_fences = options.live.trims(),
               .shelves_from = has_fast_path_ ? options.crowd : SIZE_MAX,
               .counts_live = options.peak == PeakPolicy::kExact},
       caches_(shards, traits_),

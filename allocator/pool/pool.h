@@ -57,6 +57,7 @@ class Pool {
   std::string Title() const;
   const Options& options() const { return options_; }
   Bytes capacity() const { return info_.capacity; }
+  const DeviceUuid& device_uuid() const { return info_.uuid; }
   bool has_fast_path() const { return serves_hits_.load(std::memory_order_relaxed); }
   bool is_guarded() const { return options_.debug == DebugMode::kOn; }
   bool can_move() const {
@@ -155,6 +156,7 @@ class Pool {
   Address PageStart(Address address);
 
   void CountFailure() { ++failed_allocations_; }
+  uint64_t failed_allocations() const { return failed_allocations_; }
   PoolStats Stats();
   void ResetPeaks();
   void CheckInvariants();

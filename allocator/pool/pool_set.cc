@@ -87,6 +87,7 @@ Result<Pool*> PoolSet::Add(Pool::Identity identity, Options options) {
     const int number = static_cast<int>(identity.device);
     TARN_RETURN_IF_ERROR(driver_.Check(driver_.GetDeviceInfo(identity.device, info),
                                        fmt::format("opening device {}", number)));
+    options = OptionsOn(options, info.capacity);
     if (options.backing == Backing::kAuto) {
       options.backing = info.can_map ? Backing::kMapped : Backing::kPlain;
     } else if (options.backing == Backing::kMapped && !info.can_map) {

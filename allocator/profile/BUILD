@@ -11,6 +11,7 @@ cc_library(
     linkopts = ["-ldl"],
     visibility = [
         "//allocator/api:__pkg__",
+        "//allocator/live:__pkg__",
         "//allocator/order:__pkg__",
         "//allocator/pool:__pkg__",
         "//allocator/profile:__subpackages__",

@@ -89,6 +89,8 @@ TARN_HOOK_BOTH_FORMS(MemFreeAsync, (CUdeviceptr pointer, CUstream stream),
 
 // Free memory is what cuMemAlloc could give: with the cache, and within the options' bounds.
 CUresult hook::MemGetInfo_v2(size_t* free, size_t* total) {
+  size_t capacity = 0;
+  if (total == nullptr) total = &capacity;
   const CUresult result = driver::MemGetInfo_v2(free, total);
   CUdevice device = 0;
   if (result != CUDA_SUCCESS || free == nullptr || !StartTarn() ||
@@ -98,7 +100,7 @@ CUresult hook::MemGetInfo_v2(size_t* free, size_t* total) {
   const std::shared_lock keep_contexts(context_end_mutex);
   const TarnLibrary& tarn = Tarn();
   Bytes available(*free);
-  Bytes under_limit = tarn.options.limit;
+  Bytes under_limit = SizeOn(tarn.options.limit, Bytes(*total));
   const auto add_cache = [&](tarnPool_t pool) {
     const tarnStats stats = pool != nullptr ? tarn.Stats(pool) : tarnStats{};
     available += Bytes(stats.cached_bytes + stats.pending_bytes);
@@ -110,8 +112,8 @@ CUresult hook::MemGetInfo_v2(size_t* free, size_t* total) {
     const Bytes allocated = add_cache(context->pools->device);
     if (context->handle == CurrentContext()) under_limit = Excess(under_limit, allocated);
   }
-  *free = std::min(Excess(available, tarn.options.headroom), under_limit).count();
-  if (total != nullptr) *free = std::min(*free, *total);
+  const Bytes headroom = SizeOn(tarn.options.headroom, Bytes(*total));
+  *free = std::min({Excess(available, headroom), under_limit, Bytes(*total)}).count();
   return result;
 }
 

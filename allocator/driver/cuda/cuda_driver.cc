@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <bit>
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -98,8 +99,11 @@ Code CudaDriver::GetDeviceInfo(DeviceId device, DeviceInfo& info) {
                                                 CU_MEM_ALLOC_GRANULARITY_MINIMUM);
     }));
   }
+  CUuuid uuid{};
+  cuda_->DeviceGetUuid(&uuid, raw);  // Allocating does not depend on it.
   info = {Bytes(capacity), Bytes(granularity), can_map != 0,
-          properties.requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE};
+          properties.requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE,
+          std::bit_cast<DeviceUuid>(uuid)};
   return Code::kOk;
 }
 

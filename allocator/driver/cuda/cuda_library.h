@@ -24,6 +24,7 @@
   X(DeviceCanAccessPeer, 4000)              \
   X(DeviceGet, 2000)                        \
   X(DeviceGetAttribute, 2000)               \
+  X(DeviceGetUuid, 11040)                   \
   X(DevicePrimaryCtxGetState, 7000)         \
   X(DevicePrimaryCtxRelease, 11000)         \
   X(DevicePrimaryCtxRetain, 7000)           \
