@@ -10,39 +10,46 @@ namespace tarn {
 namespace {
 
 constexpr std::chrono::milliseconds kWritePeriod(100);
-// What may wait for a stalled disk.
-constexpr Bytes kFileBacklog = MiB(64);
 // Small enough to stay in the processor's cache.
 constexpr size_t kBatch = 256;
 constexpr size_t kWriteSize = size_t{256} << 10;
 
 }  // namespace
 
-History::History(std::string_view file, Bytes size, Catalog& catalog, Threads& threads)
-    : catalog_(catalog),
-      threads_(threads),
-      journal_(file.empty() ? size : std::max(size, kFileBacklog)) {
-  catalog_.Define(profile::ProcessRecord{
-      .time = HostNow(),
-      .unix_time = Duration(std::chrono::system_clock::now().time_since_epoch()).count(),
-      .pid = identity_.pid,
-      .rank = identity_.rank.value_or(-1),
-      .host = catalog_.Intern(identity_.host),
-      .command = catalog_.Intern(identity_.command)});
+History::History(Bytes size, Catalog& catalog, Threads& threads)
+    : catalog_(catalog), threads_(threads), journal_(size) {
+  const profile::ProcessRecord process = DescribeProcess();
+  profile::AppendRecord(process_, process);
+  catalog_.Define(process);
   opening_ = catalog_.Definitions(0);
-  if (file.empty()) return;
-
-  const Status started = StartFile(file);
-  Warn(started);
-  if (started.ok()) writer_.emplace(kWritePeriod, [this] { Warn(Flush()); });
 }
 
-Status History::StartFile(std::string_view pattern) {
+profile::ProcessRecord History::DescribeProcess() {
+  return {.time = HostNow(),
+          .unix_time = Duration(std::chrono::system_clock::now().time_since_epoch()).count(),
+          .pid = identity_.pid,
+          .rank = identity_.rank.value_or(-1),
+          .host = catalog_.Intern(identity_.host),
+          .command = catalog_.Intern(identity_.command)};
+}
+
+Status History::Open(std::string_view pattern) {
   TARN_TRY(file, ProfileFile::Create(pattern, identity_));
+  if (!writer_) writer_.emplace(kWritePeriod, [this] { Warn(Flush()); });
+  // The file has its own start, which also keeps it from replacing an earlier one of this history.
+  std::string process;
+  profile::AppendRecord(process, DescribeProcess());
+  std::string definitions = catalog_.Definitions(0);
+  definitions.replace(opening_.rfind(process_), process_.size(), process);
+  TARN_RETURN_IF_ERROR((*file)->Write(definitions));
+  TARN_RETURN_IF_ERROR((*file)->Publish(definitions));
+
   const Guard guard(mutex_);
-  TARN_RETURN_IF_ERROR(Write(**file, defined_, Reading::kTake));
-  TARN_RETURN_IF_ERROR((*file)->Publish(opening_));
+  journal_.Take();
+  for (ThreadProfile& thread : threads_.all()) thread.events_written.store(thread.events->added());
+  defined_ = definitions.size();
   file_ = std::move(*file);
+  has_file_.store(true);
   return {};
 }
 
@@ -52,7 +59,7 @@ profile::StreamRecord History::RecordOf(StreamKey stream, std::string_view name)
 }
 
 Status History::Save(std::string_view pattern, const std::map<StreamKey, std::string>& names) {
-  if (writer_) {
+  if (has_file()) {
     return {Code::kNotPermitted, "the history is not kept: it goes to the file of `profile=`"};
   }
   TARN_TRY(file, ProfileFile::Create(pattern, identity_));
@@ -74,20 +81,20 @@ Status History::Flush() {
   return status;
 }
 
-void History::Close() {
-  if (writer_) writer_->Stop();
-  Warn(Flush());
+Status History::Close() {
   const Guard guard(mutex_);
-  if (file_ == nullptr) return;
+  has_file_.store(false);
+  const std::unique_ptr<ProfileFile> file = std::move(file_);
+  if (file == nullptr) return {};
+  TARN_RETURN_IF_ERROR(Write(*file, defined_, Reading::kTake));
   std::string end;
   profile::AppendRecord(end, profile::EndRecord{HostNow()});
-  Warn(file_->Write(end));
-  file_.reset();
+  return file->Write(end);
 }
 
 // Called at each quarter of the ring, so the unwritten events never pass three quarters.
 void History::MakeRoom(ThreadProfile& thread) {
-  if (!writer_) return;
+  if (!has_file()) return;
   if (thread.events->added() - thread.events_written.load() > thread.events->capacity() / 2) {
     Warn(Flush());
   } else {

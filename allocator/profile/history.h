@@ -25,8 +25,17 @@ namespace tarn {
 // Thread-safe, and calls no driver.
 class History {
  public:
-  // `file` may be empty. If it cannot be written, that is reported on standard error.
-  History(std::string_view file, Bytes size, Catalog& catalog, Threads& threads);
+  // `size` is for the events that are not allocations or frees. `threads` keep those.
+  History(Bytes size, Catalog& catalog, Threads& threads);
+
+  // What may wait for a stalled disk.
+  static constexpr Bytes kFileBacklog = MiB(64);
+
+  // From now until Close, events go to a file. Earlier ones are forgotten, unless this fails.
+  // These two exclude each other, and a history has one file at a time.
+  Status Open(std::string_view pattern);
+  Status Close();
+  bool has_file() const { return has_file_.load(); }
 
   Catalog& catalog() { return catalog_; }
 
@@ -54,21 +63,20 @@ class History {
 
   // Only a file is told, since it alone is not bounded. Save is given the names.
   void Name(StreamKey stream, std::string_view name) {
-    if (writer_) journal_.Add(RecordOf(stream, name));
+    if (has_file()) journal_.Add(RecordOf(stream, name));
   }
 
   int64_t complete_since() { return journal_.complete_since(); }
 
   // Writes what is in memory to a file of its own, and keeps it.
   Status Save(std::string_view pattern, const std::map<StreamKey, std::string>& names);
-  // These do nothing without a file. After a failure the file is closed.
+  // It does nothing without a file. After a failure nothing more is written to it.
   Status Flush();
-  void Close();
 
  private:
   enum class Reading : uint8_t { kCopy, kTake };
 
-  Status StartFile(std::string_view pattern);
+  profile::ProcessRecord DescribeProcess();
   profile::StreamRecord RecordOf(StreamKey stream, std::string_view name);
   void MakeRoom(ThreadProfile& thread);
   Status Write(ProfileFile& file, size_t& defined, Reading reading) TARN_REQUIRES(mutex_);
@@ -78,7 +86,9 @@ class History {
   Threads& threads_;
   const Identity identity_ = Identity::OfThisProcess();
   Journal journal_;
-  std::string opening_;  // The first bytes of every file of this history, and of no other.
+  std::string process_;  // The record that the catalog has.
+  std::string opening_;  // The first bytes of every file that this history saves, and of no other.
+  std::atomic<bool> has_file_{false};
 
   Mutex mutex_;  // Held while writing.
   TickScale scale_ TARN_GUARDED_BY(mutex_);
@@ -87,7 +97,7 @@ class History {
   std::string buffer_ TARN_GUARDED_BY(mutex_);
   std::pair<SiteId, Site> last_site_ TARN_GUARDED_BY(mutex_);
 
-  std::optional<Ticker> writer_;  // Last, so that it stops first.
+  std::optional<Ticker> writer_;  // From the first file on. Last, so that it stops first.
 };
 
 }  // namespace tarn

@@ -20,20 +20,25 @@ void SetPlatformFactory(PlatformFactory make) { make_platform = make; }
 Profiler::Parts::Parts(Driver& used_driver, const ProfileOptions& chosen)
     : driver(used_driver),
       options(chosen),
-      threads(HistorySize(options), options.streams_kept),
-      history(HistorySize(options)
-                  ? std::make_unique<History>(options.file, HistorySize(options), catalog, threads)
-                  : nullptr),
+      threads(options.streams_kept),
       platform(make_platform != nullptr ? make_platform() : nullptr),
       nvtx(options.nvtx == NvtxRanges::kOn ? platform.get() : nullptr),
-      timer(driver, catalog, history.get(), options.streams_kept) {}
+      timer(driver, catalog, options.streams_kept),
+      names(options.streams_kept) {}
 
 Profiler::Profiler(Driver& driver, const ProfileOptions& options)
     : parts_(std::make_unique<Parts>(driver, options)) {
-  SetTiming(options.timing.value_or(options.file.empty() ? TimingLevel::kOff : TimingLevel::kOps));
+  SetTiming(options.timing.value_or(TimingLevel::kOff));
+  if (const Bytes size = HistorySize(options)) {
+    Activate(&MakeHistory(options.file.empty() ? size : std::max(size, History::kFileBacklog)));
+  }
+  if (!options.file.empty()) {
+    Warn(parts_->history()->Open(options.file));
+    TimeForFile();
+  }
   if (options.kernels == KernelTracing::kOn) {
     Warn(parts_->platform != nullptr
-             ? parts_->platform->TraceKernels(*parts_->history)
+             ? parts_->platform->TraceKernels(*parts_->history())
              : Status(Code::kNotSupported, "`kernels=on` works only in libtarn.so"));
   }
 }
@@ -42,6 +47,7 @@ Profiler::~Profiler() { Finish(); }
 
 void Profiler::SetTiming(TimingLevel level) {
   const Guard guard(mutex_);
+  times_for_file_ = false;
   level_.store(finished_.load() ? TimingLevel::kOff : level);
   UpdateWatching();
 }
@@ -72,36 +78,103 @@ std::vector<StreamStats> Profiler::Streams(const std::map<StreamId, DeviceId>& d
 
 std::vector<OpStats> Profiler::Ops() { return parts_->timer.Ops(); }
 
-bool Profiler::keeps_history() const { return parts_->history != nullptr; }
+bool Profiler::keeps_history() const { return parts_->history() != nullptr; }
+
+Status Profiler::Start(std::string_view file, const std::function<void()>& describe) {
+  if (file.empty()) return {Code::kInvalidValue, "the profile's name is empty"};
+  const Guard guard(file_mutex_);
+  if (finished_.load()) return {Code::kDeinitialized, "the process is ending"};
+  History& history = MakeHistory(History::kFileBacklog);
+  if (history.has_file()) {
+    return {Code::kNotPermitted, "a profile is being written already; stop it first"};
+  }
+  Collect();  // So that work which has finished stays out of the file.
+  TARN_RETURN_IF_ERROR(history.Open(file));
+  started_at_ = Ticks();
+  Activate(&history);
+  TimeForFile();
+  for (const auto& [stream, name] : parts_->timer.Names()) history.Name(stream, name);
+  describe();
+  return {};
+}
+
+void Profiler::NoteOlderBlock(const BlockInfo& block) {
+  parts_->history()->Add(BlockEvent::Kind::kAllocate, block, block.owner, started_at_);
+}
+
+Status Profiler::Stop() {
+  const Guard guard(file_mutex_);
+  History* const history = parts_->history();
+  if (history == nullptr || !history->has_file()) {
+    return {Code::kNotPermitted, "no profile is being written"};
+  }
+  {
+    const Guard timing(mutex_);
+    if (std::exchange(times_for_file_, false)) level_.store(TimingLevel::kOff);
+  }
+  Status closed = CloseFile(*history);
+  const ProfileOptions& options = parts_->options;
+  Activate(options.file.empty() && HistorySize(options) ? history : nullptr);
+  return closed;
+}
 
 Status Profiler::Flush() {
-  if (parts_->history == nullptr || finished_.load()) return {};
+  History* const history = parts_->history();
+  if (history == nullptr || finished_.load()) return {};
   Collect();
-  return parts_->history->Flush();
+  return history->Flush();
 }
 
 Status Profiler::Save(std::string_view file) {
-  if (parts_->history == nullptr) {
-    return {Code::kNotPermitted, "no history is kept: set the option `history`, as history=8MiB"};
+  History* const history = parts_->history();
+  if (history == nullptr) {
+    return {Code::kNotPermitted,
+            "no history is kept: set the option `history`, as history=8MiB, or start a profile"};
   }
   if (!finished_.load()) Collect();
-  return parts_->history->Save(file, parts_->timer.Names());
+  return history->Save(file, parts_->timer.Names());
 }
 
 void Profiler::Finish() {
   if (finished_.exchange(true)) return;
   SetTiming(TimingLevel::kOff);
-  if (parts_->history == nullptr) return;
-  const uint64_t unfinished = Collect();
-  if (unfinished != 0) {
-    parts_->history->Add(profile::DroppedRecord{.time = HostNow(), .spans = unfinished});
+  const Guard guard(file_mutex_);
+  if (History* const history = parts_->history()) Warn(CloseFile(*history));
+}
+
+History& Profiler::MakeHistory(Bytes journal) {
+  Parts& parts = *parts_;
+  if (parts.kept_history == nullptr) {
+    parts.threads.KeepEvents(parts.options.history ? parts.options.history : kDefaultHistory);
+    parts.kept_history = std::make_unique<History>(journal, parts.catalog, parts.threads);
   }
-  parts_->history->Close();
+  return *parts.kept_history;
+}
+
+void Profiler::Activate(History* history) {
+  parts_->timer.SetHistory(history);
+  const Guard guard(mutex_);
+  parts_->active_history.store(history);
+  UpdateWatching();
+}
+
+void Profiler::TimeForFile() {
+  const Guard guard(mutex_);
+  if (parts_->options.timing || level() != TimingLevel::kOff) return;
+  times_for_file_ = true;
+  level_.store(TimingLevel::kOps);
+  UpdateWatching();
+}
+
+Status Profiler::CloseFile(History& history) {
+  const uint64_t unfinished = Collect();
+  if (unfinished != 0) history.Add(profile::DroppedRecord{.time = HostNow(), .spans = unfinished});
+  return history.Close();
 }
 
 void Profiler::DescribeDevice(DeviceId device) {
   const uint64_t bit = uint64_t{1} << (static_cast<uint32_t>(device) % 64);
-  if (parts_->history == nullptr || device == kHost || (described_devices_.load() & bit) != 0 ||
+  if (!keeps_history() || device == kHost || (described_devices_.load() & bit) != 0 ||
       (described_devices_.fetch_or(bit) & bit) != 0) {
     return;
   }
@@ -127,10 +200,12 @@ uint64_t Profiler::Collect() {
 }
 
 void Profiler::UpdateWatching() {
+  History* const history = parts_->history();
+  hook_.store(history != nullptr || hook_use_ == HookUse::kAlways ? chosen_hook_ : nullptr);
   const bool times_or_labels = level() == TimingLevel::kOps || open_scopes_ != 0 ||
                                parts_->options.stack_depth != 0 || hook_.load() != nullptr;
-  history_alone_.store(times_or_labels ? nullptr : parts_->history.get());
-  SetWatching(!finished_.load() && (parts_->history != nullptr || times_or_labels));
+  history_alone_.store(times_or_labels ? nullptr : history);
+  SetWatching(!finished_.load() && (history != nullptr || times_or_labels));
 }
 
 }  // namespace tarn

@@ -57,7 +57,8 @@ class Profiler final : public Observer {
   Result<ScopeStats> ReadScope(ScopeId scope);
   Status CloseScope(ScopeId scope);
   // An empty hook removes it. A call in progress on another thread may still use the last one.
-  void SetFrameHook(FrameHook hook);
+  enum class HookUse : uint8_t { kAlways, kWhileRecording };
+  void SetFrameHook(FrameHook hook, HookUse use = HookUse::kAlways);
 
   // Time.
 
@@ -83,6 +84,17 @@ class Profiler final : public Observer {
   void Step();
   void Name(const StreamInCall& stream, std::string_view name);
 
+  // It takes no lock that is held over a driver call. Empty for a stream that has no name.
+  std::string NameOf(DeviceId device, StreamId stream);
+
+  // Profiles that start and stop while the program runs. One file is written at a time.
+
+  // `describe` runs once events are being recorded. It tells of the pools and blocks that exist.
+  Status Start(std::string_view file, const std::function<void()>& describe);
+  void NoteOlderBlock(const BlockInfo& block);
+  // Completes the file, whether Start or the options named it.
+  Status Stop();
+
   // Results. They cover the device work that has finished.
 
   // The names and times of the streams that have any. The counters are zero. The host times of a
@@ -100,6 +112,11 @@ class Profiler final : public Observer {
  private:
   struct Parts;
 
+  History& MakeHistory(Bytes journal);
+  void Activate(History* history);
+  // Times ops for as long as the file is written, unless the program has chosen a level.
+  void TimeForFile();
+  Status CloseFile(History& history);
   Label LabelWithStack(Label label);
   void DescribeDevice(DeviceId device);
   // Returns how many spans are unfinished.
@@ -108,13 +125,19 @@ class Profiler final : public Observer {
   TimingLevel level() const { return level_.load(std::memory_order_relaxed); }
 
   const std::unique_ptr<Parts> parts_;
-  std::atomic<TimingLevel> level_;
+  std::atomic<TimingLevel> level_{TimingLevel::kOff};
   std::atomic<History*> history_alone_{nullptr};
-  std::atomic<const FrameHook*> hook_{nullptr};
+  std::atomic<const FrameHook*> hook_{nullptr};  // The chosen one, while it is in use.
   std::atomic<uint64_t> described_devices_{0};
   std::atomic<bool> finished_{false};
 
+  Mutex file_mutex_;         // Held while a file starts or stops, and taken first.
+  uint64_t started_at_ = 0;  // In ticks, for Start's `describe`.
+
   Mutex mutex_;
+  bool times_for_file_ TARN_GUARDED_BY(mutex_) = false;
+  const FrameHook* chosen_hook_ TARN_GUARDED_BY(mutex_) = nullptr;
+  HookUse hook_use_ TARN_GUARDED_BY(mutex_) = HookUse::kAlways;
   std::atomic<uint64_t> open_scopes_{0};  // Changed under the mutex.
   uint64_t steps_ TARN_GUARDED_BY(mutex_) = 0;
   std::vector<std::unique_ptr<FrameHook>> hooks_ TARN_GUARDED_BY(mutex_);

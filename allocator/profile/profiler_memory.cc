@@ -34,7 +34,7 @@ CallStart Profiler::StartAllocate() {
 
 CallStart Profiler::StartFree() {
   const bool timed = level() == TimingLevel::kOps;
-  return {.time = timed || parts_->history != nullptr ? Ticks() : 0, .timed = timed};
+  return {.time = timed || parts_->history() != nullptr ? Ticks() : 0, .timed = timed};
 }
 
 [[gnu::always_inline]] inline void Profiler::Parts::Record(BlockEvent::Kind kind, CallStart start,
@@ -42,7 +42,10 @@ CallStart Profiler::StartFree() {
                                                            StreamId stream) {
   const bool is_free = kind == BlockEvent::Kind::kFree;
   const bool timed = start.timed;
-  const uint64_t now = timed || (history != nullptr && !is_free) ? Ticks() : 0;
+  History* const history = this->history();
+  // A free that began before the profile did has no time yet.
+  const bool ends_now = !is_free || start.time == 0;
+  const uint64_t now = timed || (history != nullptr && ends_now) ? Ticks() : 0;
   ThreadProfile& thread = threads.Mine();
 
   if (const auto label = LabelParts::Of(block.label); label.thread != 0 && block.device != kHost) {
@@ -59,7 +62,7 @@ CallStart Profiler::StartFree() {
     thread.times.Add({block.device, stream},
                      is_free ? &HostTimes::Calls::free : &HostTimes::Calls::allocate, duration);
   }
-  if (history != nullptr) history->Add(kind, block, stream, is_free ? start.time : now, duration);
+  if (history != nullptr) history->Add(kind, block, stream, ends_now ? now : start.time, duration);
 }
 
 void Profiler::OnAllocate(CallStart start, const BlockInfo& block) {
@@ -71,35 +74,36 @@ void Profiler::OnFree(CallStart start, const BlockInfo& block, StreamId stream) 
 }
 
 void Profiler::OnPoolCreated(PoolId pool, DeviceId device, std::string_view name) {
-  if (parts_->history == nullptr) return;
+  if (!keeps_history()) return;
   DescribeDevice(device);
   parts_->catalog.Define(profile::PoolRecord{
       static_cast<uint32_t>(pool), static_cast<uint32_t>(device), parts_->catalog.Intern(name)});
 }
 
 void Profiler::OnPoolEvent(const PoolEvent& event) {
-  if (parts_->history == nullptr) return;
+  History* const history = parts_->history();
+  if (history == nullptr) return;
   const int64_t now = HostNow();
-  parts_->history->Add(
-      profile::PoolEventRecord{.start = now - event.time.count(),
-                               .end = now,
-                               .stream = static_cast<uint64_t>(event.stream),
-                               .pages = event.pages,
-                               .reserved = event.reserved.count(),
-                               .pool = static_cast<uint32_t>(event.pool),
-                               .kind = static_cast<profile::PoolEventKind>(event.kind)});
+  history->Add(profile::PoolEventRecord{.start = now - event.time.count(),
+                                        .end = now,
+                                        .stream = static_cast<uint64_t>(event.stream),
+                                        .pages = event.pages,
+                                        .reserved = event.reserved.count(),
+                                        .pool = static_cast<uint32_t>(event.pool),
+                                        .kind = static_cast<profile::PoolEventKind>(event.kind)});
 }
 
 void Profiler::OnPause(const PauseEvent& event) {
-  if (parts_->history == nullptr) return;
+  History* const history = parts_->history();
+  if (history == nullptr) return;
   const int64_t now = HostNow();
-  parts_->history->Add(profile::PauseRecord{.start = now - event.time.count(),
-                                            .end = now,
-                                            .size = event.size.count(),
-                                            .copied = event.copied.count(),
-                                            .host_buffers = event.host_buffers.count(),
-                                            .pool = static_cast<uint32_t>(event.pool),
-                                            .is_resume = event.is_resume ? 1U : 0U});
+  history->Add(profile::PauseRecord{.start = now - event.time.count(),
+                                    .end = now,
+                                    .size = event.size.count(),
+                                    .copied = event.copied.count(),
+                                    .host_buffers = event.host_buffers.count(),
+                                    .pool = static_cast<uint32_t>(event.pool),
+                                    .is_resume = event.is_resume ? 1U : 0U});
 }
 
 std::string Profiler::OnOutOfMemory(const FailedRequest& request, const MemoryMap& map) {
@@ -108,7 +112,7 @@ std::string Profiler::OnOutOfMemory(const FailedRequest& request, const MemoryMa
     if (!name.empty()) names[stream.second] = name;
   }
   std::string report = ExplainOutOfMemory(request, map, parts_->catalog, names);
-  if (History* const history = parts_->history.get()) {
+  if (History* const history = parts_->history()) {
     history->Add(profile::OutOfMemoryRecord{
         HostNow(), request.size.count(), static_cast<uint64_t>(request.stream),
         static_cast<uint32_t>(request.device), parts_->catalog.Intern(report)});
@@ -145,9 +149,9 @@ Status Profiler::CloseScope(ScopeId scope) {
   ThreadProfile* const thread = parts_->threads.Find(ThreadOf(scope));
   const auto closed = thread != nullptr ? thread->scopes.Close(SerialOf(scope)) : std::nullopt;
   if (!closed) return NotOpen();
-  if (parts_->history != nullptr) {
-    parts_->history->Add(profile::ScopeRecord{
-        closed->start, HostNow(), closed->stats.peak_live.count(), closed->tag, ThisThreadId()});
+  if (History* const history = parts_->history()) {
+    history->Add(profile::ScopeRecord{closed->start, HostNow(), closed->stats.peak_live.count(),
+                                      closed->tag, ThisThreadId()});
   }
   const Guard guard(mutex_);
   --open_scopes_;
@@ -155,10 +159,13 @@ Status Profiler::CloseScope(ScopeId scope) {
   return {};
 }
 
-void Profiler::SetFrameHook(FrameHook hook) {
+void Profiler::SetFrameHook(FrameHook hook, HookUse use) {
   const Guard guard(mutex_);
-  hook_.store(hook ? hooks_.emplace_back(std::make_unique<FrameHook>(std::move(hook))).get()
-                   : nullptr);
+  // One that is always in use, such as the program's own, does not give way to one that is idle.
+  if (use == HookUse::kWhileRecording && hook_.load() != nullptr && !keeps_history()) return;
+  chosen_hook_ =
+      hook ? hooks_.emplace_back(std::make_unique<FrameHook>(std::move(hook))).get() : nullptr;
+  hook_use_ = use;
   UpdateWatching();
 }
 

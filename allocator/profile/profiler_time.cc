@@ -73,10 +73,10 @@ Status Profiler::WaitOnHost(profile::HostWaitKind kind, DeviceId device, StreamI
   for (auto& stall : stalls) (void)timer.End(std::move(stall));
 
   timer.AddHostWait({device, stream}, Duration(end - start));
-  if (parts_->history != nullptr) {
-    parts_->history->Add(profile::HostWaitRecord{start, end, static_cast<uint64_t>(stream),
-                                                 static_cast<uint32_t>(device), ThisThreadId(),
-                                                 kind, profile::Source::kEvents});
+  if (History* const history = parts_->history()) {
+    history->Add(profile::HostWaitRecord{start, end, static_cast<uint64_t>(stream),
+                                         static_cast<uint32_t>(device), ThisThreadId(), kind,
+                                         profile::Source::kEvents});
     timer.CatchUpIfDue();
   }
   return status;
@@ -86,7 +86,8 @@ void Profiler::Step() {
   if (finished_.load()) return;
   {
     const Guard guard(mutex_);
-    if (parts_->history != nullptr) parts_->history->Add(profile::StepRecord{HostNow(), steps_});
+    if (History* const history = parts_->history())
+      history->Add(profile::StepRecord{HostNow(), steps_});
     if (parts_->nvtx != nullptr) parts_->nvtx->Mark(fmt::format("end of step {}", steps_));
     ++steps_;
   }
@@ -96,7 +97,16 @@ void Profiler::Step() {
 void Profiler::Name(const StreamInCall& stream, std::string_view name) {
   parts_->timer.Name({stream.context.device, stream.id}, name);
   if (parts_->nvtx != nullptr) parts_->nvtx->NameStream(stream.handle, std::string(name));
-  if (parts_->history != nullptr) parts_->history->Name({stream.context.device, stream.id}, name);
+  if (History* const history = parts_->history())
+    history->Name({stream.context.device, stream.id}, name);
+  const Guard guard(parts_->names_mutex);
+  parts_->names.Use({stream.context.device, stream.id}) = name;
+}
+
+std::string Profiler::NameOf(DeviceId device, StreamId stream) {
+  const Guard guard(parts_->names_mutex);
+  const std::string* const name = parts_->names.Find({device, stream});
+  return name != nullptr ? *name : std::string();
 }
 
 }  // namespace tarn

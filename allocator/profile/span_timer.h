@@ -31,12 +31,17 @@ class SpanTimer {
   // A phase that is not timed still gives its name to the ops in it.
   enum class Timed : uint8_t { kNo, kYes };
 
-  // `history` may be null.
-  SpanTimer(Driver& driver, Catalog& catalog, History* history, size_t streams_kept)
-      : driver_(driver), catalog_(catalog), history_(history), totals_(streams_kept) {}
+  SpanTimer(Driver& driver, Catalog& catalog, size_t streams_kept)
+      : driver_(driver), catalog_(catalog), totals_(streams_kept) {}
   ~SpanTimer();
   SpanTimer(const SpanTimer&) = delete;
   SpanTimer& operator=(const SpanTimer&) = delete;
+
+  // Spans that are read from now on go there too, unless it is null.
+  void SetHistory(History* history) {
+    const Guard guard(mutex_);
+    history_ = history;
+  }
 
   Result<std::unique_ptr<Span>> Begin(const StreamInCall& stream, OpDescriptor op, Timed timed);
   Status End(std::unique_ptr<Span> span);
@@ -83,9 +88,9 @@ class SpanTimer {
 
   Driver& driver_;
   Catalog& catalog_;
-  History* const history_;
   std::atomic<int64_t> next_catch_up_{0};
   Mutex mutex_;
+  History* history_ TARN_GUARDED_BY(mutex_) = nullptr;
   std::map<uint64_t, ContextState> contexts_ TARN_GUARDED_BY(mutex_);
   std::vector<Open> open_ TARN_GUARDED_BY(mutex_);
   StreamTotals totals_ TARN_GUARDED_BY(mutex_);

@@ -12,10 +12,17 @@ uint32_t ThisThreadId() {
   return id;
 }
 
-Threads::Threads(Bytes history, size_t streams_kept)
-    : history_(history), streams_kept_(streams_kept) {
+Threads::Threads(size_t streams_kept) : streams_kept_(streams_kept) {
   const auto vacate = [](void* thread) { static_cast<ThreadProfile*>(thread)->vacant.store(true); };
   TARN_CHECK(pthread_key_create(&key_, vacate) == 0);
+}
+
+void Threads::KeepEvents(Bytes history) {
+  const Guard guard(mutex_);
+  history_ = history;
+  for (ThreadProfile& thread : all_) {
+    if (!thread.events) thread.events.emplace(history);
+  }
 }
 
 ThreadProfile* Threads::Find(uint32_t index) const {

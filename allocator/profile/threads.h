@@ -40,7 +40,7 @@ struct alignas(64) ThreadProfile {
 // Thread-safe.
 class Threads {
  public:
-  Threads(Bytes history, size_t streams_kept);
+  explicit Threads(size_t streams_kept);
   ~Threads() { pthread_key_delete(key_); }
   Threads(const Threads&) = delete;
   Threads& operator=(const Threads&) = delete;
@@ -49,17 +49,19 @@ class Threads {
     void* const mine = pthread_getspecific(key_);
     return mine != nullptr ? *static_cast<ThreadProfile*>(mine) : Join();
   }
+  // Gives every thread, present or future, a ring for its events, unless they have one.
+  void KeepEvents(Bytes history);
   ThreadProfile* Find(uint32_t index) const;
   const StableList<ThreadProfile>& all() const { return all_; }
 
  private:
   ThreadProfile& Join();
 
-  const Bytes history_;
   const size_t streams_kept_;
   // Unlike a thread_local object, it serves each of several profilers, and works after `main`.
   pthread_key_t key_{};
   Mutex mutex_;
+  Bytes history_ TARN_GUARDED_BY(mutex_);
   uint32_t count_ TARN_GUARDED_BY(mutex_) = 0;
   StableList<ThreadProfile> all_;
 };

@@ -21,6 +21,9 @@ class Ticker {
   void Wake();
   // Waits for a run in progress. Wake does nothing afterwards.
   void Stop();
+  // These wait for such a run for at most `patience`. After the first, no other run starts.
+  void StopWithin(std::chrono::milliseconds patience);
+  void AwaitRun(std::chrono::milliseconds patience);
 
  private:
   // False once stopped.
@@ -28,8 +31,11 @@ class Ticker {
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  std::condition_variable run_ended_;
   bool woken_ = false;
   bool stopped_ = false;
+  bool joined_ = false;
+  bool running_ = false;
   std::thread thread_;
 };
 
