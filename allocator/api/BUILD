@@ -39,6 +39,7 @@ cc_library(
         ":headers",
         "//allocator/driver",
         "//allocator/driver/cuda",
+        "//allocator/live",
         "//allocator/pool",
         "//allocator/profile",
         "//allocator/profile/cuda",

@@ -12,6 +12,8 @@
 #include <thread>
 
 #include "allocator/driver/cuda/cuda_driver.h"
+#include "allocator/live/publisher.h"
+#include "allocator/live/trimmer.h"
 
 namespace tarn::api {
 namespace {
@@ -22,6 +24,9 @@ constinit std::atomic<Phase> phase{Phase::kUnused};
 constinit Mutex start_mutex;
 // It is never destroyed, since static objects free their blocks after `main`.
 constinit std::atomic<Allocator*> started{nullptr};
+// Nor are these. Each is null unless the options ask for it.
+constinit std::atomic<live::Publisher*> publisher{nullptr};
+constinit std::atomic<live::Trimmer*> trimmer{nullptr};
 
 // How long the end of the process, or of a context, waits for other threads, and they for it.
 constexpr std::chrono::seconds kPatience(2);
@@ -31,6 +36,20 @@ constinit std::atomic<std::chrono::steady_clock::time_point> ending_began{};
 Options& Configured() TARN_REQUIRES(start_mutex) {
   static Options& options = *new Options();
   return options;
+}
+
+void StartThreads(Allocator& allocator) {
+  const LiveOptions& options = allocator.options().live;
+  const std::string folder = live::Folder::UsualPath();
+  try {
+    if (options.trims()) trimmer.store(new live::Trimmer(allocator, folder));
+    if (options.publish == PublishPolicy::kOn) {
+      publisher.store(new live::Publisher(allocator, folder));
+    }
+  } catch (const std::exception& error) {
+    if (!options.trims() || trimmer.load() != nullptr) return;
+    (void)std::fprintf(stderr, "tarn: `idle` and `share` have no effect: %s\n", error.what());
+  }
 }
 
 // Registered after the driver has started, so it runs before the driver's own exit handlers.
@@ -45,6 +64,8 @@ void BeforeDriverEnds() {
     return static_cast<int>(!is_ending_the_process ||
                             std::chrono::steady_clock::now() > ending_began.load() + kPatience);
   }});
+  if (live::Trimmer* const running = trimmer.load()) running->Stop(kPatience);
+  if (live::Publisher* const running = publisher.load()) running->Stop(kPatience);
   CallInFlight::AwaitOtherThreads(ending_began.load() + kPatience);
   (void)allocator.CheckGuards();  // It prints what it finds.
   allocator.profiler().Finish();
@@ -58,6 +79,8 @@ void OnContextEnd() {
   Run("the end of a context", [] {
     std::packaged_task<void()> refresh([] {
       const CallInFlight in_flight;
+      // The program cannot keep this thread away from the context, as it does its own.
+      if (live::Trimmer* const running = trimmer.load()) running->AwaitPass(kPatience);
       if (Allocator* const allocator = the_allocator.load()) allocator->Refresh();
     });
     const std::future<void> done = refresh.get_future();
@@ -114,8 +137,10 @@ Result<bool> StartAllocator() {
                     fmt::format("TARN_OPTIONS: {}", options.status().message()));
     }
     DeviceInfo info;
-    (void)TheDriver().GetDeviceInfo(DeviceId{0}, info);  // Starts the driver, if there is one.
+    // This starts the driver, if there is one.
+    const bool has_device = TheDriver().GetDeviceInfo(DeviceId{0}, info) == Code::kOk;
     started.store(new Allocator(TheDriver(), *options));
+    if (has_device) StartThreads(*started.load());
     the_allocator.store(started.load());
     (void)std::atexit(BeforeDriverEnds);
   }
@@ -123,6 +148,11 @@ Result<bool> StartAllocator() {
 }
 
 Allocator* EndingAllocator() { return phase.load() == Phase::kEnding ? started.load() : nullptr; }
+
+std::vector<live::MemorySample> MemorySamples() {
+  live::Publisher* const running = publisher.load();
+  return running != nullptr ? running->Samples() : std::vector<live::MemorySample>();
+}
 
 Driver& TheDriver() {
   static Driver& driver = *new CudaDriver("libcuda.so.1", OnContextEnd);

@@ -7,9 +7,11 @@
 #include <atomic>
 #include <exception>
 #include <string_view>
+#include <vector>
 
 #include "allocator/api/calls_in_flight.h"
 #include "allocator/driver/driver.h"
+#include "allocator/live/trend.h"
 #include "allocator/pool/allocator.h"
 
 namespace tarn::api {
@@ -22,6 +24,9 @@ extern std::atomic<Allocator*> the_allocator;
 Result<bool> StartAllocator();
 // The allocator if the process is ending, when calls into the driver can crash; otherwise null.
 Allocator* EndingAllocator();
+
+// Empty unless the process publishes its counters.
+std::vector<live::MemorySample> MemorySamples();
 
 Driver& TheDriver();
 Status Configure(std::string_view options);

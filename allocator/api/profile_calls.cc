@@ -8,6 +8,7 @@
 
 #include "allocator/api/handles.h"
 #include "allocator/api/process.h"
+#include "allocator/live/late_profile.h"
 #include "allocator/profile/cuda/cuda_platform.h"
 
 using tarn::Allocator;
@@ -31,6 +32,16 @@ void AskForFrames(tarnFrameHook hook, void* user_data, size_t depth, std::string
   }
 }
 
+cudaError_t SetHook(const char* function, tarnFrameHook hook, void* user_data,
+                    tarn::Profiler::HookUse use) {
+  return Call(function, [&](Allocator& allocator) {
+    tarn::FrameHook wrapped;
+    if (hook != nullptr) wrapped = std::bind_front(AskForFrames, hook, user_data);
+    allocator.profiler().SetFrameHook(std::move(wrapped), use);
+    return Status();
+  });
+}
+
 }  // namespace
 
 cudaError_t tarnScopeBegin(tarnScope_t* scope, const char* tag) {
@@ -50,12 +61,11 @@ cudaError_t tarnScopeEnd(tarnScope_t scope) {
 }
 
 cudaError_t tarnSetFrameHook(tarnFrameHook hook, void* user_data) {
-  return Call(__func__, [&](Allocator& allocator) {
-    tarn::FrameHook wrapped;
-    if (hook != nullptr) wrapped = std::bind_front(AskForFrames, hook, user_data);
-    allocator.profiler().SetFrameHook(std::move(wrapped));
-    return Status();
-  });
+  return SetHook(__func__, hook, user_data, tarn::Profiler::HookUse::kAlways);
+}
+
+cudaError_t tarnSetProfileFrameHook(tarnFrameHook hook, void* user_data) {
+  return SetHook(__func__, hook, user_data, tarn::Profiler::HookUse::kWhileRecording);
 }
 
 cudaError_t tarnStep() {
@@ -71,6 +81,16 @@ cudaError_t tarnIsRecording(int* recording) {
     *recording = allocator.profiler().keeps_history() ? 1 : 0;
     return {};
   });
+}
+
+cudaError_t tarnProfileStart(const char* file) {
+  return Call(__func__, [&](Allocator& allocator) {
+    return file != nullptr ? tarn::live::StartProfile(allocator, file) : NullArgument("file");
+  });
+}
+
+cudaError_t tarnProfileStop() {
+  return Call(__func__, [](Allocator& allocator) { return allocator.profiler().Stop(); });
 }
 
 cudaError_t tarnProfileFlush() {

@@ -52,11 +52,11 @@ cudaError_t GetPool(const char* function, tarnPool_t* pool, Find find) {
 tarn::Result<tarn::Pool*> CreatePool(Allocator& allocator, std::string_view name, int device,
                                      const char* options) {
   TARN_TRY(parsed, tarn::ParseOptions(options != nullptr ? options : "", allocator.options()));
-  if (parsed->profile != allocator.options().profile ||
+  if (parsed->profile != allocator.options().profile || parsed->live != allocator.options().live ||
       parsed->host_limit != allocator.options().host_limit) {
     return Status(Code::kInvalidValue,
-                  "host_limit, timing and the other profiling options are the whole process's; set "
-                  "them in TARN_OPTIONS or with tarnConfigure");
+                  "idle, share, publish, host_limit, timing and the other profiling options are "
+                  "the whole process's; set them in TARN_OPTIONS or with tarnConfigure");
   }
   if (device == -1) return allocator.CreateHostPool(*parsed, name);
   return allocator.CreatePool(DeviceId{device}, *parsed, name);

@@ -107,6 +107,11 @@ tarnOpStats Export(const tarn::OpStats& stats) {
           static_cast<tarnActivity>(stats.activity), stats.flops,      stats.bytes.count()};
 }
 
+tarnMemorySample Export(const tarn::live::MemorySample& sample) {
+  return {Nanoseconds(sample.time), static_cast<int64_t>(sample.device), sample.live.count(),
+          sample.reserved.count()};
+}
+
 // The caller's structure may be an older, shorter one, or a newer one, whose extra fields read 0.
 template <typename Struct>
 void Write(const Struct& value, void* out, size_t struct_size) {
@@ -148,6 +153,13 @@ cudaError_t tarnGetOpStatsSized(tarnOpStats* rows, size_t capacity, size_t* coun
                                 size_t struct_size) {
   return Call(__func__, [&](Allocator& allocator) {
     return WriteRows(allocator.profiler().Ops(), rows, capacity, count, struct_size);
+  });
+}
+
+cudaError_t tarnGetMemorySamplesSized(tarnMemorySample* rows, size_t capacity, size_t* count,
+                                      size_t struct_size) {
+  return Call(__func__, [&](Allocator&) {
+    return WriteRows(tarn::api::MemorySamples(), rows, capacity, count, struct_size);
   });
 }
 

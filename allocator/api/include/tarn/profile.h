@@ -126,13 +126,23 @@ typedef size_t (*tarnFrameHook)(tarnFrame* frames, size_t capacity, void* user_d
 /* Every allocation then calls `hook`, with no lock held, for a host language's call stack. Null
  * removes it, though a call on another thread may still be running. */
 TARN_API cudaError_t tarnSetFrameHook(tarnFrameHook hook, void* user_data);
+/* The same, but the hook is called only while a history is kept, and costs nothing otherwise. With
+ * no history, it leaves one from tarnSetFrameHook in place. */
+TARN_API cudaError_t tarnSetProfileFrameHook(tarnFrameHook hook, void* user_data);
 
 /* ---- Profiles ------------------------------------------------------------------------------ */
 
 /* Sets `recording` to 1 if a history is kept, in memory or in a file, and otherwise to 0. */
 TARN_API cudaError_t tarnIsRecording(int* recording);
 
-/* Brings the file of the option `profile` up to date with the work that has finished. */
+/* Records a profile from now on, as the option `profile` would. It begins with the blocks that are
+ * live. This fails, and changes nothing, if one is being written or the file cannot be. */
+TARN_API cudaError_t tarnProfileStart(const char* file);
+
+/* Completes the profile that is being written, with the work that has finished. */
+TARN_API cudaError_t tarnProfileStop(void);
+
+/* Brings the profile that is being written up to date with the work that has finished. */
 TARN_API cudaError_t tarnProfileFlush(void);
 
 /* Writes the events that the option `history` keeps in memory, as a profile. */
@@ -244,11 +254,22 @@ typedef struct tarnScopeStats {
   uint64_t allocations;
 } tarnScopeStats;
 
+/* The most that a device's pools were seen to hold in one stretch of time. They are looked at twice
+ * a second, unless `publish=off`. The stretches lengthen, so that a device has at most 1,024. */
+typedef struct tarnMemorySample {
+  uint64_t time_ns; /* Its start, since the first call to Tarn. */
+  int64_t device;
+  uint64_t live_bytes;
+  uint64_t reserved_bytes;
+} tarnMemorySample;
+
 TARN_API cudaError_t tarnPoolGetStatsSized(tarnPool_t pool, tarnStats* stats, size_t struct_size);
 TARN_API cudaError_t tarnGetStreamStatsSized(tarnStreamStats* rows, size_t capacity, size_t* count,
                                              size_t struct_size);
 TARN_API cudaError_t tarnGetOpStatsSized(tarnOpStats* rows, size_t capacity, size_t* count,
                                          size_t struct_size);
+TARN_API cudaError_t tarnGetMemorySamplesSized(tarnMemorySample* rows, size_t capacity,
+                                               size_t* count, size_t struct_size);
 TARN_API cudaError_t tarnScopeGetStatsSized(tarnScope_t scope, tarnScopeStats* stats,
                                             size_t struct_size);
 
@@ -270,6 +291,10 @@ static inline cudaError_t tarnGetStreamStats(tarnStreamStats* rows, size_t capac
 }
 static inline cudaError_t tarnGetOpStats(tarnOpStats* rows, size_t capacity, size_t* count) {
   return tarnGetOpStatsSized(rows, capacity, count, sizeof(tarnOpStats));
+}
+static inline cudaError_t tarnGetMemorySamples(tarnMemorySample* rows, size_t capacity,
+                                               size_t* count) {
+  return tarnGetMemorySamplesSized(rows, capacity, count, sizeof(tarnMemorySample));
 }
 
 /* Lowers the pool's peaks, and its streams', to the present values. */

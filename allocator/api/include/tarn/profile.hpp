@@ -101,6 +101,8 @@ inline void synchronize_stream(const StreamRef& stream) {
 inline void synchronize_event(cudaEvent_t event) { check(tarnEventSynchronize(event)); }
 inline void synchronize_device() { check(tarnDeviceSynchronize()); }
 
+inline void start_profile(const char* file) { check(tarnProfileStart(file)); }
+inline void stop_profile() { check(tarnProfileStop()); }
 inline void flush_profile() { check(tarnProfileFlush()); }
 inline void save_profile(const char* file) { check(tarnProfileSave(file)); }
 

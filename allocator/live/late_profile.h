@@ -1,0 +1,32 @@
+// Starts a profile in a program that already holds memory.
+#ifndef TARN_ALLOCATOR_LIVE_LATE_PROFILE_H_
+#define TARN_ALLOCATOR_LIVE_LATE_PROFILE_H_
+
+#include <string_view>
+
+#include "allocator/pool/allocator.h"
+
+namespace tarn::live {
+
+// As tarnProfileStart.
+inline Status StartProfile(Allocator& allocator, std::string_view file) {
+  allocator.Refresh();
+  Profiler& profiler = allocator.profiler();
+  return profiler.Start(file, [&] {
+    for (const auto& pool : allocator.state().pools.Snapshot()) {
+      const PoolId id = pool->traits().id;
+      profiler.OnPoolCreated(id, pool->device(), pool->name());
+      profiler.OnPoolEvent({.kind = PoolEvent::Kind::kPagesCreated,
+                            .pool = id,
+                            .device = pool->device(),
+                            .reserved = pool->reserved()});
+      for (const BlockInfo& block : LiveBlocks(allocator.state(), *pool)) {
+        profiler.NoteOlderBlock(block);
+      }
+    }
+  });
+}
+
+}  // namespace tarn::live
+
+#endif  // TARN_ALLOCATOR_LIVE_LATE_PROFILE_H_
