@@ -44,9 +44,7 @@ void Backend::init(int device_count) {
   // tarn.torch.install() says why. This fails if Tarn has started, whose memory is then chosen.
   if (c10::utils::get_env("NCCL_GRAPH_REGISTER") != "0") (void)tarnConfigure("backing=plain");
   // Only a profile needs Tarn to know of the sites.
-  int is_recording = 0;
-  Check(tarnIsRecording(&is_recording));
-  if (is_recording != 0) Check(tarnSetFrameHook(GiveFrames, &sites_));
+  Check(tarnSetProfileFrameHook(GiveFrames, &sites_));
   Forwarder::init(device_count);
   while (std::ssize(pools_) < device_count) {
     const auto device = static_cast<DeviceIndex>(pools_.size());
