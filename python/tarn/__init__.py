@@ -21,7 +21,17 @@ from tarn._stats import (
     stream_stats,
 )
 from tarn._streams import name_stream
-from tarn._timing import flush_profile, op, phase, save_profile, set_timing, step
+from tarn._summary import Summary, summary
+from tarn._timing import (
+    flush_profile,
+    op,
+    phase,
+    save_profile,
+    set_timing,
+    start_profile,
+    step,
+    stop_profile,
+)
 
 __version__ = "0.1.0"
 
@@ -35,6 +45,7 @@ __all__ = [
     "ScopeStats",
     "Stats",
     "StreamStats",
+    "Summary",
     "Timing",
     "configure",
     "flush_profile",
@@ -54,8 +65,11 @@ __all__ = [
     "save_profile",
     "scope",
     "set_timing",
+    "start_profile",
     "stats",
     "step",
+    "stop_profile",
     "stream_stats",
+    "summary",
     "trim",
 ]

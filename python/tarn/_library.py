@@ -16,6 +16,7 @@ _CUDA_ERROR_MEMORY_ALLOCATION = 2
 _PARAMETERS: dict[str, tuple[type, ...]] = {
     "tarnConfigure": (c_char_p,),
     "tarnGetDefaultPool": (c_void_p, c_int),
+    "tarnGetMemorySamplesSized": (c_void_p, c_size_t, c_void_p, c_size_t),
     "tarnGetOpStatsSized": (c_void_p, c_size_t, c_void_p, c_size_t),
     "tarnGetStreamStatsSized": (c_void_p, c_size_t, c_void_p, c_size_t),
     "tarnOpBeginDescSized": (c_void_p, c_void_p, c_size_t),
@@ -32,6 +33,8 @@ _PARAMETERS: dict[str, tuple[type, ...]] = {
     "tarnPoolTrimTo": (c_void_p, c_size_t),
     "tarnProfileFlush": (),
     "tarnProfileSave": (c_char_p,),
+    "tarnProfileStart": (c_char_p,),
+    "tarnProfileStop": (),
     "tarnRecordStream": (c_void_p, c_void_p),
     "tarnScopeBegin": (c_void_p, c_char_p),
     "tarnScopeEnd": (c_void_p,),

@@ -1,4 +1,4 @@
-"""Runs a script or a module as `python` would."""
+"""Runs a script, a module or a line of code as `python` would."""
 
 import builtins
 import pkgutil
@@ -26,8 +26,23 @@ def _run_as_main(module: str, *, set_argv: bool) -> None:
     runpy._run_module_as_main(module, set_argv)  # type: ignore[attr-defined]
 
 
+def _look_first_in(folder: str) -> bool:
+    """Replaces the folder that Python added for Tarn itself. False if it adds none."""
+    if sys.flags.isolated or getattr(sys.flags, "safe_path", False):
+        return False
+    sys.path[0] = folder
+    return True
+
+
+def run_code(code: str, arguments: list[str]) -> None:
+    sys.argv = ["-c", *arguments]
+    _look_first_in("")
+    exec(compile(code, "<string>", "exec", dont_inherit=True), vars(_new_main()))
+
+
 def run_module(module: str, arguments: list[str]) -> None:
     sys.argv = ["-m", *arguments]
+    _look_first_in(str(Path.cwd()))
     _run_as_main(module, set_argv=True)
 
 
@@ -35,15 +50,12 @@ def run_script(script: str, arguments: list[str]) -> None:
     """`script` is a source or compiled file, or a folder or zip file with a `__main__.py`."""
     sys.argv = [script, *arguments]
     path = Path(script).absolute()
-    adds_folder = not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
-    if adds_folder:
-        del sys.path[0]  # The current folder, which `-m tarn` added.
     if pkgutil.get_importer(str(path)) is not None:
-        sys.path.insert(0, str(path))
+        if not _look_first_in(str(path)):
+            sys.path.insert(0, str(path))
         _run_as_main("__main__", set_argv=False)
         return
-    if adds_folder:
-        sys.path.insert(0, str(path.resolve().parent))
+    _look_first_in(str(path.resolve().parent))
     main = _new_main()
     main.__file__ = str(path)
     if path.suffix == ".pyc":

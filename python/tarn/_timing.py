@@ -96,8 +96,18 @@ def step() -> None:
     check(library().tarnStep())
 
 
+def start_profile(file: str | os.PathLike[str]) -> None:
+    """Records a profile from now until `stop_profile` or exit. It begins with the live blocks."""
+    check(library().tarnProfileStart(c_text(file)))
+
+
+def stop_profile() -> None:
+    """Completes the profile that is being written, with the work that has finished."""
+    check(library().tarnProfileStop())
+
+
 def flush_profile() -> None:
-    """Brings the file of the option `profile` up to date with the work that has finished."""
+    """Brings the profile that is being written up to date with the work that has finished."""
     check(library().tarnProfileFlush())
 
 

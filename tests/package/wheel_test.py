@@ -65,6 +65,13 @@ def test_a_snapshot_is_converted_replayed_and_reported(shell):
     assert "210.35 MiB" in shell("tarn report run.tarn")
 
 
+def test_the_script_runs_python_programs_from_the_current_folder(home, shell):
+    (home / "tool.py").write_text("import sys; print(sys.prefix, sys.argv[1:])")
+    for form in ("tool.py", "-m tool", "-c 'import tool'"):
+        assert shell(f"tarn {form} --help") == f"{home}/env ['--help']\n"
+    assert shell("tarn --help") == shell("python -m tarn --help")
+
+
 def test_run_passes_on_the_status_and_nothing_of_pythons(shell):
     assert shell("tarn run -- sh -c 'echo ${LC_CTYPE:-unset}; exit 7'; echo $?") == "unset\n7\n"
     ignored = shell("tarn run -- grep SigIgn /proc/self/status").split()[1]

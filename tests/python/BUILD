@@ -15,6 +15,12 @@ pytest_test(
 )
 
 pytest_test(
+    name = "command_test",
+    srcs = ["command_test.py"],
+    data = ["convert/snapshot.pickle"],
+)
+
+pytest_test(
     name = "convert_test",
     srcs = ["convert/convert_test.py"],
     data = ["convert/snapshot.pickle"],

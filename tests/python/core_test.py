@@ -16,6 +16,7 @@ import pytest
 
 import tarn
 from tarn import _library, _records, _streams, _timing
+from tarn._memory_plot import MemorySample
 
 HEADERS = "".join((tarn.include_dir() / "tarn" / h).read_text() for h in ("tarn.h", "profile.h"))
 HEADERS = re.sub(r"/\*.*?\*/", "", HEADERS, flags=re.DOTALL)
@@ -35,7 +36,15 @@ def c_fields(name):
 
 @pytest.mark.parametrize(
     "record",
-    [tarn.Stats, tarn.StreamStats, tarn.OpStats, tarn.ScopeStats, tarn.Timing, tarn.Percentiles],
+    [
+        tarn.Stats,
+        tarn.StreamStats,
+        tarn.OpStats,
+        tarn.ScopeStats,
+        tarn.Timing,
+        tarn.Percentiles,
+        MemorySample,
+    ],
 )
 def test_a_record_mirrors_its_c_structure(record):
     scalars = {"uint64_t": int, "int64_t": int, "const char*": str, "tarnActivity": _records.CEnum}

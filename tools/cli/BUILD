@@ -17,6 +17,7 @@ cc_library(
         "//allocator/driver/cuda",
         "//allocator/pool",
         "//preload/launch",
+        "//tools/cli/top",
         "//tools/replay",
         "//tools/replay:report",
         "//tools/replay:summary",

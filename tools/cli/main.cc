@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <exception>
 #include <filesystem>
@@ -12,25 +13,38 @@
 #include <vector>
 
 #include "allocator/base/size_text.h"
+#include "allocator/pool/options.h"
 #include "tools/cli/demo_command.h"
 #include "tools/cli/exit_status.h"
+#include "tools/cli/python_command.h"
 #include "tools/cli/replay_command.h"
 #include "tools/cli/report_command.h"
 #include "tools/cli/run_command.h"
 #include "tools/cli/shipped_files.h"
+#include "tools/cli/top_command.h"
 
 namespace tarn::cli {
 namespace {
 
 constexpr const char* kVersion = "tarn 0.1.0";
 
+constexpr const char* kPythonHelp = R"(Python programs run with Tarn as PyTorch's CUDA allocator:
+tarn [FLAG...] SCRIPT [ARGUMENT...]
+tarn [FLAG...] -m MODULE [ARGUMENT...]
+tarn [FLAG...] -c CODE [ARGUMENT...]
+The flags are those of tarn run: --profile FILE, --kernels and --defer-free.
+
+`python -m tarn` is the same command. Options for Tarn go in TARN_OPTIONS.
+Under torchrun: torchrun [OPTION...] -m tarn SCRIPT)";
+
 // The simulated device remembers each piece of unfinished work.
 constexpr int kMaxLag = 1'000'000;
 
 CLI::Option* AddSize(CLI::App& command, const std::string& flag, const std::string& help,
+                     Result<Bytes> (*read)(std::string_view),
                      const std::function<void(Bytes)>& store) {
   const auto parse = [=](const std::string& text) {
-    const Result<Bytes> size = ParseSize(text);
+    const Result<Bytes> size = read(text);
     if (!size.ok()) throw CLI::ValidationError(flag, std::string(size.status().message()));
     store(*size);
   };
@@ -75,14 +89,16 @@ CLI::App* AddReplay(CLI::App& app, ReplayFlags& flags) {
       ->type_name("");
   AddChoice(command, "--device", "The simulated device, or the first GPU", {"sim", "gpu"},
             flags.device.kind);
-  AddSize(command, "--limit", "The most that the pool may reserve, such as 20GiB",
-          [&flags](Bytes size) { flags.limit = size; });
+  AddSize(
+      command, "--limit", "The most that the pool may reserve, such as 20GiB or 50%",
+      [](std::string_view text) { return ParseDeviceSize(text); },
+      [&flags](Bytes size) { flags.limit = size; });
   AddChoice(command, "--format", "The form of the report", {"text", "json"}, flags.format);
 
   const CLI::Option* capacity =
-      AddSize(command, "--capacity", "The simulated device's memory", [&flags](Bytes size) {
-        flags.device.capacity = size;
-      })->default_str(FormatSize(flags.device.capacity));
+      AddSize(command, "--capacity", "The simulated device's memory", ParseSize,
+              [&flags](Bytes size) { flags.device.capacity = size; })
+          ->default_str(FormatSize(flags.device.capacity));
   const CLI::Option* lag =
       command.add_option("--lag", flags.device.lag, "How late simulated work finishes")
           ->check(CLI::Range(0, kMaxLag).description(""))
@@ -138,6 +154,18 @@ CLI::App* AddDiff(CLI::App& app, ReportFlags& flags) {
   return &command;
 }
 
+CLI::App* AddTop(CLI::App& app, TopFlags& flags) {
+  CLI::App& command = *app.add_subcommand("top", "Show who holds GPU memory now");
+  command.footer("It lists your own processes that use Tarn. On a terminal, Ctrl-C ends it.");
+  AddChoice(command, "--by", "What has a row", {"process", "pool", "stream", "tag"}, flags.by);
+  AddChoice(command, "--format", "The form of the table; only text is redrawn",
+            {"text", "json", "prometheus"}, flags.format);
+  command.add_option("--rows", flags.rows, "The most rows of text for each GPU; 0 for all")
+      ->capture_default_str();
+  command.add_flag("--once", flags.once, "Print once, even on a terminal");
+  return &command;
+}
+
 // All its flags, --help too, belong to tarn-ops.
 CLI::App* AddOpsCommand(CLI::App& app, const std::string& name, const std::string& help) {
   CLI::App* command = app.add_subcommand(name, help);
@@ -160,17 +188,35 @@ ExitStatus Main(int argc, char** argv) {
   ReportFlags report_flags;
   const CLI::App* report = AddReport(app, report_flags);
   const CLI::App* diff = AddDiff(app, report_flags);
-  try {
-    app.parse(SplitOffProgram(argc, argv, run_flags), argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? ExitStatus::kSuccess : ExitStatus::kCannotRun;
-  }
+  TopFlags top_flags;
+  const CLI::App* top = AddTop(app, top_flags);
+  // The Python package parses these.
+  const std::array in_python = {
+      app.add_subcommand("convert", "Turn a PyTorch memory snapshot into a trace for tarn replay"),
+      app.add_subcommand("build", "Compile the PyTorch backend now, and print where it is cached")};
+  app.footer(kPythonHelp);
 
   const ShippedFiles files(argv[0]);
   // `bazel run` starts a program in its runfiles, and says here where the user is.
   if (const char* directory = std::getenv("BUILD_WORKING_DIRECTORY")) {
     std::filesystem::current_path(directory);
   }
+  if (argc > 1) {
+    const CLI::App* const named = app.get_subcommand_no_throw(argv[1]);
+    if ((named == nullptr || std::ranges::count(in_python, named) != 0) && IsForPython(argv[1])) {
+      return RunInPython({argv + 1, argv + argc});
+    }
+    if (named == nullptr && argv[1][0] != '-') {
+      return Fail(fmt::format(
+          "{} is neither a command nor a file that can be read; see tarn --help", argv[1]));
+    }
+  }
+  try {
+    app.parse(SplitOffProgram(argc, argv, run_flags), argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? ExitStatus::kSuccess : ExitStatus::kCannotRun;
+  }
+
   if (demo->parsed()) return RunDemo(files, demo->remaining());
   if (train->parsed()) return RunOps(files, "train", train->remaining());
   if (infer->parsed()) return RunOps(files, "infer", infer->remaining());
@@ -178,6 +224,7 @@ ExitStatus Main(int argc, char** argv) {
   if (replay->parsed()) return RunReplay(replay_flags);
   if (report->parsed()) return RunReport(report_flags);
   if (diff->parsed()) return RunDiff(report_flags);
+  if (top->parsed()) return RunTop(top_flags);
   return Fail("a command is required\n" + app.help());
 }
 

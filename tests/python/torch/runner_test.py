@@ -103,22 +103,9 @@ def test_a_program_does_not_run_on_without_tarn(python, compiles, tmp_path):
     assert "needs a C++20 compiler" in result.stderr
 
 
-@pytest.mark.parametrize(
-    ("arguments", "problem"),
-    [
-        ([], "name a script"),
-        (["-m"], "name a script"),
-        (["absent.py"], "absent.py is neither a command nor a file"),
-        (["-u", "app.py"], "unknown option -u"),
-        (["build", "now"], "build takes no arguments"),
-    ],
-)
-def test_a_wrong_command_gets_the_usage(python, arguments, problem):
-    error = python("-m", "tarn", *arguments, status=2).stderr
-    assert error.startswith(f"tarn: {problem}")
-    assert "usage: python -m tarn SCRIPT" in error
-
-
-def test_help_is_given_for_each_command(python):
-    assert "python -m tarn build" in python("-m", "tarn", "--help").stdout
-    assert "SNAPSHOT" in python("-m", "tarn", "convert", "--help").stdout
+def test_code_has_its_usual_surroundings_and_the_backend(python, compiles):
+    code = "import sys; print(__name__, sys.argv, sys.path, 'main' in globals())"
+    usual = python("-c", code, *ARGUMENTS).stdout
+    assert python("-m", "tarn", "-c", code, *ARGUMENTS).stdout == usual
+    code = "import torch; print(torch.cuda.get_allocator_backend())"
+    assert python("-m", "tarn", "-c", code).stdout == "tarn\n"
