@@ -66,6 +66,7 @@ filegroup(
         ":runner",
         ":scaling",
         "//bench/harness:peer.h",
+        "//bench/live",
         "//bench/pause",
         "//bench/preload",
         "//bench/pytorch",

@@ -5,6 +5,7 @@ cc_library(
     name = "recorded",
     testonly = True,
     hdrs = ["recorded.h"],
+    visibility = ["//tests/live:__pkg__"],
     deps = [
         "//allocator/profile/format",
         "@deps//:gtest",

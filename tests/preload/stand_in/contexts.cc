@@ -52,6 +52,9 @@ STAND_IN(cuDeviceGetName, 2000, (char* name, int size, CUdevice),
 STAND_IN(cuDeviceGetAttribute, 2000, (int* value, CUdevice_attribute, CUdevice), { *value = 1; });
 STAND_IN(cuDeviceCanAccessPeer, 4000, (int* can, CUdevice, CUdevice), { *can = 1; });
 
+STAND_IN(cuDeviceGetUuid_v2, 11040, (CUuuid * uuid, CUdevice device),
+         { std::memset(uuid, 0xA0 + device, sizeof(*uuid)); });
+
 STAND_IN(cuDeviceGet, 2000, (CUdevice * device, int ordinal), {
   if (ordinal >= DeviceCount()) return CUDA_ERROR_INVALID_DEVICE;
   *device = ordinal;

@@ -43,7 +43,6 @@ struct Page {
 auto& allocations = *new std::map<CUdeviceptr, Allocation>();
 auto& default_pools = *new std::array<CUmemPoolHandle_st, kMostDevices>();
 std::array<CUmemoryPool, kMostDevices> current_pools{};
-std::array<size_t, kMostDevices> used{};
 uint64_t last_buffer_id = 0;
 
 void* Pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
@@ -68,7 +67,7 @@ void Remove(const Allocation& allocation) {
     madvise(Pointer(allocation.start), allocation.size, MADV_DONTNEED);
   }
   const bool is_counted = allocation.source != Source::kHost && allocation.source != Source::kPage;
-  if (is_counted) used[allocation.device] -= allocation.size;
+  if (is_counted) Used(allocation.device) -= allocation.size;
   allocations.erase(CUdeviceptr{allocation.start});
 }
 
@@ -80,8 +79,8 @@ Allocation* Around(CUdeviceptr address) {
 }
 
 CUresult Take(CUdevice device, size_t size) {
-  if (size > kCapacity - used[device]) return CUDA_ERROR_OUT_OF_MEMORY;
-  used[device] += size;
+  if (size > kCapacity - UsedByAll(device)) return CUDA_ERROR_OUT_OF_MEMORY;
+  Used(device) += size;
   return CUDA_SUCCESS;
 }
 
@@ -211,7 +210,7 @@ STAND_IN(cuDeviceTotalMem_v2, 3020, (size_t* total, CUdevice), { *total = kCapac
 
 STAND_IN(cuMemGetInfo_v2, 3020, (size_t* free, size_t* total), {
   STAND_IN_CHECK(CheckContext());
-  *free = kCapacity - used[Current()->device];
+  *free = kCapacity - UsedByAll(Current()->device);
   *total = kCapacity;
 });
 
@@ -284,7 +283,7 @@ STAND_IN(cuMemCreate, 10020,
 
 STAND_IN(cuMemRelease, 10020, (CUmemGenericAllocationHandle handle), {
   const std::unique_ptr<Page> page(reinterpret_cast<Page*>(handle));
-  used[page->device] -= page->size;
+  Used(page->device) -= page->size;
 });
 
 // Two addresses of one page would not share their bytes, so a move is refused.

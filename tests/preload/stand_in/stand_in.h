@@ -1,6 +1,6 @@
 // A stand-in for libcuda.so.1, with enough of the driver for programs and for libtarn.so. Its
 // memory is the host's, and its only work is host functions and fills. It has one device, or two if
-// STAND_IN_DEVICES is set.
+// STAND_IN_DEVICES is set. Processes that name one file in STAND_IN_MACHINE share the capacity.
 #ifndef TARN_TESTS_PRELOAD_STAND_IN_STAND_IN_H_
 #define TARN_TESTS_PRELOAD_STAND_IN_STAND_IN_H_
 
@@ -62,6 +62,9 @@ CUresult CheckCaptures();
 std::vector<Done> AllWork();
 void EndCapturesOf(CUcontext context);
 void FreeMemoryOf(CUcontext context);
+// The bytes of the device that this process has, and that all processes which still exist have.
+std::atomic<size_t>& Used(CUdevice device);
+size_t UsedByAll(CUdevice device);
 
 // `version` is the first in which cuGetProcAddress gives this symbol.
 bool Register(const char* symbol, int version, void* function) noexcept;

@@ -1,0 +1,5 @@
+filegroup(
+    name = "live",
+    srcs = glob(["*.py"]),
+    visibility = ["//bench:__pkg__"],
+)

@@ -1,0 +1,68 @@
+"""What publishing costs a warm replay: two copies of bench/compare take turns, one without it."""
+
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+from bench.runner.plan import Step
+from bench.runner.results import Results
+from bench.runner.worker import Worker
+
+BOUND = 0.01
+
+
+def _warm_ns(worker: Worker, trace: str, turn: int) -> float:
+    results = Results()
+    worker.run(Step("tarn", f"time/tarn/{trace}", turn), results)
+    if errors := results.errors():
+        sys.exit(f"{trace}: {', '.join(errors)}")
+    return float(results.benchmarks[0]["ns_per_event"])
+
+
+def _thread_seconds(folder: Path) -> float:
+    """The processor time of the publishing thread, whose numbers are in its file's name."""
+    while not (files := list(folder.glob("*.counters"))):
+        time.sleep(0.1)
+    _, process, thread, _ = files[0].stem.split("-")
+    return int(Path(f"/proc/{process}/task/{thread}/schedstat").read_text().split()[0]) / 1e9
+
+
+def _compare(on: Worker, off: Worker, folder: Path, trace: str, seconds: float) -> bool:
+    for worker in (on, off):
+        _warm_ns(worker, trace, 0)  # It reads the trace.
+    busy, start = _thread_seconds(folder), time.monotonic()
+    ratios: list[float] = []
+    while len(ratios) < 4 or time.monotonic() < start + seconds:
+        turn = len(ratios)
+        order = (on, off) if turn % 2 else (off, on)
+        times = {worker: _warm_ns(worker, trace, turn // 2) for worker in order}
+        ratios.append(times[on] / times[off])
+    share = (_thread_seconds(folder) - busy) / (time.monotonic() - start)
+    low, middle, high = statistics.quantiles(ratios)
+    print(
+        f"  {trace}: {middle:.3f} of the time without it (quartiles {low:.3f} and {high:.3f} of "
+        f"{len(ratios)} rounds); the thread ran for {share:.3%} of the time",
+        flush=True,
+    )
+    return middle < 1 + BOUND and share < BOUND
+
+
+def measure(bench: Path, seconds: float) -> bool:
+    """Most replays fall between two writes, which a median hides. The thread's time has them all."""
+    print(f"A warm replay with counters published; the bound is {BOUND:.0%}", flush=True)
+    traces = sorted(file.name.removesuffix(".csv.xz") for file in bench.glob("traces/*.csv.xz"))
+    command = [bench / "compare", bench / "traces"]
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+
+        def start(publish: str) -> Worker:
+            variables = {"TARN_OPTIONS": f"publish={publish}", "TARN_LIVE_DIR": folder}
+            worker = Worker(command, variables, timeout=120)
+            worker.wait_until_ready()
+            return worker
+
+        with closing(start("on")) as on, closing(start("off")) as off:
+            met = [_compare(on, off, Path(folder), trace, seconds) for trace in traces]
+    return all(met)
