@@ -135,6 +135,8 @@ class Allocator {
   Status TrimTo(Bytes keep, Pool* pool = nullptr);
   // For a tool that reports overflow itself.
   void SilenceOverflow() { allocations_.SilenceOverflow(); }
+  // For Tarn's own threads, in allocator/live.
+  SharedState& state() { return state_; }
   Handlers& handlers() { return state_.handlers; }
 
   const Options& options() const { return options_; }

@@ -97,13 +97,14 @@ Result<Pool*> PoolSet::Add(Pool::Identity identity, Options options) {
   return pool.get();
 }
 
-// Chooses the backing.
+// Resolves percentages, and chooses the backing.
 Result<DeviceInfo> PoolSet::Settle(DeviceId device, Options& options) {
   DeviceInfo info;
   if (device == kHost) return info;
   const int number = static_cast<int>(device);
   TARN_RETURN_IF_ERROR(
       driver_.Check(driver_.GetDeviceInfo(device, info), fmt::format("opening device {}", number)));
+  options = OptionsOn(options, info.capacity);
   if (options.backing == Backing::kAuto) {
     options.backing = info.can_map ? Backing::kMapped : Backing::kPlain;
   } else if (options.backing == Backing::kMapped && !info.can_map) {
