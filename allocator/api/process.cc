@@ -38,17 +38,24 @@ Options& Configured() TARN_REQUIRES(start_mutex) {
   return options;
 }
 
-void StartThreads(Allocator& allocator) {
-  const LiveOptions& options = allocator.options().live;
-  const std::string folder = live::Folder::UsualPath();
+void StartTrimmer(Allocator& allocator) TARN_REQUIRES(start_mutex) {
   try {
-    if (options.trims()) trimmer.store(new live::Trimmer(allocator, folder));
-    if (options.publish == PublishPolicy::kOn) {
-      publisher.store(new live::Publisher(allocator, folder));
-    }
+    if (trimmer.load() == nullptr)
+      trimmer.store(new live::Trimmer(allocator, live::Folder::UsualPath()));
   } catch (const std::exception& error) {
-    if (!options.trims() || trimmer.load() != nullptr) return;
-    (void)std::fprintf(stderr, "tarn: `idle` and `share` have no effect: %s\n", error.what());
+    (void)std::fprintf(stderr, "tarn: idle memory will go back only at a trim: %s\n", error.what());
+  }
+}
+
+void StartThreads(Allocator& allocator) TARN_REQUIRES(start_mutex) {
+  const Options& options = allocator.options();
+  if (options.live.trims() || options.overflow) StartTrimmer(allocator);
+  try {
+    if (options.live.publish == PublishPolicy::kOn) {
+      publisher.store(new live::Publisher(allocator, live::Folder::UsualPath()));
+    }
+  } catch (const std::exception&) {
+    return;  // The program runs as usual, and is not listed.
   }
 }
 
@@ -148,6 +155,11 @@ Result<bool> StartAllocator() {
 }
 
 Allocator* EndingAllocator() { return phase.load() == Phase::kEnding ? started.load() : nullptr; }
+
+void ExpectOverflow(Allocator& allocator) {
+  const Guard guard(start_mutex);
+  if (phase.load() == Phase::kInUse) StartTrimmer(allocator);
+}
 
 std::vector<live::MemorySample> MemorySamples() {
   live::Publisher* const running = publisher.load();

@@ -25,6 +25,9 @@ Result<bool> StartAllocator();
 // The allocator if the process is ending, when calls into the driver can crash; otherwise null.
 Allocator* EndingAllocator();
 
+// Starts the thread that gives idle overflow back to the host, unless it is running.
+void ExpectOverflow(Allocator& allocator);
+
 // Empty unless the process publishes its counters.
 std::vector<live::MemorySample> MemorySamples();
 

@@ -59,6 +59,7 @@ tarn::Result<tarn::Pool*> CreatePool(Allocator& allocator, std::string_view name
                   "the whole process's; set them in TARN_OPTIONS or with tarnConfigure");
   }
   if (device == -1) return allocator.CreateHostPool(*parsed, name);
+  if (parsed->overflow) tarn::api::ExpectOverflow(allocator);
   return allocator.CreatePool(DeviceId{device}, *parsed, name);
 }
 

@@ -14,18 +14,18 @@ int64_t NumberOf(DeviceId device) {
   return device == kHost ? kPinned : static_cast<int64_t>(device);
 }
 
-// A pool removes its caches before anything else of it ends. So under the lock of a cache's shard,
-// its pool's constants and atomics can be read.
 bool IsOnHost(const Cache& cache) {
-  return cache.traits().device != kHost && cache.traits().pool->options().place == Place::kHost;
+  return cache.traits().device != kHost && cache.traits().is_on_host;
 }
 
+// A pool removes its caches before anything else of it ends. So under the lock of a cache's shard,
+// its pool's constants and atomics can be read.
 PoolRow DescribePool(const Cache& cache) {
   Pool& pool = *cache.traits().pool;
   PoolRow row{.device = NumberOf(pool.device()),
               .uuid = pool.device_uuid(),
               .id = static_cast<uint64_t>(cache.traits().id),
-              .name = Name(pool.name())};
+              .name = Name(pool.shown_name())};
   if (IsOnHost(cache)) return row;
   row.capacity = pool.capacity();
   row.pending = pool.pending().bytes();

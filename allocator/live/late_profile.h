@@ -15,11 +15,12 @@ inline Status StartProfile(Allocator& allocator, std::string_view file) {
   return profiler.Start(file, [&] {
     for (const auto& pool : allocator.state().pools.Snapshot()) {
       const PoolId id = pool->traits().id;
-      profiler.OnPoolCreated(id, pool->device(), pool->name());
+      profiler.OnPoolCreated(id, pool->location(), pool->shown_name());
       profiler.OnPoolEvent({.kind = PoolEvent::Kind::kPagesCreated,
                             .pool = id,
                             .device = pool->device(),
-                            .reserved = pool->reserved()});
+                            .reserved = pool->reserved(),
+                            .limit = pool->account().limit()});
       for (const BlockInfo& block : LiveBlocks(allocator.state(), *pool)) {
         profiler.NoteOlderBlock(block);
       }

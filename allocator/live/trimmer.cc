@@ -21,8 +21,12 @@ milliseconds LookPeriod(Duration idle) {
 
 // Freeing plain memory waits for the device, and so does checking guard bytes.
 bool CanTrim(const Pool& pool) {
-  return pool.options().backing == Backing::kMapped && pool.options().place == Place::kDevice &&
-         !pool.is_guarded();
+  return pool.options().backing == Backing::kMapped && !pool.is_guarded();
+}
+
+Duration IdleTime(const Pool& pool) {
+  const Duration option = pool.options().live.idle;
+  return pool.is_overflow() ? std::min<Duration>(option, kTuning.overflow_idle) : option;
 }
 
 }  // namespace
@@ -51,8 +55,9 @@ void Trimmer::Stop(milliseconds patience) {
 void Trimmer::Pass() {
   Pools pools = allocator_.state().pools.Snapshot();
   std::erase_if(pools, [](const auto& pool) { return !CanTrim(*pool); });
-  if (options_.has_idle()) ReleaseIdle(pools);
+  ReleaseIdle(pools);
   if (!neighbours_) return;
+  std::erase_if(pools, [](const auto& pool) { return pool->location() == kHost; });
   std::set<DeviceUuid> gpus;
   for (const auto& pool : pools) gpus.insert(pool->device_uuid());
   neighbours_->Answer(gpus, [&](const DeviceUuid& gpu) { return ReleaseAll(pools, gpu); });
@@ -64,10 +69,12 @@ void Trimmer::ReleaseIdle(const Pools& pools) {
   next_look_ = now + LookPeriod(options_.idle);
   std::map<PoolId, IdleRule> rules;
   for (const auto& pool : pools) {
+    const Duration idle = IdleTime(*pool);
+    if (idle == Duration::max()) continue;
     const PoolId id = pool->traits().id;
     IdleRule& rule = rules[id] = std::move(idle_rules_[id]);
     OnDeviceOf(*pool, [&] {
-      if (const std::optional<Bytes> keep = rule.Look(*pool, now, options_.idle)) {
+      if (const std::optional<Bytes> keep = rule.Look(*pool, now, idle)) {
         (void)pool->Release(*keep, Blocking::kForbidden);
       }
     });

@@ -1,4 +1,4 @@
-// The thread that gives pages back under the options `idle` and `share`.
+// The thread that gives pages back under the options `idle`, `share` and `overflow`.
 #ifndef TARN_ALLOCATOR_LIVE_TRIMMER_H_
 #define TARN_ALLOCATOR_LIVE_TRIMMER_H_
 

@@ -141,6 +141,8 @@ struct Tuning {
   // A job that overflows has a full device, where the driver could no longer load a kernel or make
   // a library's handle. So a pool with overflow leaves this part of the device free.
   uint64_t overflow_headroom_divisor = 256;
+  // Host memory takes about 0.2 s a GiB to get again, so overflow stays for the steps that follow.
+  std::chrono::seconds overflow_idle{10};
 
   // Pausing.
 

@@ -13,6 +13,8 @@ Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identit
       has_fast_path_(HasFastPath(options) && identity.device != kHost),
       serves_hits_(has_fast_path_),
       name_(identity.name),
+      shown_name_(identity.overflow_of != nullptr ? "overflow of " + identity.overflow_of->Title()
+                                                  : name_),
       info_(info),
       on_host_(identity.on_host),
       meter_(driver),

@@ -64,6 +64,8 @@ class Pool {
   // Where its memory is.
   DeviceId location() const { return on_host_ ? kHost : device(); }
   const std::string& name() const { return name_; }
+  // For profiles and `tarn top`: the same, or for an overflow pool whose it is.
+  const std::string& shown_name() const { return shown_name_; }
   // For messages: "pool 'weights'", or "pool 3".
   std::string Title() const;
   const Options& options() const { return options_; }
@@ -197,6 +199,7 @@ class Pool {
   const bool has_fast_path_;
   std::atomic<bool> serves_hits_;  // It has a fast path, and is not shut.
   const std::string name_;
+  const std::string shown_name_;
   const DeviceInfo info_;
   const std::optional<HostShare::Terms> on_host_;
   std::shared_ptr<Pool> overflow_;

@@ -131,9 +131,7 @@ std::shared_ptr<Pool> PoolSet::Make(Pool::Identity identity, DeviceInfo info, Op
   identity.id = PoolId{pools_added_++};
   auto pool = std::make_shared<Pool>(driver_, observer_, shards_, identity, info, options);
   pools_.push_back(pool);
-  observer_.OnPoolCreated(
-      identity.id, pool->location(),
-      pool->is_overflow() ? "overflow of " + identity.overflow_of->Title() : identity.name);
+  observer_.OnPoolCreated(identity.id, pool->location(), pool->shown_name());
   return pool;
 }
 

@@ -91,15 +91,14 @@ void Profiler::OnPoolEvent(const PoolEvent& event) {
   History* const history = parts_->history();
   if (history == nullptr) return;
   const int64_t now = HostNow();
-  history->Add(
-      profile::PoolEventRecord{.start = now - event.time.count(),
-                               .end = now,
-                               .stream = static_cast<uint64_t>(event.stream),
-                               .pages = event.pages,
-                               .reserved = event.reserved.count(),
-                               .pool = static_cast<uint32_t>(event.pool),
-                               .kind = static_cast<profile::PoolEventKind>(event.kind),
-                               .limit = event.limit.count()});
+  history->Add(profile::PoolEventRecord{.start = now - event.time.count(),
+                                        .end = now,
+                                        .stream = static_cast<uint64_t>(event.stream),
+                                        .pages = event.pages,
+                                        .reserved = event.reserved.count(),
+                                        .pool = static_cast<uint32_t>(event.pool),
+                                        .kind = static_cast<profile::PoolEventKind>(event.kind),
+                                        .limit = event.limit.count()});
 }
 
 void Profiler::OnPause(const PauseEvent& event) {

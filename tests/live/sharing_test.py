@@ -88,6 +88,21 @@ def test_idle_pages_return_with_no_call_and_after_a_reset(start, eventually):
     assert program.end() == (0, "")
 
 
+def test_overflow_is_listed_and_profiled_and_returns_with_no_call(
+    start, top, command, eventually, tmp_path
+):
+    program = start(f"limit=10%,overflow=50%,profile={tmp_path}/run.tarn")
+    block = program("malloc(100) and malloc(300)")
+    [row] = eventually(lambda: [each for each in top() if each["overflow_bytes"]])
+    assert (row["live_bytes"], row["overflow_bytes"]) == (100 << 20, 300 << 20)
+    assert program(f"malloc(300) or free({block})") == 0
+    eventually(lambda: program("tarn.stats().overflow_reserved_bytes") == 0)
+    status, errors = program.end()
+    assert (status, errors.count("tarn:"), "300.00 MiB has overflowed" in errors) == (0, 1, True)
+    table = command("report", tmp_path / "run.tarn", "--table", "on_host", "--format", "csv")
+    assert f"overflow of pool 0,,1,{300 << 20}," in table.stdout
+
+
 def test_these_options_are_the_whole_processs(start):
     program = start()
     assert program("lib.tarnPoolCreate(byref(c_void_p()), 0, b'idle=1s')") == 1

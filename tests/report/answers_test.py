@@ -7,6 +7,7 @@ from bench.report.writer import ALLOCATE, FREE, STEP, Writer
 from tests.report.command import VERSION_1, CommandTest
 
 MIB = 2**20
+POOL, HOST = 4, 63
 
 
 def run(
@@ -52,6 +53,28 @@ class AnswersTest(CommandTest):
                     self.verdict(writer),
                     f"Leak: live memory on gpu0 grows by {rate} a step, allocated at a.py:7 in keep.",
                 )
+
+    def test_blocks_on_the_host_are_summed_with_their_time_there(self) -> None:
+        w = Writer()
+        w.add(POOL, "3I", 1, HOST, w.text("overflow of pool 0"))
+        logits, loss = w.stack("a.py:7 in logits"), w.stack("a.py:9 in loss")
+        w.block(ALLOCATE, 10, 1, 900 * MIB)
+        for begin in (100, 400):
+            w.block(ALLOCATE, begin, 2, 30 * MIB, pool=1, stack=logits)
+            w.block(ALLOCATE, begin + 20, 3, 2 * MIB, pool=1, stack=loss)
+            w.block(FREE, begin + 50, 2, 30 * MIB, pool=1)
+            w.block(FREE, begin + 60, 3, 2 * MIB, pool=1)
+        report = self.report(self.save(w))
+        self.expect(
+            report["on_host"],
+            "pool blocks peak_bytes on_host_ns site",
+            ("overflow of pool 0", 2, 30 * MIB, 100, "a.py:7 in logits"),
+            ("overflow of pool 0", 2, 2 * MIB, 80, "a.py:9 in loss"),
+        )
+        self.assertEqual(
+            report["answers"][-1]["headline"],
+            "Up to 32.00 MiB of the job's blocks was in the host's memory, for 120 ns in all.",
+        )
 
     def test_healthy_shapes_are_no_leak(self) -> None:
         choose = random.Random(5).randrange
