@@ -11,7 +11,15 @@ from typing import NamedTuple
 from tarn.torch._offload.activation import Activation
 from tarn.torch._offload.device import Device, Memory
 from tarn.torch._offload.forecast import Forecast
-from tarn.torch._offload.plan import Facts, Plan, Tuning, leaving_order, plan, returning_order
+from tarn.torch._offload.plan import (
+    Facts,
+    Plan,
+    Tuning,
+    leaving_order,
+    next_interval,
+    plan,
+    returning_order,
+)
 from tarn.torch._offload.stats import OffloadStats
 
 _NOTICE = (
@@ -63,11 +71,12 @@ class Offloader:
             memory = self.device.memory()
             facts = self._gather(activations, memory, request, is_shortage, now is not None)
             wanted = plan(facts, self.tuning)
-            has_freed = wanted.copy > 0 and self._send(activations, wanted, facts, memory, now)
+            released = self._send(activations, wanted, facts, memory, now)
             if wanted.fetch and now is not None:
                 self._prefetch(activations, wanted.fetch, now)
-            self._interval = wanted.interval if self._watches(facts, bool(activations)) else 0
-            return Answer(has_freed, self._interval)
+            interval = next_interval(facts, wanted, released, self.tuning)
+            self._interval = interval if self._watches(facts, bool(activations)) else 0
+            return Answer(released > 0, self._interval)
 
     def use(self, activation: Activation) -> None:
         """Readies it for the current stream. Hold the lock until it is no longer idle."""
@@ -144,31 +153,29 @@ class Offloader:
         facts: Facts,
         memory: Memory,
         now: int | None,
-    ) -> bool:
-        """Copies and releases, and returns whether it released any."""
-        host_bytes = facts.on_host
-        copied: list[Activation] = []
-        total = 0
-        for each in leaving_order([each for each in activations if each.block is not None], now):
-            if total >= wanted.copy:
-                break
-            if each.host is None:
-                fits = host_bytes + each.size <= memory.host_budget
-                if not (fits and each.is_idle() and self._copy_out(each)):
-                    continue
+    ) -> int:
+        """Copies and releases, and returns the bytes that it released."""
+        if not (wanted.copy or wanted.release):
+            return 0
+        here = [each for each in activations if each.block is not None]
+        copied = [each for each in here if each.host is not None]
+        total, host_bytes = facts.on_host - facts.offloaded, facts.on_host
+        for each in leaving_order(here, now) if total < wanted.copy else ():
+            fits = each.host is None and host_bytes + each.size <= memory.host_budget
+            if fits and each.is_idle() and self._copy_out(each):
+                copied.append(each)
+                total += each.size
                 host_bytes += each.size
-                self._stats.peak_host_bytes = max(self._stats.peak_host_bytes, host_bytes)
-            copied.append(each)
-            total += each.size
-        if total < wanted.least_release:
-            return False
+                if total >= wanted.copy:
+                    break
+        self._stats.peak_host_bytes = max(self._stats.peak_host_bytes, host_bytes)
         released = 0
-        for each in copied:
+        for each in leaving_order(copied, now) if total >= wanted.least_release else ():
             if released >= wanted.release:
                 break
             each.release()
             released += each.size
-        return released > 0
+        return released
 
     def _copy_out(self, activation: Activation) -> bool:
         host = None if self._host_has_refused else self.device.allocate_host(activation.size)

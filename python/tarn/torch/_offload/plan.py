@@ -9,12 +9,14 @@ from typing import Protocol, TypeVar
 class Tuning:
     # Moving a storage costs the host about as long as the link takes for a MiB.
     smallest: int = 1 << 20
-    # The share of the capacity that is allocated between two looks: the first while there is work
-    # or little room, and up to the second otherwise, which delays the next step's first copies.
+    # This share of the capacity is left for the pool's own waste.
+    waste: float = 1 / 64
+    # The share that is allocated between two looks, and that releases try to keep free. Looks are
+    # closer only when less is free. They are further apart while there is nothing to do, though
+    # not so far as to delay the next step's first copies much.
     interval: float = 1 / 32
+    shortest_interval: float = 1 / 256
     longest_interval: float = 1 / 8
-    # This share is kept free, for what is allocated between two looks and for the pool's waste.
-    slack: float = 1 / 20
     # Copies run this share ahead of need in a step that was not foreseen.
     lead: float = 1 / 8
     # A shortage below the capacity shows that some of it cannot be used. Up to this share is
@@ -50,32 +52,40 @@ class Facts:
 class Plan:
     """Each amount is of the activations that come first in the order for it."""
 
-    copy: int  # Should have both a block and a host copy. It includes the next.
-    release: int
+    copy: int  # Should have both a block and a host copy.
+    release: int  # Of those that have both.
     least_release: int  # With less the request cannot fit, and none is released for it.
     fetch: int
-    interval: int  # Bytes until the next look.
 
 
 def plan(facts: Facts, tuning: Tuning) -> Plan:
     """Copies start early and blocks go late, so compute waits for the link only when it must."""
-    slack = int(facts.capacity * tuning.slack)
-    target = facts.capacity - slack
-    room = target - facts.live
-    copy = release = max(-room, slack if facts.is_shortage else 0)
+    top = int(facts.capacity * (1 - tuning.waste))
+    margin = int(facts.capacity * tuning.interval)
+    needed = max(facts.live - top, margin if facts.is_shortage else 0)
+    release = max(facts.live + margin - top, needed)
+    # The margin alone is not worth a copy, since the link may be what bounds the step.
+    copy = release if needed > facts.on_host - facts.offloaded else 0
     fetch = 0
     if not facts.is_backward:
         peak = facts.expected_peak
-        if facts.demand > max(target, peak + slack):
+        if facts.demand > max(top, peak + margin):
             peak = facts.demand + int(facts.capacity * tuning.lead)
-        if peak - target > facts.on_host:
-            copy = max(copy, peak - target - facts.offloaded)
+        if peak - top > facts.on_host:
+            copy = max(copy, peak - top - facts.offloaded)
     elif facts.offloaded and not release:
         # An operator's backward often makes two tensors of its largest size before it frees any.
-        fetch = max(room - 2 * facts.largest_request, 0)
-    unwatched = 0 if copy or fetch else min(room, facts.capacity * tuning.longest_interval)
-    interval = int(max(unwatched, facts.capacity * tuning.interval, tuning.smallest))
-    return Plan(copy, release, max(facts.live - facts.capacity, 0), fetch, interval)
+        fetch = max(top - margin - facts.live - 2 * facts.largest_request, 0)
+    return Plan(copy, release, max(facts.live - facts.capacity, 0), fetch)
+
+
+def next_interval(facts: Facts, done: Plan, released: int, tuning: Tuning) -> int:
+    """The bytes that may be allocated before the next look."""
+    free = 1 - tuning.waste - (facts.live - released) / max(facts.capacity, 1)
+    # If nothing could be released, looking sooner would not help.
+    least = tuning.shortest_interval if free > 0 else tuning.interval
+    most = tuning.interval if done.copy or done.fetch else tuning.longest_interval
+    return max(int(facts.capacity * min(max(free, least), most)), tuning.smallest)
 
 
 class Saved(Protocol):

@@ -47,7 +47,7 @@ class _Storage(Activation):
 
     def _rebind(self, block: Block | None) -> None:
         if block is None:
-            del self.owner.storages[self._key]
+            self.owner.storages.pop(self._key, None)
         else:
             self._key = block._cdata  # type: ignore[attr-defined]
             self.owner.storages[self._key] = self
@@ -135,7 +135,7 @@ class SavedTensors:
             if not _is_plain(tensor) or not self._can_move(block := tensor.untyped_storage()):
                 continue
             storage = self.storages.get(block._cdata)
-            if storage is None:
+            if storage is None or storage.block is not block:  # An interrupt may leave a stale one.
                 new.append(storage := _Storage(self, block))
             storage.host = None  # The program has had it in hand.
             bisect.insort(storage.positions, node._sequence_nr())

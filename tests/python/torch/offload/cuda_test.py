@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 from pathlib import Path
@@ -14,21 +15,27 @@ import pytest
 import tarn
 from tarn._library import check, library
 from tarn._stats import _read
-from tarn.torch._offload.cuda import PIECE, CudaDevice
+from tarn.torch._offload.activation import Activation
+from tarn.torch._offload.cuda import PIECE, CudaDevice, _TarnBlock
+from tarn.torch._offload.offloader import Offloader
+from tarn.torch._offload.plan import Tuning
 
 MIB = 1 << 20
+MARK = c_uint64(1 << 63)
 
 
 class Block:
     def __init__(self, size, stream, pool=None):
         self.address, self.size = c_void_p(), size
-        word = c_uint64(1 << 63)
         check(
-            library().tarnBlockMallocAsync(byref(self.address), c_size_t(size), pool, stream, word)
+            library().tarnBlockMallocAsync(byref(self.address), c_size_t(size), pool, stream, MARK)
         )
 
     def data_ptr(self):
         return self.address.value
+
+    def nbytes(self):
+        return self.size
 
     def read(self):
         return ctypes.string_at(self.address, self.size)
@@ -82,6 +89,8 @@ def pinned_memory_is_reused_though_the_host_runs_ahead(device, driver, stream):
     device.synchronize(device.mark())
     assert host_stats().live_bytes == 0
     assert host_stats().peak_reserved_bytes < 3 * PIECE
+    tarn.trim()
+    assert host_stats().reserved_bytes == 0
 
 
 def a_copy_that_the_host_cannot_hold_leaves_nothing_behind(device, driver, stream):
@@ -110,6 +119,55 @@ def the_figures_are_the_pools(device, driver, stream):
     assert device.is_capturing()
 
 
+class Stamped(Activation):
+    def __init__(self, device, size, position):
+        super().__init__(device, device.allocate(size))
+        self.positions.append(position)
+        ctypes.memset(self.block.address, position % 256, size)
+
+    def is_idle(self):
+        return self.block is not None
+
+    def _rebind(self, block):
+        pass
+
+
+def steps_fit_in_the_real_pool_with_few_shortages(device, driver, stream):
+    offloader, unseen, interval, now = Offloader(device, Tuning()), [], 0, None
+
+    def look(size, is_shortage):
+        nonlocal interval
+        interval = 0  # Its own allocations are not looked at.
+        found = lambda: [unseen.pop() for _ in list(unseen)]  # noqa: E731
+        has_freed, interval = offloader.look(size, is_shortage, now, found)
+        return has_freed
+
+    def allocate(size):
+        if interval:
+            look(size, False)
+        block = Block(size, None)
+        weakref.finalize(block, library().tarnBlockDrop, block.address, MARK, byref(_TarnBlock()))
+        return block
+
+    device.allocate, device.current_stream, device.record_stream = allocate, int, None
+    handler = ctypes.CFUNCTYPE(ctypes.c_int, c_size_t)(lambda size: look(size, True))
+    check(library().tarnAddOutOfMemoryHandler(handler, None))
+    check(library().tarnPoolSetLimit(None, 200 * MIB))
+    for step, unit in enumerate((2 * MIB, 2 * MIB, 1900 << 10, 1500 << 10, 2 * MIB)):
+        graph, now = [], None
+        for position, units in enumerate([1, 3, 1, 4, 4, 1] * 10, step * 100):
+            graph.append(Stamped(device, units * unit, position))
+            unseen.append(graph[-1])
+        while graph:
+            now = graph[-1].positions[0]
+            allocate(graph[-1].size)
+            offloader.use(graph[-1])
+            assert graph[-1].block.read() == bytes([now % 256]) * graph.pop().size
+    assert 0 < offloader.stats().shortages < 5
+    assert offloader.stats().late_bytes == host_stats().live_bytes == 0
+    assert host_stats().peak_reserved_bytes < 1.25 * offloader.stats().peak_host_bytes
+
+
 def a_forked_child_drops_a_copy_without_a_call(device, driver, stream):
     host = device.allocate_host(MIB)
     if os.fork() == 0:
@@ -124,6 +182,7 @@ PROGRAMS = [
     a_copy_that_the_host_cannot_hold_leaves_nothing_behind,
     only_whole_blocks_of_the_default_pool_can_leave,
     the_figures_are_the_pools,
+    steps_fit_in_the_real_pool_with_few_shortages,
     a_forked_child_drops_a_copy_without_a_call,
 ]
 
@@ -138,7 +197,8 @@ def test_on_the_stand_in(name):
 
 
 if __name__ == "__main__":
-    tarn.configure("limit=512MiB,overflow=300MiB,host_limit=160MiB")
+    # The stand-in cannot map a page twice.
+    tarn.configure("moves=off,limit=512MiB,overflow=300MiB,host_limit=160MiB")
     cuda, context, own_stream = ctypes.CDLL("libcuda.so.1"), c_void_p(), c_void_p()
     assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(byref(context), 0) == 0
     assert cuda.cuCtxSetCurrent(context) == cuda.cuStreamCreate(byref(own_stream), 1) == 0

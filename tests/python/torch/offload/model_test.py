@@ -59,12 +59,14 @@ def test_a_steady_job_copies_what_it_must_behind_its_compute(
     taken = job.step()
     after = device.offloader.stats()
     copied = after.copied_out_bytes - before.copied_out_bytes
-    assert need - device.limit <= copied <= need - device.limit * 0.92
+    assert need - device.limit <= copied <= need - device.limit * 0.95
     assert after.copied_back_bytes - before.copied_back_bytes <= copied
     assert after.shortages == before.shortages
     assert device.overflows == after.host_bytes == device.on_host == 0
-    link = copied / device.link
-    assert taken <= 1.1 * (max(seconds / 3, link) + max(seconds * 2 / 3, link))
+    link = (need - device.limit) / device.link
+    # The device is full while it works on the logits, so no copy can overlap with that.
+    at_peak = 3 * logits * job.unit / forward_rate
+    assert taken <= 1.1 * (max(seconds / 3, link) + max(seconds * 2 / 3, link)) + at_peak
 
 
 def test_the_oldest_leave_and_come_back_in_reverse(make_device):
