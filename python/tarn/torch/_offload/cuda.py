@@ -29,6 +29,7 @@ class _TarnBlock(ctypes.Structure):
         ("stream", c_void_p),
         ("pool", c_void_p),
         ("device", c_int),
+        ("is_on_host", c_int),
     )
 
 
@@ -103,7 +104,8 @@ class CudaDevice:
     def stream_of(self, block: Block) -> int | None:
         found = _TarnBlock()
         is_found = library().tarnBlockAt(c_void_p(block.data_ptr()), byref(found))
-        return (found.stream or 0) if is_found and found.pool == self._pool.value else None
+        can_leave = is_found and found.pool == self._pool.value and not found.is_on_host
+        return (found.stream or 0) if can_leave else None
 
     def allocate_host(self, size: int) -> _HostCopy | None:
         host = _HostCopy()

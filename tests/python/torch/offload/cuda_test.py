@@ -104,6 +104,8 @@ def only_whole_blocks_of_the_default_pool_can_leave(device, driver, stream):
     check(library().tarnPoolCreate(byref(pool), 0, None))
     assert device.stream_of(Block(MIB, stream)) == stream.value
     assert device.stream_of(Block(MIB, stream, pool)) is None
+    assert device.stream_of(Block(400 * MIB, stream)) == stream.value
+    assert device.stream_of(Block(200 * MIB, stream)) is None  # It has overflowed.
     block = Block(MIB, None)
     assert device.stream_of(block) == 0
     block.address.value += 512
