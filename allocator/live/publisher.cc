@@ -1,6 +1,7 @@
 #include "allocator/live/publisher.h"
 
 #include <cmath>
+#include <ctime>
 #include <exception>
 #include <utility>
 
@@ -8,6 +9,19 @@
 #include "allocator/profile/identity.h"
 
 namespace tarn::live {
+namespace {
+
+// A count is followed by a rest this many times as long, which only thousands of streams make
+// longer than the period.
+constexpr int kRestPerCount = 200;
+
+std::chrono::nanoseconds ThreadTime() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+}  // namespace
 
 Publisher::Publisher(Allocator& allocator, std::string folder, std::chrono::milliseconds period)
     : allocator_(allocator), folder_(std::move(folder)) {
@@ -46,7 +60,11 @@ std::vector<MemorySample> Publisher::Samples() {
 }
 
 void Publisher::Publish() {
-  Count();
+  if (Clock::now() >= rests_until_) {
+    const std::chrono::nanoseconds before = ThreadTime();
+    Count();
+    rests_until_ = counted_at_ + (ThreadTime() - before) * kRestPerCount;
+  }
   const Result<Folder> folder = Folder::Open(folder_, Folder::IfMissing::kMake);
   if (!folder.ok()) return;
   // Otherwise killed processes would fill the folder of a user who never looks.

@@ -45,6 +45,7 @@ class Publisher {
   // Only the thread uses these.
   Counters counters_;
   Clock::time_point counted_at_ = start_;
+  Clock::time_point rests_until_;
   bool has_swept_ = false;
 
   Mutex mutex_;

@@ -51,7 +51,7 @@ def _compare(on: Worker, off: Worker, folder: Path, trace: str, seconds: float) 
 
 
 def measure(bench: Path, seconds: float) -> bool:
-    """Most replays fall between two writes, which a median hides. The thread's time has them all."""
+    """Most replays fall between two writes, so the thread's own time is held to the bound too."""
     print(f"A warm replay with counters published; the bound is {BOUND:.0%}", flush=True)
     traces = sorted(file.name.removesuffix(".csv.xz") for file in bench.glob("traces/*.csv.xz"))
     command = [bench / "compare", bench / "traces"]

@@ -1,6 +1,7 @@
 """`tarn [FLAG...] SCRIPT`, `-m MODULE` and `-c CODE`: a Python program with PyTorch on Tarn."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from tarn._runner import run_code, run_module, run_script
@@ -64,6 +65,7 @@ def _export_flags(arguments: list[str]) -> list[str]:
 def launch(arguments: list[str]) -> None:
     from tarn.torch._startup import install_with_torch
 
+    run: Callable[[str, list[str]], None]
     match _export_flags(arguments):
         case ["--profile"]:
             raise UsageError("--profile needs a file")

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 
 import pytest
 
@@ -92,3 +93,16 @@ def test_these_options_are_the_whole_processs(start):
     program = start()
     assert program("lib.tarnPoolCreate(byref(c_void_p()), 0, b'idle=1s')") == 1
     assert b"whole process" in program("lib.tarnGetLastErrorMessage()")
+
+
+def test_an_unmodified_program_sees_a_percentage_as_its_free_memory(command, monkeypatch):
+    monkeypatch.setenv("TARN_OPTIONS", "limit=25%")
+    code = """
+from ctypes import *
+cuda, context, free = CDLL("libcuda.so.1"), c_void_p(), c_size_t()
+cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(byref(context), 0), cuda.cuCtxSetCurrent(context)
+codes = [cuda.cuMemAlloc_v2(byref(c_void_p()), c_size_t(mib << 20)) for mib in (200, 200)]
+cuda.cuMemGetInfo_v2(byref(free), byref(c_size_t()))
+print(codes, free.value >> 20)
+"""
+    assert command("run", "--", sys.executable, "-c", code).stdout == "[0, 2] 56\n"

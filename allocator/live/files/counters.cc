@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
-#include <span>
 #include <type_traits>
 
 #include "allocator/live/files/checksum.h"
@@ -33,7 +31,7 @@ void Append(std::string& bytes, const Item* items, size_t count) {
 template <typename Item>
 bool Take(std::string_view& bytes, Item& item) {
   if (bytes.size() < sizeof(Item)) return false;
-  std::memcpy(&item, bytes.data(), sizeof(Item));
+  bytes.copy(reinterpret_cast<char*>(&item), sizeof(Item));
   bytes.remove_prefix(sizeof(Item));
   return true;
 }
