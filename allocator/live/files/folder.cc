@@ -83,6 +83,8 @@ std::vector<Folder::Entry> Folder::Sweep() const {
     }
   }
   std::ranges::sort(entries, {}, &Entry::name);
+  // A file that was replaced during the listing may be in it twice.
+  entries.erase(std::ranges::unique(entries, {}, &Entry::name).begin(), entries.end());
   return entries;
 }
 
