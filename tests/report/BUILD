@@ -40,6 +40,7 @@ pytest_test(
     srcs = ["faults_test.py"],
     data = glob(["programs/*"]) + [
         "browser.py",
+        "conftest.py",
         ":native",
         "//tests/preload/stand_in:libcuda.so.1",
     ],

@@ -110,6 +110,14 @@ class AnswersTest(CommandTest):
                 ("Also", "", "1 other request failed"),
             )
 
+    def test_a_line_on_many_streams_has_one_row(self) -> None:
+        w = Writer()
+        for stream in range(100):
+            w.block(ALLOCATE, stream, stream + 1, 10, stream=stream, stack=w.stack("a.py:1 in f"))
+        self.expect(
+            self.report(self.save(w))["peak"], "stream blocks bytes", ("100 streams", 100, 1000)
+        )
+
     def test_the_rank_that_failed_first_is_the_answer(self) -> None:
         ranks = [Writer(rank) for rank in range(3)]
         ranks[0].fail(90, 1)

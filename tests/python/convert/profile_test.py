@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -39,7 +40,8 @@ def snapshot(*traces, segments=(), **more):
 
 def run_report(*arguments):
     command = [tarn.prefix() / "bin/tarn", "report", *arguments]
-    return subprocess.run(command, capture_output=True, text=True)
+    variables = os.environ | {"PATH": str(Path(sys.executable).parent)}
+    return subprocess.run(command, capture_output=True, text=True, env=variables)
 
 
 def report(data):
@@ -149,6 +151,7 @@ def test_report_opens_a_snapshot_directly_and_never_overwrites_one():
 
 def test_report_calls_nothing_that_a_pickle_names():
     Path("in").write_bytes(pickle.dumps(Call()))
+    Path("pickle.py").write_text("open('called', 'w')")
     done = run_report("in")
     assert (done.returncode, done.stdout) == (2, "")
     assert "posix.mkdir" in done.stderr

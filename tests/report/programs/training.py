@@ -41,7 +41,7 @@ model = Model().to(DEVICE)
 optimizer = torch.optim.AdamW(model.parameters())
 losses = []
 for step in range(40):
-    batch = 128 if FAULT == "logits" and step == 12 else 8
+    batch = 96 if FAULT == "logits" and step == 12 else 8
     loss_of(model, batch, 128 - step * 7 % 32).backward()
     optimizer.step()
     optimizer.zero_grad()

@@ -86,9 +86,12 @@ void ListHolders(const std::vector<Holder>& holders, const std::string& label, A
 void ListHoldings(const Profile& profile, uint32_t device, const std::vector<Holding>& holdings,
                   const std::string& label, Answer& answer) {
   const std::string unknown = NoSiteText(profile);
+  std::map<std::pair<profile::StringId, profile::FrameId>, std::string> origins;
   std::vector<Holder> holders;
   for (const Holding& held : holdings) {
-    std::string origin = OriginText(profile, held.tag, held.stack);
+    const auto [known, added] = origins.try_emplace({held.tag, held.stack});
+    if (added) known->second = OriginText(profile, held.tag, held.stack);
+    std::string origin = known->second;
     if (origin.empty()) {
       origin = unknown + ", on " +
                CutMiddle(Printable(profile.StreamName({device, held.stream})), kLongestFrame);

@@ -6,6 +6,9 @@
 namespace tarn::report {
 namespace {
 
+// A call stack with blocks on more streams gets one row for them all.
+constexpr size_t kMostStreamsListed = 16;
+
 Table Memory(Job job) {
   Table table{
       "memory",
@@ -162,12 +165,25 @@ Table HoldingTable(std::string_view key, const std::string& title) {
 void AddHoldings(const Profile& profile, uint32_t device, const std::vector<Holding>& holdings,
                  Table& table) {
   uint64_t live = 0;
-  for (const Holding& held : holdings) live += held.bytes;
+  std::map<std::pair<profile::StringId, profile::FrameId>, std::vector<Holding>> by_origin;
   for (const Holding& held : holdings) {
+    live += held.bytes;
+    by_origin[{held.tag, held.stack}].push_back(held);
+  }
+  const auto add = [&](const Holding& held, const std::string& stream) {
     table.rows.push_back(WithStack({profile.rank, DeviceName(device), IfAny(profile.Text(held.tag)),
-                                    profile.StreamName({device, held.stream}), held.blocks,
-                                    held.bytes, Quotient(held.bytes, live)},
+                                    stream, held.blocks, held.bytes, Quotient(held.bytes, live)},
                                    profile, held.stack));
+  };
+  for (const auto& [origin, parts] : by_origin) {
+    Holding sum{origin.first, origin.second};
+    const bool summed = parts.size() > kMostStreamsListed && sum.stack != profile::FrameId();
+    for (const Holding& held : parts) {
+      if (!summed) add(held, profile.StreamName({device, held.stream}));
+      sum.blocks += held.blocks;
+      sum.bytes += held.bytes;
+    }
+    if (summed) add(sum, fmt::format("{} streams", parts.size()));
   }
 }
 

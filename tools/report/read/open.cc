@@ -40,13 +40,26 @@ bool IsPickle(const std::string& path) {
          static_cast<char>(std::ifstream(path).get()) == kPickleStart;
 }
 
-// `tarn convert` has the one reader of snapshots, and says what is wrong with a bad one.
+// The Python package has the one reader of snapshots, which says what is wrong with a bad one. The
+// copy that this program came in is preferred, and nothing is imported from the current folder.
+constexpr const char* kConvert = R"(import sys
+sys.path = [folder for folder in sys.path if folder]
+from pathlib import Path
+package = Path(sys.argv[1]).parents[1]
+if (package / "convert").is_dir():
+    sys.path.insert(0, str(package.parent))
+try:
+    from tarn.convert import main
+except ImportError as error:
+    sys.exit(f"tarn: a snapshot needs Tarn's Python package (`pip install .`): {error}")
+sys.exit(main(["--format=profile", "--output=-", "--", sys.argv[2]])))";
+
 Result<Profile> OpenSnapshot(const std::string& path) {
-  const std::string self = std::filesystem::read_symlink("/proc/self/exe");
-  const Result<Descriptor> converted = OutputOf(
-      {self, "convert", "--format=profile", "--output=-", std::filesystem::absolute(path)});
-  if (!converted.ok()) return Status(Code::kInvalidValue, "it did not open as a PyTorch snapshot");
-  return MapProfile(PathOf(*converted));
+  const Result<Descriptor> converted =
+      OutputOf({"python3", "-c", kConvert, std::filesystem::read_symlink("/proc/self/exe"), path});
+  if (converted.ok()) return MapProfile(PathOf(*converted));
+  return Status(Code::kInvalidValue, fmt::format("it did not open as a PyTorch snapshot: {}",
+                                                 converted.status().message()));
 }
 
 }  // namespace
