@@ -50,7 +50,8 @@ class AnswersTest(CommandTest):
             with self.subTest(shape):
                 self.assertEqual(
                     self.verdict(writer),
-                    f"Leak: live memory on gpu0 grows by {rate} a step, allocated at a.py:7 in keep.",
+                    f"Leak: live memory on gpu0 grows by {rate} a step, "
+                    "allocated at a.py:7 in keep.",
                 )
 
     def test_healthy_shapes_are_no_leak(self) -> None:

@@ -66,12 +66,9 @@ class _DeviceWriter:
         history, out = self._history, self._out
         out.add(Kind.POOL, history.device, history.device, out.string("PyTorch's allocator"))
         self._reserve(history.earlier_reserved_bytes, 0)
-        for event in history.earlier:
-            self._block(
-                event,
-                0,
-                self._stack(event.source) or out.stack(["allocated before the history began"]),
-            )
+        for block in history.earlier:
+            stack = self._stack(block.source) or out.stack(["allocated before the history began"])
+            self._block(block, 0, stack)
         events = iter(history.recorded)
         event = next(events, None)
         for entry in history.trace:
