@@ -87,7 +87,7 @@ void OnContextEnd() {
     std::packaged_task<void()> refresh([] {
       const CallInFlight in_flight;
       // The program cannot keep this thread away from the context, as it does its own.
-      if (live::Trimmer* const running = trimmer.load()) running->AwaitPass(kPatience);
+      if (live::Trimmer* const running = trimmer.load()) running->AwaitPass(kPatience / 2);
       if (Allocator* const allocator = the_allocator.load()) allocator->Refresh();
     });
     const std::future<void> done = refresh.get_future();

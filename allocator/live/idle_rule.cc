@@ -28,6 +28,7 @@ Bytes IdleRule::FindNeed(Pool& pool) {
   (void)pool.pending().Drain();
   Bytes unused;
   uint64_t allocations = 0;
+  bool keeps_blocks = false;
   for (Shard& shard : pool.caches().shards().all()) {
     Timeline& timeline = shard.timeline();
     bool has_free_bytes = false;
@@ -44,12 +45,14 @@ Bytes IdleRule::FindNeed(Pool& pool) {
         return true;
       });
       finished = cache.Passable(timeline);
+      keeps_blocks |= cache.dropped() || cache.IsKept(timeline);
     });
   }
   const Bytes reserved = pool.reserved();
   const bool has_grown = reserved > std::exchange(reserved_, reserved);
   // A trim may go up to a page below what it is asked to keep, which a busy pool would make again.
   const bool is_busy = allocations != std::exchange(allocations_, allocations);
+  wants_fence_ = keeps_blocks && !is_busy;
   const Bytes margin = is_busy ? kTuning.largest_page : Bytes();
   return has_grown ? reserved : Excess(reserved, Excess(unused, margin));
 }

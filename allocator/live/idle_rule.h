@@ -21,6 +21,9 @@ class IdleRule {
   // It polls the streams' events, and gives the bytes to trim the pool to, if a trim is due.
   std::optional<Bytes> Look(Pool& pool, Duration now, Duration idle);
 
+  // Whether the pool was silent at that look, with bytes that only a fence of its context can free.
+  bool wants_fence() const { return wants_fence_; }
+
  private:
   struct Need {
     Duration until{};  // The look after the one that found it.
@@ -33,6 +36,7 @@ class IdleRule {
   uint64_t allocations_ = 0;
   Bytes reserved_;
   std::deque<Need> needs_;  // Later ones are smaller.
+  bool wants_fence_ = false;
   Bytes trimmed_to_ = Bytes::Max();
 };
 

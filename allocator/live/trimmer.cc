@@ -77,6 +77,9 @@ void Trimmer::ReleaseIdle(const Pools& pools) {
       if (const std::optional<Bytes> keep = rule.Look(*pool, now, idle)) {
         (void)pool->Release(*keep, Blocking::kForbidden);
       }
+      if (options_.has_idle() && rule.wants_fence()) {
+        (void)allocator_.state().fences.FenceEarly(pool->device());
+      }
     });
   }
   idle_rules_ = std::move(rules);
@@ -87,8 +90,11 @@ bool Trimmer::ReleaseAll(const Pools& pools, const DeviceUuid& gpu) {
   for (const auto& pool : pools) {
     if (pool->device_uuid() != gpu) continue;
     OnDeviceOf(*pool, [&] {
+      DeviceFences& fences = allocator_.state().fences;
+      (void)fences.FenceEarly(pool->device());
+      const Result<std::optional<ContextFence>> unfinished = fences.PollEarly(pool->device());
       const Result<Backlog> left = pool->Release(Bytes(), Blocking::kForbidden);
-      more_will_come |= left.ok() && left->fenced;
+      more_will_come |= left.ok() && (left->fenced || (unfinished.ok() && *unfinished));
     });
   }
   return more_will_come;

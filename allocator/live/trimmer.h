@@ -15,9 +15,9 @@
 
 namespace tarn::live {
 
-// It cannot know what the program is doing. So it only queries events that the program's own calls
-// have recorded, and unmaps pages that those show to be out of use. It records nothing, waits for
-// no work and makes no context-wide call, and thus breaks no capture. Thread-safe.
+// It cannot know what the program is doing. So it queries events, unmaps pages that those show to
+// be out of use, and waits for no work. Its one context-wide call is that of tarnDeviceFence, for
+// blocks that PyTorch or CuPy has dropped, and those two announce their captures. Thread-safe.
 class Trimmer {
  public:
   Trimmer(Allocator& allocator, const std::string& folder);

@@ -54,6 +54,11 @@ Result<std::unique_ptr<ProfileFile>> ProfileFile::Create(std::string_view patter
   return Create(WithInfix(std::string(pattern), "%p"), identity);
 }
 
+// A forked child shares the lock, and would keep the file looking as if it were being written.
+ProfileFile::~ProfileFile() {
+  if (pid_ == static_cast<uint32_t>(getpid())) flock(draft_.descriptor(), LOCK_UN);
+}
+
 Status ProfileFile::TakeName(std::string_view opening) {
   if (draft_.in_place()) return {};
   for (std::string path = draft_.target();;) {

@@ -22,6 +22,10 @@ class ProfileFile {
   ProfileFile(std::string_view pattern, const Identity& identity)
       : name_(identity.FileName(pattern)), pid_(identity.pid) {}
 
+  ~ProfileFile();
+  ProfileFile(const ProfileFile&) = delete;
+  ProfileFile& operator=(const ProfileFile&) = delete;
+
   Status Write(std::string_view bytes) const { return Named(draft_.Write(bytes)); }
 
   // Gives the file its name, once it has a header. Writing may go on. If the name is taken by

@@ -114,7 +114,7 @@ Status Profiler::Stop() {
   }
   Status closed = CloseFile(*history);
   const ProfileOptions& options = parts_->options;
-  Activate(options.file.empty() && HistorySize(options) ? history : nullptr);
+  Activate(options.history || (options.file.empty() && HistorySize(options)) ? history : nullptr);
   return closed;
 }
 

@@ -8,13 +8,11 @@ from concurrent.futures import ProcessPoolExecutor
 PIECES = 64
 SHARE = 0.7
 
-# Each case's title; its options, or None for PyTorch's allocator; whether a process allocates again
-# after deleting its tensors; and whether every turn should fit.
+# Each case's title; its options, or None for PyTorch's allocator; and whether every turn should fit.
 CASES = (
-    ("Tarn, share=on", "share=on", True, True),
-    ("Tarn, share=on, silent straight after the deletion", "share=on", False, False),
-    ("Tarn", "", True, False),
-    ("PyTorch's allocator", None, True, False),
+    ("Tarn, share=on", "share=on", True),
+    ("Tarn", "", False),
+    ("PyTorch's allocator", None, False),
 )
 
 
@@ -29,7 +27,7 @@ def _start(options: str | None) -> None:
     torch.ones(1, device="cuda").item()
 
 
-def _peak(turn: int, allocates_again: bool) -> float | None:
+def _peak(turn: int) -> float | None:
     """Returns the seconds that it took, or None if it ran out of memory."""
     import torch
 
@@ -44,25 +42,23 @@ def _peak(turn: int, allocates_again: bool) -> float | None:
     if any(int(end) != turn for piece in pieces for end in piece.aminmax()):
         raise RuntimeError("a tensor did not hold what was written to it")
     del pieces
-    if allocates_again:
-        torch.ones(1, device="cuda").item()
     return time.perf_counter() - start
 
 
-def _take_turns(options: str | None, allocates_again: bool, turns: int) -> list[float | None]:
+def _take_turns(options: str | None, turns: int) -> list[float | None]:
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawn) as first, ProcessPoolExecutor(1, spawn) as second:
         pair = (first, second)
         for each in pair:
             each.submit(_start, options).result()
-        return [pair[n % 2].submit(_peak, n, allocates_again).result() for n in range(turns)]
+        return [pair[n % 2].submit(_peak, n).result() for n in range(turns)]
 
 
 def measure(turns: int) -> bool:
     print(f"Two processes that peak in turn at {SHARE:.0%} of the device", flush=True)
     met = True
-    for title, options, allocates_again, should_fit in CASES:
-        times = _take_turns(options, allocates_again, turns)
+    for title, options, should_fit in CASES:
+        times = _take_turns(options, turns)
         shown = ", ".join("failed" if each is None else f"{each * 1e3:.0f} ms" for each in times)
         print(f"  {title}: {shown}", flush=True)
         met &= None not in times or not should_fit

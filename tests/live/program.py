@@ -29,6 +29,11 @@ def peak(mib):
     return block is not None and free(block) == 0
 
 
+def peak_as_cupy(mib):
+    block = malloc(mib)
+    return block is not None and lib.tarnFreeToOwner(c_void_p(block)) == 0
+
+
 def tagged(tag, mib):
     with tarn.scope(tag):
         return malloc(mib)

@@ -62,7 +62,7 @@ def test_killed_and_silent_neighbours_do_not_stand_in_the_way(start, folder, eve
     killed.kill()
     killed.wait()
     # As from a frozen container.
-    silent = folder / f"7-1-9-100.{next(folder.glob('*.offered')).name.partition('.')[2]}"
+    silent = folder / f"tarn-live-7-1-9-100.{next(folder.glob('*.offered')).name.partition('.')[2]}"
     silent.touch()
     other = start("share=on")
     assert other("peak(716)")
@@ -76,6 +76,13 @@ def test_a_folder_that_cannot_be_used_is_reported_once(start, folder):
     assert program.stderr.readline().startswith("tarn: `share=on` cannot use")
     assert not program("malloc(900) and peak(900)")
     assert program.end() == (0, "")
+
+
+def test_blocks_that_stay_with_their_stream_are_shared_too(start, folder, eventually):
+    pair = [start("share=on"), start("share=on")]
+    assert all(program("malloc(2)") for program in pair)
+    eventually(lambda: len(list(folder.glob("*.offered"))) == 2)
+    assert all(pair[turn % 2]("peak_as_cupy(716)") for turn in range(4))
 
 
 def test_idle_pages_return_with_no_call_and_after_a_reset(start, eventually):

@@ -137,7 +137,7 @@ def test_a_stopped_process_is_marked_and_damage_is_reported(
 def test_another_containers_process_is_shown_while_it_writes(shown, top, eventually, folder):
     whole = next(folder.glob("*.counters")).read_bytes()
     shown.end()
-    other, notes = folder / "7-1-9-100.counters", folder / "notes.counters"
+    other, notes = folder / "tarn-live-7-1-9-100.counters", folder / "2026-12-31-14.log"
     other.write_bytes(whole)
     notes.write_text("the user's own")
     assert [(row["pid"], bool(row["pid_namespace"])) for row in top()] == [(1, True)]

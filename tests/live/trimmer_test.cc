@@ -91,12 +91,13 @@ TEST_F(Idling, BytesThatQueuedWorkUsesStay) {
   EXPECT_EQ(Reserved(process_), Bytes());
 }
 
-TEST_F(Idling, ADroppedBlockStaysUntilItsStreamAllocatesAgain) {
+TEST_F(Idling, ADroppedBlockStaysUntilAFenceOrItsStreamsNextAllocation) {
   constexpr Word kMark{uint64_t{1} << 63};
   const Address block = *process_.AllocateAsync(GiB(2), stream_, Contents::kAny, nullptr, kMark);
   ASSERT_TRUE(process_.Drop(block, kMark));
   Rest(100);
   EXPECT_EQ(Reserved(process_), GiB(2));
+  EXPECT_TRUE(rule_.wants_fence());
   Allocate(process_, KiB(1), stream_);
   Rest(40);
   EXPECT_EQ(Reserved(process_), MiB(2));
@@ -109,6 +110,28 @@ class Trimming : public Machine {
         [&] { return Folder::Open(folder_, Folder::IfMissing::kMake)->Sweep().size() == count; });
   }
 };
+
+TEST_F(Trimming, WhatASilentProcessDroppedGoesBackOnceEveryStreamHasFinished) {
+  constexpr Word kMark{uint64_t{1} << 63};
+  for (const bool drops : {true, false}) {
+    Allocator& process = NewProcess("idle=1ms");
+    const StreamHandle undeclared = NewStream();
+    const Range block{*process.AllocateAsync(GiB(2), NewStream(), Contents::kAny, nullptr, kMark),
+                      GiB(2)};
+    sim_.Use(block, undeclared);
+    ASSERT_TRUE(drops ? process.Drop(block.start, kMark).has_value()
+                      : process.FreeToOwner(block.start).ok());
+    const auto fences = [&] { return sim_.calls().Count(DriverCall::kRecordContextEvent); };
+    const uint64_t before = fences();
+    const Trimmer trimmer(process, folder_);
+    ASSERT_TRUE(Eventually([&] { return fences() > before + 3; }));
+    EXPECT_EQ(Reserved(process), GiB(2));
+    EXPECT_TRUE(Eventually([&] {
+      sim_.FinishAll();
+      return !Reserved(process);
+    }));
+  }
+}
 
 TEST_F(Trimming, NeitherWaitsNorBreaksACaptureThatNobodyAnnounced) {
   Allocator& process = NewProcess("idle=0s");

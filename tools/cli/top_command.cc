@@ -14,12 +14,15 @@
 namespace tarn::cli {
 namespace {
 
+// Enough for every column, so that a process has one line.
+constexpr size_t kWidth = 1000;
+
 void WriteSurvey(const top::Survey& survey, const TopFlags& flags) {
   const report::Table table = top::Tabulate(survey, flags.by);
   switch (flags.format) {
     case TopFormat::kText:
       report::WriteText({survey.warnings, top::SplitByGpu(table, survey)},
-                        flags.rows != 0 ? flags.rows : SIZE_MAX, std::cout);
+                        flags.rows != 0 ? flags.rows : SIZE_MAX, std::cout, kWidth);
       if (table.rows.empty()) std::cout << "None of your processes shows any memory in Tarn.\n";
       break;
     case TopFormat::kJson:

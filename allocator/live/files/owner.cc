@@ -16,6 +16,9 @@
 namespace tarn::live {
 namespace {
 
+// The folder may hold other files, such as logs that are named for a date and an hour.
+constexpr std::string_view kPrefix = "tarn-live-";
+
 // Empty if it cannot be read.
 std::string ReadProcFile(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -62,7 +65,8 @@ Owner Owner::ThisThread() {
 
 std::optional<Owner> Owner::FromName(std::string_view name) {
   Owner owner;
-  const char* next = name.begin();
+  if (!name.starts_with(kPrefix)) return std::nullopt;
+  const char* next = name.begin() + kPrefix.size();
   for (uint64_t* const number : {&owner.space, &owner.process, &owner.thread, &owner.start}) {
     next = std::from_chars(next, name.end(), *number).ptr;
     if (next != name.end()) ++next;
@@ -71,7 +75,7 @@ std::optional<Owner> Owner::FromName(std::string_view name) {
 }
 
 std::string Owner::Name() const {
-  return fmt::format("{}-{}-{}-{}", space, process, thread, start);
+  return fmt::format("{}{}-{}-{}-{}", kPrefix, space, process, thread, start);
 }
 
 Owner::State Owner::Look() const {
