@@ -9,10 +9,11 @@ TEST_F(Percentages, AreOfThePoolsDevice) {
   Allocator& process = NewProcess("limit=50%,headroom=2.5 %,overflow=200%");
   const Options& options = (*process.DefaultPool({}))->options();
   EXPECT_EQ(process.Stats()->limit, GiB(5));
-  EXPECT_EQ(options.headroom, MiB(256));
+  EXPECT_EQ(options.headroom, MiB(256) + GiB(10) / 256);
   EXPECT_EQ(options.overflow, GiB(20));
   const StreamHandle stream = NewStream();
   Allocate(process, GiB(5), stream);
+  Allocate(process, GiB(20), stream);
   EXPECT_EQ(process.AllocateAsync(MiB(1), stream).status().code(), Code::kOutOfMemory);
 }
 

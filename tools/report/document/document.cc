@@ -13,7 +13,7 @@ Document ReportOf(Job job, OpGrouping grouping) {
   add(RunTables(job));
   document.tables.push_back(IfEmpty(OpTable(job, grouping), kNoSpans));
   for (const auto tables : {CommunicationTables, StreamTables, MemoryTables}) add(tables(job));
-  document.tables.push_back(HostBlockTable(job));
+  document.tables.push_back(IfEmpty(HostBlockTable(job), "no block overflowed, or was put on the host"));
   return document;
 }
 
