@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 PIECES = 64
 SHARE = 0.7
 
-# Each case's title; its options, or None for PyTorch's allocator; and whether every turn should fit.
+# A title; the options, or None for PyTorch's allocator; and whether every turn should fit.
 CASES = (
     ("Tarn, share=on", "share=on", True),
     ("Tarn", "", False),

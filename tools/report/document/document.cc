@@ -13,7 +13,8 @@ Document ReportOf(Job job, OpGrouping grouping) {
   add(RunTables(job));
   document.tables.push_back(IfEmpty(OpTable(job, grouping), kNoSpans));
   for (const auto tables : {CommunicationTables, StreamTables, MemoryTables}) add(tables(job));
-  document.tables.push_back(IfEmpty(HostBlockTable(job), "no block overflowed, or was put on the host"));
+  document.tables.push_back(
+      IfEmpty(HostBlockTable(job), "no block overflowed, or was put on the host"));
   return document;
 }
 
