@@ -109,8 +109,12 @@ void Actor::FreeAny() {
   MaybeStream stream = dice_.OneIn(4) ? AnyStream() : block.origin.value_or(favourite_);
   if (dice_.OneIn(25)) stream = kHost;
   if (!block.passed && dice_.OneIn(16)) return FreeToOwner(block);
-  // Other actors allocate on the legacy stream too, and would not wait first.
-  if (!block.passed && block.origin != kLegacyStream && dice_.OneIn(6)) return Drop(block);
+  // Other actors allocate on the legacy stream too, as those of one thread do on its per-thread
+  // stream, and would not wait first.
+  const bool is_shared = block.origin == kPerThreadStream && stage_.shares_thread;
+  if (!block.passed && block.origin != kLegacyStream && dice_.OneIn(6) && !is_shared) {
+    return Drop(block);
+  }
   Free(block, stream);
 }
 

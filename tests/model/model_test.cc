@@ -118,6 +118,7 @@ class Play {
       world_.sim().SetDevice(stage.device);
       if (script_.pinned) stage.host_pool = world_.HostPool();
       stage.announce = actors > 2;
+      stage.shares_thread = actors == 2 && script_.config.devices == 1;
       stage.failures = script_.failures;
       stage.pausing = script_.pausing;
       stage.mapped_only = script_.MappedOnly();

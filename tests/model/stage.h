@@ -32,6 +32,7 @@ struct Stage {
   bool sole_actor = false;      // If so, the actor can tell when an allocation must succeed.
   Pool* shared_pool = nullptr;  // For graphs, or null if there are to be none.
   Pool* host_pool = nullptr;    // Null if there is to be no pinned memory.
+  bool shares_thread = false;   // Whether its actors take turns on one.
   bool announce = false;        // Whether captures are announced to the allocator.
   bool failures = false;        // Whether driver calls are made to fail.
   bool mapped_only = true;      // Other memory is given back by calls that have no time-out.
