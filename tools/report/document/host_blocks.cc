@@ -1,5 +1,6 @@
 // The blocks of a device that were in the host's memory, as overflow or on purpose.
 #include <map>
+#include <optional>
 #include <tuple>
 #include <unordered_map>
 
@@ -71,9 +72,16 @@ Stays StaysIn(const Profile& p) {
   return stays;
 }
 
+Answer AnswerFor(Job job, const Profile& p, const Stay& all) {
+  return {false, fmt::format("Up to {} of {}'s blocks was in the host's memory, for {} in all.",
+                             SizeText(all.peak),
+                             job.size() > 1 ? fmt::format("rank {}", p.rank) : "the job",
+                             CellText(all.time, Unit::kNanoseconds))};
+}
+
 }  // namespace
 
-Table HostBlockTable(Job job) {
+void AddHostBlocks(Job job, Document& document) {
   Table table{"on_host",
               "In the host's memory",
               {kRank,
@@ -85,33 +93,24 @@ Table HostBlockTable(Job job) {
                Time("on_host_ns", "For"),
                kSite,
                kStack}};
+  std::optional<Answer> answer;
+  uint64_t highest = 0;
   for (const Analysis& a : job) {
     const Profile& p = a.profile;
-    for (const auto& [origin, stay] : StaysIn(p).by_origin) {
+    const Stays stays = StaysIn(p);
+    for (const auto& [origin, stay] : stays.by_origin) {
       const auto& [device, pool, tag, stack] = origin;
       table.rows.push_back(WithStack({p.rank, DeviceName(device), p.PoolName(pool),
                                       IfAny(p.Text(tag)), stay.blocks, stay.peak, stay.time},
                                      p, stack));
     }
-  }
-  SortLargestFirst(table, "peak_bytes");
-  return table;
-}
-
-std::optional<Answer> HostBlockAnswer(Job job) {
-  std::optional<Answer> answer;
-  uint64_t highest = 0;
-  for (const Analysis& a : job) {
-    const Stays stays = StaysIn(a.profile);
     if (stays.all.peak <= highest) continue;
     highest = stays.all.peak;
-    answer = {false,
-              fmt::format("Up to {} of {}'s blocks was in the host's memory, for {} in all.",
-                          SizeText(highest),
-                          job.size() > 1 ? fmt::format("rank {}", a.profile.rank) : "the job",
-                          CellText(stays.all.time, Unit::kNanoseconds))};
+    answer = AnswerFor(job, p, stays.all);
   }
-  return answer;
+  SortLargestFirst(table, "peak_bytes");
+  document.tables.push_back(IfEmpty(table, "no block overflowed, or was put on the host"));
+  if (answer) document.answers.push_back(*answer);
 }
 
 }  // namespace tarn::report

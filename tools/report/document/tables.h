@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,9 +16,8 @@ namespace tarn::report {
 
 std::vector<Answer> Answers(Job job);
 std::vector<std::string> Warnings(Job job);
-// For the rank that had most there. Nothing if no device's block was in the host's memory.
-std::optional<Answer> HostBlockAnswer(Job job);
-Table HostBlockTable(Job job);
+// The table of devices' blocks in the host's memory, and an answer for the rank with most, if any.
+void AddHostBlocks(Job job, Document& document);
 Table OpTable(Job job, OpGrouping grouping);
 // Each of these gives several tables, in the report's order.
 std::vector<Table> FaultTables(Job job);
