@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "allocator/base/digest.h"
 #include "ops/comm/carrier.h"
-#include "ops/comm/ranks/digest.h"
 #include "ops/core/operands.h"
 #include "tarn/profile.hpp"
 

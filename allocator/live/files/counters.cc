@@ -4,7 +4,7 @@
 
 #include <type_traits>
 
-#include "allocator/live/files/checksum.h"
+#include "allocator/base/digest.h"
 
 namespace tarn::live {
 namespace {
@@ -54,7 +54,7 @@ std::string Encode(const Counters& counters) {
   Append(bytes, counters.pools.data(), counters.pools.size());
   Append(bytes, counters.streams.data(), counters.streams.size());
   Append(bytes, counters.tags.data(), counters.tags.size());
-  const uint64_t sum = Checksum(bytes);
+  const uint64_t sum = Digest(bytes);
   Append(bytes, &sum, 1);
   return bytes;
 }
@@ -72,7 +72,7 @@ Result<Counters> Decode(std::string_view bytes) {
   if (!Take(rest, header) || !TakeRows(rest, header.pools, counters.pools) ||
       !TakeRows(rest, header.streams, counters.streams) ||
       !TakeRows(rest, header.tags, counters.tags) || !Take(rest, sum) || !rest.empty() ||
-      sum != Checksum(bytes.substr(0, bytes.size() - sizeof(sum)))) {
+      sum != Digest(bytes.substr(0, bytes.size() - sizeof(sum)))) {
     return Status(Code::kInvalidValue, "it is damaged");
   }
   counters.process = header.process;

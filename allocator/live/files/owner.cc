@@ -11,7 +11,7 @@
 #include <charconv>
 
 #include "allocator/base/descriptor.h"
-#include "allocator/live/files/checksum.h"
+#include "allocator/base/digest.h"
 
 namespace tarn::live {
 namespace {
@@ -57,7 +57,7 @@ Owner Owner::ThisThread() {
   const std::optional<Task> task = FindTask(owner);
   if (task && stat("/proc/self/ns/pid", &space) == 0) {
     const std::string boot = ReadProcFile("/proc/sys/kernel/random/boot_id");
-    owner.space = Checksum(fmt::format("{}{}", boot, space.st_ino));
+    owner.space = Digest(fmt::format("{}{}", boot, space.st_ino));
     owner.start = task->start;
   }
   return owner;

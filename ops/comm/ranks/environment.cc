@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "ops/comm/ranks/digest.h"
+#include "allocator/base/digest.h"
 #include "ops/comm/ranks/failure.h"
 #include "ops/comm/ranks/interfaces.h"
 

@@ -9,7 +9,7 @@
 #include <sstream>
 #include <utility>
 
-#include "ops/comm/ranks/digest.h"
+#include "allocator/base/digest.h"
 #include "ops/comm/ranks/interfaces.h"
 
 namespace tarn::ops {

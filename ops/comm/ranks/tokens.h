@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "ops/comm/ranks/digest.h"
+#include "allocator/base/digest.h"
 
 namespace tarn::ops {
 

@@ -1,11 +1,11 @@
 // A number for a text, on which separate processes agree.
-#ifndef TARN_OPS_COMM_RANKS_DIGEST_H_
-#define TARN_OPS_COMM_RANKS_DIGEST_H_
+#ifndef TARN_ALLOCATOR_BASE_DIGEST_H_
+#define TARN_ALLOCATOR_BASE_DIGEST_H_
 
 #include <cstdint>
 #include <string_view>
 
-namespace tarn::ops {
+namespace tarn {
 
 // FNV-1a, which unlike std::hash is the same in every build.
 inline uint64_t Digest(std::string_view text) {
@@ -14,6 +14,6 @@ inline uint64_t Digest(std::string_view text) {
   return hash;
 }
 
-}  // namespace tarn::ops
+}  // namespace tarn
 
-#endif  // TARN_OPS_COMM_RANKS_DIGEST_H_
+#endif  // TARN_ALLOCATOR_BASE_DIGEST_H_
