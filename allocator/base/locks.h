@@ -7,6 +7,8 @@
 #include <mutex>
 #include <thread>
 
+#include "allocator/base/processor.h"
+
 #ifdef __clang__
 #define TARN_LOCKING(attribute) __attribute__((attribute))
 #else
@@ -45,7 +47,7 @@ class TARN_LOCKING(capability("mutex")) SpinLock {
          held_.load(std::memory_order_relaxed) || held_.exchange(true, std::memory_order_acquire);
          ++tries) {
       if (tries < 128) {
-        __builtin_ia32_pause();
+        processor::Relax();
       } else if (tries < 256) {
         std::this_thread::yield();
       } else {

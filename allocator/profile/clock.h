@@ -6,13 +6,15 @@
 #include <cstdint>
 #include <vector>
 
+#include "allocator/base/processor.h"
+
 namespace tarn {
 
 // The profile's clock. It is real even on the simulated device, since it times the host's own work.
 inline int64_t HostNow() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
 // Half the cost of HostNow.
-inline uint64_t Ticks() { return __builtin_ia32_rdtsc(); }
+inline uint64_t Ticks() { return processor::Ticks(); }
 
 // Turns ticks into HostNow's time by joining readings of both. Later readings do not change the
 // answer for earlier ticks, so events keep their order whenever each is converted.

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "allocator/base/label.h"
+#include "allocator/base/processor.h"
 #include "allocator/base/units.h"
 
 namespace tarn {
@@ -43,7 +44,7 @@ class EventRing {
     const uint64_t number = added_.load(std::memory_order_relaxed);
     Slot& slot = slots_[number & (capacity_ - 1)];
     // The caller's next lock waits for these stores, so their line had better be in the cache.
-    asm volatile("prefetchw %0" : : "m"(slots_[(number + kAhead) & (capacity_ - 1)]));
+    processor::PrefetchToWrite(slots_[(number + kAhead) & (capacity_ - 1)]);
     // A reader that sees any of these words also sees that the slot's last event is too old.
     // A bit_cast here would copy through the stack, with stalls that cost more than all the rest.
     auto* word = slot.words.data();
