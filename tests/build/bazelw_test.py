@@ -1,5 +1,6 @@
 """Runs bazelw on made-up machines, with a conda client that only records what it is asked for."""
 
+import re
 import shutil
 import subprocess
 import tempfile
@@ -11,12 +12,12 @@ UTILITIES = "bash basename cat chmod dirname env flock mkdir realpath rm sed sha
 
 # Its Bazel prints its arguments, then its environment. Its Python is a pip that only records.
 CLIENT = """
-echo "$(basename "${10}" .txt)" >>"$HOME/installed"
+echo "$(basename "${10}" .lock)" >>"$HOME/installed"
 mkdir -p "$5/bin"
 printf '#!/usr/bin/env bash\\nprintf "%%s\\\\n" "$@"; env' >"$5/bin/bazel-real"
 cat >"$5/bin/python3" <<'PIP'
 #!/usr/bin/env bash
-basename "${12}" .txt >>"$HOME/installed"
+basename "${12}" .lock >>"$HOME/installed"
 [[ ! -e $HOME/offline ]] && mkdir -p "${10}"
 PIP
 chmod +x "$5/bin/bazel-real" "$5/bin/python3"
@@ -98,6 +99,20 @@ class BazelwTest(unittest.TestCase):
     def test_old_compiler_is_replaced(self) -> None:
         self.command("bin/g++", "echo 11.4.0")
         self.assertIn(f"CC={self.home}/.cache/tarn/gcc-", self.bazelw("build").stdout)
+
+    def test_the_locked_compiler_can_be_asked_for(self) -> None:
+        self.assertIn(f"CC={self.home}/.cache/tarn/gcc-", self.bazelw("build", CC="conda").stdout)
+
+    def test_each_lock_has_what_its_list_asks_for(self) -> None:
+        lists = list(Path("tools/build/conda").glob("*.txt"))
+        self.assertGreater(len(lists), len(ALWAYS))
+        for path in lists:
+            locked = path.with_suffix(".lock").read_text()
+            self.assertRegex(locked, r"\A([\w.-]+=[\w.!+]+=\w+\n)+\Z")
+            for wanted in path.read_text().split():
+                ending = "[.=]" if "=" in wanted else "="
+                advice = f"{wanted}: run tools/build/lock {path.stem}"
+                self.assertRegex(locked, f"(?m)^{re.escape(wanted)}{ending}", advice)
 
     def test_failed_installation_is_tried_again(self) -> None:
         self.command("bin/micromamba", 'mkdir -p "$5"; exit 1')

@@ -14,12 +14,9 @@ filegroup(
         "conda.sh",
         "host.sh",
         "results.py",
-    ] + glob(["*/*.txt"]),
+    ] + glob([
+        "*/*.lock",
+        "*/*.txt",
+    ]),
     visibility = ["//tests/build:__pkg__"],
-)
-
-config_setting(
-    name = "sanitizer",
-    define_values = {"sanitizer": "on"},
-    visibility = ["//:__subpackages__"],
 )

@@ -6,12 +6,13 @@ die() {
   exit 1
 }
 
+# Prints the file that has the exact packages of environment $1.
 conda_spec() {
-  local lists=("$(dirname "${BASH_SOURCE[0]}")"/*/"$1.txt")
-  echo "${lists[0]}"
+  local locks=("${BASH_SOURCE[0]%/*}"/*/"$1.lock")
+  echo "${locks[0]}"
 }
 
-# Prints the folder of environment $1. The name holds the hash of the package list, so a changed
+# Prints the folder of environment $1. The name holds the hash of the lock, so a changed
 # pin gets a new folder and checkouts of different commits can share the cache.
 conda_prefix() {
   local hash
@@ -23,7 +24,7 @@ conda_installed() {
   [[ -e $(conda_prefix "$1")/.complete ]]
 }
 
-# These two fill folder $2 from the list of environment $1.
+# These two fill folder $2 from the lock of environment $1.
 create_from_conda() {
   local client
   client=$(type -P micromamba || type -P mamba || type -P conda) ||
