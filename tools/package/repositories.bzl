@@ -1,4 +1,4 @@
-"""What a workspace that depends on Tarn loads."""
+"""The repositories that Tarn needs, for a WORKSPACE file and for MODULE.bazel."""
 
 load("//tools/build:cuda_repository.bzl", "cuda_repository")
 load("//tools/build:deps_repository.bzl", "deps_repository")
@@ -14,3 +14,8 @@ def tarn_repositories(cuda = "cuda", deps = "deps"):
     cuda_repository(name = cuda)
     deps_repository(name = deps)
     python_repository(name = "tarn_python")
+
+host = module_extension(
+    doc = "The same repositories for MODULE.bazel, where their names are Tarn's own.",
+    implementation = lambda _module: tarn_repositories(),
+)
