@@ -21,7 +21,7 @@ def home(tmp_path_factory):
     build = [sys.executable, "-m", "hatchling", "build", "--target=wheel", "--directory", folder]
     variables = os.environ | {"TARN_BUILT_SITE": tarn.prefix().parent}
     subprocess.run(build, env=variables, check=True)
-    wheel = folder / f"tarn_cuda-{tarn.__version__}-py3-none-linux_x86_64.whl"
+    [wheel] = folder.glob(f"tarn_cuda-{tarn.__version__}-py3-none-*.whl")
     venv.create(folder / "env", symlinks=True)
     pip = [sys.executable, "-m", "pip", "--python", folder / "env/bin/python"]
     subprocess.run([*pip, "install", "--no-index", wheel], env={}, check=True)
@@ -40,6 +40,14 @@ def shell(home):
 @pytest.fixture
 def package(home):
     return next(home.glob("env/lib/python3*/site-packages/tarn"))
+
+
+def test_auditwheel_accepts_its_manylinux_tag(home):
+    [wheel] = home.glob("*.whl")
+    tag = wheel.stem.rpartition("-")[2]
+    report = subprocess.check_output([sys.executable, "-m", "auditwheel", "show", wheel], text=True)
+    assert re.fullmatch(r"manylinux_2_\d+_x86_64", tag)
+    assert f'consistent with the following platform tag: "{tag}"' in " ".join(report.split())
 
 
 def test_it_holds_types_headers_sources_and_licences(package, shell):
