@@ -1,13 +1,21 @@
 """Runs clang-tidy on C++ and CUDA files, with the flags that Bazel compiles them with."""
 
 import os
+import re
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools.lint import plugins
-from tools.lint.compile_commands import ROOT, header_command, source_commands, write_database
+from tools.lint.compile_commands import (
+    INCLUDE_FLAGS,
+    ROOT,
+    header_command,
+    source_commands,
+    write_database,
+)
+from tools.lint.units import Unit, gather
 
 HEADERS = (".h", ".hpp", ".cuh")
 
@@ -46,16 +54,37 @@ def check_built(program: Path, files: list[str], *, whole_tree: bool) -> bool:
     if not whole_tree:
         chosen |= {file: header_command(file, commands.values()) for file in headers}
 
-    with tempfile.TemporaryDirectory() as database:
-        write_database(chosen, Path(database))
-
-        def check_file(file: str) -> bool:
-            command = [str(program), "--quiet", "-p", database, file]
-            result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-            if result.returncode != 0:
-                print(result.stdout + result.stderr, end="", flush=True)
-            return result.returncode == 0
-
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            clean = list(pool.map(check_file, chosen))
+    # A named file is checked alone, which also shows that it includes what it needs.
+    batches = [chosen] if whole_tree else [{file: command} for file, command in chosen.items()]
+    units = [unit for batch in batches for unit in gather(batch)]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        clean = list(pool.map(lambda unit: check_unit(program, unit, chosen), units))
     return all(clean) and not unbuilt
+
+
+def check_unit(program: Path, unit: Unit, commands: dict[str, list[str]]) -> bool:
+    """Sources that draw a message in company are checked again alone, and that verdict counts."""
+    first, *others = sources = list(unit.texts)
+    options = ["--quiet", "--config-file=.clang-tidy"]
+    paths = [word for file in others for word in commands[file] if word.startswith(INCLUDE_FLAGS)]
+    with tempfile.TemporaryDirectory() as folder:
+        file = first
+        if others:
+            file = f"{folder}/unit{Path(first).suffix}"
+            Path(file).write_text("".join(unit.texts.values()))
+            options.append("--checks=-readability-duplicate-include")
+        write_database({file: [*commands[first], *dict.fromkeys(paths)]}, Path(folder))
+        command = [str(program), *options, "-p", folder, file]
+        result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    if result.returncode == 0:
+        return True
+
+    lines = re.findall(rf"^{re.escape(file)}:(\d+):", result.stdout, re.MULTILINE)
+    blamed = sorted({unit.source_at(int(line)) for line in lines})
+    if not others or not blamed:
+        print(result.stdout + result.stderr, end="", flush=True)
+        return False
+    print("clang-tidy: checking alone:", *blamed, flush=True)
+    parts = [*([source] for source in blamed), [s for s in sources if s not in blamed]]
+    verdicts = [check_unit(program, unit.only(part), commands) for part in parts if part]
+    return all(verdicts)

@@ -1,6 +1,7 @@
 """Turns Bazel's compile actions into commands that clang-tidy and clangd understand."""
 
 import json
+import re
 import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -52,6 +53,14 @@ def clang_command(arguments: list[str], output_base: Path) -> list[str]:
     return [arguments[arguments.index("-ccbin") + 1], *flags]
 
 
+def sources_in(compiled: str, output_base: Path) -> list[str]:
+    """Returns the files that `joined` made this one from, or else the file itself."""
+    path = output_base / "execroot/tarn" / compiled
+    if not compiled.endswith("_joined.cc") or not path.exists():
+        return [compiled]
+    return re.findall(r'^#line 1 "(.*)"$', path.read_text(), re.MULTILINE)
+
+
 def source_commands(patterns: list[str]) -> dict[str, list[str]]:
     """Returns a command for each source that the target patterns compile.
 
@@ -65,7 +74,8 @@ def source_commands(patterns: list[str]) -> dict[str, list[str]]:
     commands = {}
     for action in json.loads(graph or "{}").get("actions", []):
         arguments = action["arguments"]
-        commands[arguments[arguments.index("-c") + 1]] = clang_command(arguments, output_base)
+        sources = sources_in(arguments[arguments.index("-c") + 1], output_base)
+        commands |= dict.fromkeys(sources, clang_command(arguments, output_base))
     return commands
 
 

@@ -21,7 +21,7 @@ def is_cpp(file: str) -> bool:
 
 
 def is_starlark(file: str) -> bool:
-    return file.endswith(".bzl") or Path(file).name in ("BUILD", "WORKSPACE")
+    return file.endswith(".bzl") or Path(file).name in ("BUILD", "MODULE.bazel", "WORKSPACE")
 
 
 def is_python(file: str) -> bool:
