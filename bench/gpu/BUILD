@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools/build:cuda.bzl", "cuda_library")
+load("//tools/build:joined.bzl", "joined")
 
 package(default_visibility = ["//bench:__pkg__"])
 
@@ -33,11 +34,14 @@ cuda_library(
 
 cc_library(
     name = "peers",
-    srcs = [
-        "plugin_peer.cc",
-        "runtime_peers.cc",
-        "tarn_peer.cc",
-    ],
+    srcs = joined(
+        name = "peers",
+        srcs = [
+            "plugin_peer.cc",
+            "runtime_peers.cc",
+            "tarn_peer.cc",
+        ],
+    ),
     hdrs = ["peers.h"],
     linkopts = ["-ldl"],
     deps = [

@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//tools/build:cuda.bzl", "cuda_library")
+load("//tools/build:joined.bzl", "joined")
 
 cuda_library(
     name = "kernels",
@@ -13,12 +14,15 @@ cuda_library(
 
 cc_library(
     name = "comm",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = ["kernels.h"],
+    srcs = joined(
+        name = "comm",
+        srcs = glob(
+            [
+                "*.cc",
+                "*.h",
+            ],
+            exclude = ["kernels.h"],
+        ),
     ),
     visibility = ["//ops:users"],
     deps = [

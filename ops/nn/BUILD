@@ -1,8 +1,12 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "nn",
-    srcs = glob(["*.cc"]),
+    srcs = joined(
+        name = "nn",
+        srcs = glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = ["//ops:users"],
     deps = [

@@ -1,8 +1,12 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "launch",
-    srcs = glob(["*.cc"]),
+    srcs = joined(
+        name = "launch",
+        srcs = glob(["*.cc"]),
+    ),
     hdrs = glob(["*.h"]),
     visibility = ["//tools/cli:__pkg__"],
     deps = [

@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 load("//tools/build:cuda.bzl", "cuda_library")
+load("//tools/build:joined.bzl", "joined")
 
 # What nvcc defines under each value of --default-stream.
 STREAM_MODES = {
@@ -91,11 +92,14 @@ cuda_library(
 cc_test(
     name = "cpp_api_test",
     size = "small",
-    srcs = [
-        "cpp_api_test.cc",
-        "fake_c_api.cc",
-        "fake_c_api.h",
-    ],
+    srcs = joined(
+        name = "cpp_api_test",
+        srcs = [
+            "cpp_api_test.cc",
+            "fake_c_api.cc",
+            "fake_c_api.h",
+        ],
+    ),
     deps = [
         ":cccl_calls",
         "//allocator:tarn",

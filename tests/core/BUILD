@@ -8,6 +8,7 @@ cc_test(
         name = "core_test",
         srcs = glob(["*.cc"]),
     ),
+    tags = ["one_thread"],
     deps = [
         "//allocator/base",
         "//allocator/heap",

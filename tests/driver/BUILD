@@ -64,11 +64,15 @@ cc_binary(
 cc_test(
     name = "cuda_loading_test",
     size = "small",
-    srcs = [
-        "cuda_loading_test.cc",
-        "host_room_test.cc",
-    ],
+    srcs = joined(
+        name = "cuda_loading_test",
+        srcs = [
+            "cuda_loading_test.cc",
+            "host_room_test.cc",
+        ],
+    ),
     data = [":libfake_cuda.so"],
+    tags = ["one_thread"],
     deps = [
         "//allocator/driver/cuda",
         "//tests/support:printers",

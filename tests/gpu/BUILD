@@ -1,18 +1,22 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
+load("//tools/build:joined.bzl", "joined")
 
 cc_test(
     name = "pool_gpu_test",
     size = "small",
-    srcs = [
-        "busy_streams_test.cc",
-        "capabilities_test.cc",
-        "gpu_pool.h",
-        "graphs_test.cc",
-        "handover_test.cc",
-        "overflow_test.cc",
-        "pausing_test.cc",
-        "scenarios_test.cc",
-    ],
+    srcs = joined(
+        name = "pool_gpu_test",
+        srcs = [
+            "busy_streams_test.cc",
+            "capabilities_test.cc",
+            "gpu_pool.h",
+            "graphs_test.cc",
+            "handover_test.cc",
+            "overflow_test.cc",
+            "pausing_test.cc",
+            "scenarios_test.cc",
+        ],
+    ),
     data = [":overrun"],
     tags = ["gpu"],
     visibility = ["//tests:__pkg__"],

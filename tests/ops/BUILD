@@ -1,6 +1,7 @@
 load("@cuda//:config.bzl", "HAS_CUDNN")
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 load("//tests/python:pytest.bzl", "pytest_test")
+load("//tools/build:joined.bzl", "joined")
 
 cc_library(
     name = "refusal",
@@ -18,18 +19,17 @@ cc_library(
     deps = ["//ops"],
 )
 
-# Tests are slow to optimise, and spend their time in the references.
-UNOPTIMISED = ["-O0"]
-
 cc_test(
     name = "ops_test",
     size = "small",
-    srcs = [
-        "models_test.cc",
-        "ops_test.cc",
-        "training_rules_test.cc",
-    ],
-    copts = UNOPTIMISED,
+    srcs = joined(
+        name = "ops_test",
+        srcs = [
+            "models_test.cc",
+            "ops_test.cc",
+            "training_rules_test.cc",
+        ],
+    ),
     tags = ["nosan"],
     deps = [
         ":reference",
@@ -46,12 +46,14 @@ cc_test(
 cc_test(
     name = "ops_gpu_test",
     size = "medium",
-    srcs = [
-        "agreement_test.cc",
-        "context_test.cc",
-        "on_gpu.h",
-    ],
-    copts = UNOPTIMISED,
+    srcs = joined(
+        name = "ops_gpu_test",
+        srcs = [
+            "agreement_test.cc",
+            "context_test.cc",
+            "on_gpu.h",
+        ],
+    ),
     tags = ["gpu"],
     deps = [
         ":reference",
@@ -67,6 +69,7 @@ cc_test(
     name = "demo_report_test",
     size = "small",
     srcs = ["demo_report_test.cc"],
+    tags = ["one_thread"],
     deps = [
         "//tools/demo:report",
         "@deps//:gtest_main",

@@ -53,6 +53,7 @@ cc_test(
     size = "small",
     srcs = ["fuzz_test.cc"],
     data = ["version1.tarn"],
+    tags = ["one_thread"],
     deps = [
         "//tools/report/document",
         "//tools/report/export",

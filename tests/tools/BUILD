@@ -5,6 +5,7 @@ cc_test(
     name = "trace_test",
     size = "small",
     srcs = ["trace_test.cc"],
+    tags = ["one_thread"],
     deps = [
         "//tools/trace",
         "@deps//:gtest_main",

@@ -14,6 +14,11 @@ _GENCODE = [
     "-gencode=arch=compute_120,code=[sm_120,compute_120]",
 ]
 
+def _gencode(ctx):
+    """With `--define=cuda_arch=90`, there is only that GPU's machine code, and its PTX."""
+    arch = ctx.var.get("cuda_arch")
+    return ["-arch=sm_" + arch] if arch else _GENCODE
+
 def _cuda_objects_impl(ctx):
     toolchain = find_cpp_toolchain(ctx)
     cc = cc_common.merge_cc_infos(cc_infos = [d[CcInfo] for d in ctx.attr.deps]).compilation_context
@@ -26,7 +31,7 @@ def _cuda_objects_impl(ctx):
         args.add("-std=" + ctx.attr.std)
         args.add("--default-stream=" + ctx.attr.default_stream)
         args.add("--objdir-as-tempdir")  # Keeps the process id out of the object.
-        args.add_all(_MODE_FLAGS[ctx.var["COMPILATION_MODE"]] + _GENCODE)
+        args.add_all(_MODE_FLAGS[ctx.var["COMPILATION_MODE"]] + _gencode(ctx))
         args.add_all([f.replace(",", "\\,") for f in host_flags], before_each = "-Xcompiler")
         args.add_all(cc.defines, format_each = "-D%s")
         args.add_all(depset(transitive = [cc.quote_includes, cc.includes]), format_each = "-I%s")

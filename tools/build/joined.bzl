@@ -1,7 +1,7 @@
-"""joined: compiles a target's sources as one file under the sanitizers.
+"""joined: compiles a target's sources as one file.
 
-Most of a small file's time goes into its headers, and CI builds everything three times. Private
-names must therefore differ between the files of one target.
+Most of a small file's time goes into its headers and the templates in them, and a joined target
+pays for those once. Private names must therefore differ between the files of one target.
 """
 
 def joined(name, srcs):
@@ -12,7 +12,7 @@ def joined(name, srcs):
       srcs: Its .cc files, and any private headers.
 
     Returns:
-      A select() of the files as they are, or of their concatenation.
+      The concatenation of the .cc files, and the headers. Messages name the original lines.
     """
     sources = [src for src in srcs if src.endswith(".cc")]
     output = name + "_joined.cc"
@@ -23,7 +23,4 @@ def joined(name, srcs):
         cmd = 'for file in $(SRCS); do echo "#line 1 \\"$$file\\""; cat "$$file"; done > $@',
         visibility = ["//visibility:private"],
     )
-    return select({
-        Label(":sanitizer"): [output] + [src for src in srcs if src not in sources],
-        "//conditions:default": srcs,
-    })
+    return [output] + [src for src in srcs if src not in sources]

@@ -10,6 +10,8 @@ cc_library(
             "*.h",
         ]),
     ),
+    # CLI11 is slow to optimise, and the commands do their work in other targets.
+    copts = ["-O1"],
     visibility = ["//tools:__pkg__"],
     deps = [
         "//allocator/base",

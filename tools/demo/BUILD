@@ -1,12 +1,16 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 # Needs no GPU, cuBLAS or cuDNN.
 cc_library(
     name = "report",
-    srcs = [
-        "report.cc",
-        "verdict.cc",
-    ],
+    srcs = joined(
+        name = "report",
+        srcs = [
+            "report.cc",
+            "verdict.cc",
+        ],
+    ),
     hdrs = [
         "report.h",
         "verdict.h",
@@ -21,11 +25,14 @@ cc_library(
 
 cc_library(
     name = "workload",
-    srcs = [
-        "problem.cc",
-        "regression.cc",
-        "workload.cc",
-    ],
+    srcs = joined(
+        name = "workload",
+        srcs = [
+            "problem.cc",
+            "regression.cc",
+            "workload.cc",
+        ],
+    ),
     hdrs = [
         "problem.h",
         "regression.h",
@@ -36,13 +43,16 @@ cc_library(
 
 cc_library(
     name = "demo",
-    srcs = [
-        "comparison.cc",
-        "comparison.h",
-        "demo.cc",
-        "meter.cc",
-        "meter.h",
-    ],
+    srcs = joined(
+        name = "demo",
+        srcs = [
+            "comparison.cc",
+            "comparison.h",
+            "demo.cc",
+            "meter.cc",
+            "meter.h",
+        ],
+    ),
     hdrs = ["demo.h"],
     deps = [
         ":report",
@@ -57,6 +67,7 @@ cc_library(
 cc_binary(
     name = "tarn-ops",
     srcs = ["main.cc"],
+    copts = ["-O1"],  # CLI11 is slow to optimise.
     linkopts = ["-Wl,-rpath,$$ORIGIN/../../lib"],
     visibility = ["//:__subpackages__"],
     deps = [

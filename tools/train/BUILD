@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 package(default_visibility = ["//ops:users"])
 
@@ -14,7 +15,10 @@ cc_library(
 
 cc_library(
     name = "train",
-    srcs = glob(["*.cc"]),
+    srcs = joined(
+        name = "train",
+        srcs = glob(["*.cc"]),
+    ),
     hdrs = glob(
         ["*.h"],
         exclude = [

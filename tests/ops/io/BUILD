@@ -5,6 +5,7 @@ cc_test(
     size = "small",
     srcs = ["io_test.cc"],
     data = ["python.safetensors"],
+    tags = ["one_thread"],
     deps = [
         "//ops/io",
         "//tests/ops:refusal",

@@ -1,4 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//tools/build:joined.bzl", "joined")
 
 package(
     default_testonly = True,
@@ -7,12 +8,15 @@ package(
 
 cc_library(
     name = "scenarios",
-    srcs = [
-        "block_scenarios.cc",
-        "capture_scenarios.cc",
-        "main.cc",
-        "process_scenarios.cc",
-    ],
+    srcs = joined(
+        name = "scenarios",
+        srcs = [
+            "block_scenarios.cc",
+            "capture_scenarios.cc",
+            "main.cc",
+            "process_scenarios.cc",
+        ],
+    ),
     hdrs = [
         "cuda_calls.h",
         "scenario.h",
