@@ -8,13 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "allocator/base/gate.h"
 #include "allocator/base/locks.h"
 #include "allocator/order/pool_caches.h"
 #include "allocator/pages/pages.h"
 #include "allocator/pool/misses.h"
 #include "allocator/pool/options.h"
 #include "allocator/pool/overflow_meter.h"
-#include "allocator/pool/pause_gate.h"
 #include "allocator/pool/pool_account.h"
 
 namespace tarn {
@@ -158,11 +158,12 @@ class Pool {
   Mutex& pause_mutex() { return pause_mutex_; }
   bool is_shut() const { return gate_.is_shut(); }
   Status RefuseAsPaused() const;
-  // Leave to queue work on the pool's memory. Null if the pool is shut.
-  PauseGate::Pass Touch() { return gate_.Enter(); }
+  // Leave to queue work on the pool's memory, which then comes before any pause. Null if it is
+  // shut.
+  Gate::Pass Touch() { return gate_.Enter(); }
   // For a block on its way from its cache to the pending queue, where a pause would not find it.
   // It is taken under the shard's lock, and its holder does not take the pool's.
-  PauseGate::Pass StartTransit() { return transit_.Enter(); }
+  Gate::Pass StartTransit() { return transit_.Enter(); }
   void Shut();
   // Unless its pages are paused. Returns whether it did.
   bool TryOpen();
@@ -212,8 +213,8 @@ class Pool {
   std::atomic<uint64_t> host_waits_{0};
   std::atomic<uint64_t> failed_allocations_{0};
   std::atomic<bool> has_unzeroed_bytes_{false};
-  PauseGate gate_;
-  PauseGate transit_;  // Never shut.
+  Gate gate_;
+  Gate transit_;  // Never shut.
 
   Mutex pause_mutex_;  // Taken before a permit, and before `mutex_`.
   Mutex mutex_;

@@ -1,7 +1,6 @@
 #include "allocator/order/graphs/graphs.h"
 
 #include <algorithm>
-#include <mutex>
 #include <ranges>
 #include <utility>
 
@@ -83,7 +82,7 @@ std::optional<Graphs::Permit> Graphs::TryPermit(DeviceSet devices) {
 
 std::optional<Graphs::Permit> Graphs::TryPermitUnlessAnnounced() {
   if (AnyAnnounced()) return std::nullopt;
-  Permit permit(permits_);
+  Permit permit = permits_.Enter();
   return announced_ != 0 ? std::nullopt : std::optional(std::move(permit));
 }
 
@@ -95,7 +94,7 @@ uint64_t Graphs::Add(std::optional<StreamHandle> stream) {
     announcers_.push_back({std::this_thread::get_id(), token, stream});
     announced_ = announcers_.size();
   }
-  const std::unique_lock all_permits_are_back(permits_);
+  permits_.AwaitPasses();
   return token;
 }
 
@@ -138,7 +137,7 @@ bool Graphs::AnyAnnouncedOrInProgress() {
 }
 
 std::optional<Graphs::Permit> Graphs::TryHoldOffCaptures(const Declarer& declarer) {
-  Permit permit(permits_);
+  Permit permit = permits_.Enter();
   if (AnyAnnounced() && AnnouncedByCaller() < announced_.load() && declarer != CallingThread()) {
     return std::nullopt;
   }

@@ -7,10 +7,10 @@
 #include <memory>
 #include <optional>
 #include <set>
-#include <shared_mutex>
 #include <thread>
 #include <vector>
 
+#include "allocator/base/gate.h"
 #include "allocator/base/locks.h"
 #include "allocator/order/contexts.h"
 #include "allocator/order/graphs/capture.h"
@@ -22,7 +22,7 @@ namespace tarn {
 class Graphs {
  public:
   // Leave to make context-wide calls, which would break a capture.
-  using Permit = std::shared_lock<std::shared_mutex>;
+  using Permit = Gate::Pass;
 
   Graphs(Driver& driver, ShardTable& shards) : driver_(driver), shards_(shards) {}
   ~Graphs();
@@ -56,7 +56,7 @@ class Graphs {
   bool AnyAnnouncedOrInProgress();
   // Leave to touch a stream that `declarer` has used, on which another thread might begin a
   // capture. Nothing if one has announced a capture, unless the calling thread has used the stream
-  // since then. No further capture can be announced until the permit is gone.
+  // since then. No further announcement returns until the permit is gone.
   std::optional<Permit> TryHoldOffCaptures(const Declarer& declarer);
   Declarer CallingThread() const { return {std::this_thread::get_id(), announcements_.load()}; }
   // Whether the calling thread may be in a capture that Tarn has not seen.
@@ -97,7 +97,7 @@ class Graphs {
 
   Driver& driver_;
   ShardTable& shards_;
-  std::shared_mutex permits_;         // Taken before mutex_.
+  Gate permits_;                      // Never shut.
   std::atomic<size_t> announced_{0};  // The size of announcers_.
   std::atomic<uint64_t> announcements_{0};
   std::atomic<uint64_t> departures_seen_{0};

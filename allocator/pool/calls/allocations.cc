@@ -72,7 +72,7 @@ Result<Address> Allocations::Prepare(const Caller& caller, Served served, const 
                              [&](Cache& cache) { cache.AddUse(*cache.Live(served.start), use); });
   }
   const bool zeroes = request.contents == Contents::kZero || pool.ZeroesAtAllocation();
-  const PauseGate::Pass pass = guards || zeroes ? pool.Touch() : nullptr;
+  const Gate::Pass pass = guards || zeroes ? pool.Touch() : nullptr;
   if ((guards || zeroes) && !pass) {
     frees_.Discard(served.start);
     return pool.RefuseAsPaused();

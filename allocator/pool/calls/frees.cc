@@ -84,7 +84,7 @@ void Frees::FinishOnStream(const Caller& caller, Taken taken) {
     if (use.id != caller.id) AddUseTickets(taken, use);
   }
   const BlockInfo& info = taken.block.info;
-  if (const PauseGate::Pass pass = pool.is_guarded() ? pool.Touch() : nullptr;
+  if (const Gate::Pass pass = pool.is_guarded() ? pool.Touch() : nullptr;
       pass && AllDone(taken.tickets) && pool.device() == caller.context.device &&
       state_.driver.Fill({info.start, info.size}, Guards::kPoison, caller.handle) == Code::kOk) {
     taken.poisoned = Guards::Poisoned::kYes;

@@ -53,7 +53,7 @@ class Frees {
     std::shared_ptr<Arena> arena;  // The shared one that it goes back to, if any.
     std::optional<Reuse> reuse;    // If it is freed to its stream.
     Guards::Poisoned poisoned = Guards::Poisoned::kNo;
-    PauseGate::Pass transit;
+    Gate::Pass transit;
   };
 
   // What a free behind the whole device still waits for.

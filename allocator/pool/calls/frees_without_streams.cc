@@ -60,7 +60,7 @@ Result<Frees::Finish> Frees::WaitOrFence(Pool& pool, const Context& context,
     if (finish.waited) TARN_RETURN_IF_ERROR(contexts.Synchronize(users));
     const bool is_near = pool.device() == kHost || pool.device() == context.device;
     const std::optional<Context> zeroer = is_near ? context : contexts.AliveOn(pool.device());
-    if (const PauseGate::Pass pass = to_zero ? pool.Touch() : nullptr; pass && to_zero && zeroer) {
+    if (const Gate::Pass pass = to_zero ? pool.Touch() : nullptr; pass && to_zero && zeroer) {
       const Result<Ticket> zeroed =
           contexts.ZeroLater(*zeroer, *to_zero, finish.waited ? DeviceSet() : users);
       finish.zeroed = zeroed.ok();
@@ -84,7 +84,7 @@ Result<Frees::Finish> Frees::WaitOrFence(Pool& pool, const Context& context,
 
 Frees::Finish Frees::ZeroAtOnce(Pool& pool, const Context& context, std::optional<Range> to_zero) {
   if (!to_zero) return {};
-  const PauseGate::Pass pass = pool.Touch();
+  const Gate::Pass pass = pool.Touch();
   if (!pass) return {};
   const Result<Ticket> zeroed = state_.contexts.ZeroLater(context, *to_zero, DeviceSet());
   return zeroed.ok() ? Finish{.tickets = {*zeroed}, .zeroed = true} : Finish();

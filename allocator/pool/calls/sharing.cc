@@ -31,7 +31,7 @@ Result<SharedBlock> Sharing::Export(Address address) {
                       "this device cannot share mapped pages; allocate the block from a pool with "
                       "the option backing=plain");
       }
-      const PauseGate::Pass pass = pool->Touch();
+      const Gate::Pass pass = pool->Touch();
       if (!pass) return pool->RefuseAsPaused();
       TARN_TRY(server, Serve());
       TARN_TRY(pages, IdentifyPages(block->span));

@@ -1,6 +1,6 @@
-// Keeps Tarn's own reads and writes away from a paused pool's memory.
-#ifndef TARN_ALLOCATOR_POOL_PAUSE_GATE_H_
-#define TARN_ALLOCATOR_POOL_PAUSE_GATE_H_
+// Lets one thread wait for the others to leave a section, which they enter with no lock.
+#ifndef TARN_ALLOCATOR_BASE_GATE_H_
+#define TARN_ALLOCATOR_BASE_GATE_H_
 
 #include <atomic>
 #include <chrono>
@@ -10,16 +10,16 @@
 namespace tarn {
 
 // Thread-safe.
-class PauseGate {
+class Gate {
  public:
   struct Leave {
-    void operator()(PauseGate* gate) const { --gate->inside_; }
+    void operator()(Gate* gate) const { --gate->inside_; }
   };
-  using Pass = std::unique_ptr<PauseGate, Leave>;
+  using Pass = std::unique_ptr<Gate, Leave>;
 
   bool is_shut() const { return is_shut_.load(); }
 
-  // Null if the gate is shut. Work that is queued under a pass comes before any pause.
+  // Null if the gate is shut.
   Pass Enter() {
     ++inside_;
     Pass pass(this);
@@ -32,6 +32,7 @@ class PauseGate {
     is_shut_.store(true);
     AwaitPasses();
   }
+  // Whoever enters too late to be waited for sees what this thread has stored in atomics.
   void AwaitPasses() const {
     while (inside_.load() != 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
   }
@@ -44,4 +45,4 @@ class PauseGate {
 
 }  // namespace tarn
 
-#endif  // TARN_ALLOCATOR_POOL_PAUSE_GATE_H_
+#endif  // TARN_ALLOCATOR_BASE_GATE_H_
