@@ -29,7 +29,7 @@ TEST_F(DriverContract, AHostPageWorksAtTwoAddressesAndIsNotExported) {
   for (const Range alias : {first, second}) MapForUse(alias, page);
   TARN_EXPECT_OK(driver().GrantHostAccess(all));
   TARN_EXPECT_OK(driver().ReleasePage(page));
-  EXPECT_TRUE(rig().IsAccessible(all));
+  for (const Range alias : {first, second}) EXPECT_TRUE(rig().IsAccessible(alias));
   EXPECT_TRUE(rig().AreSameBytes(first, second));
   Range mapping;
   Descriptor exported;
