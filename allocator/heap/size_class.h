@@ -16,8 +16,8 @@ enum class SizeClass : uint8_t { kSmall, kMedium, kLarge };
 inline constexpr size_t kSizeClasses = 3;
 
 inline constexpr Bytes kLargestSmall = MiB(1);
-// What one class has free is of little use to the others. At 8 MiB, a model that generates text
-// took 3% more memory, as its cache grew out of the class.
+// What one class has free is of little use to the others, so a higher bound strands more when a
+// growing tensor leaves the class.
 inline constexpr Bytes kLargestMedium = MiB(4);
 
 constexpr SizeClass ClassOf(Bytes block) {

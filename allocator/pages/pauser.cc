@@ -125,8 +125,7 @@ Status Pauser::Await(const CopyStream& stream) {
 
 // A view needs its pages to keep their bounds.
 void Pauser::JoinPagesIn(Range block) {
-  const Bytes largest =
-      std::min(kTuning.largest_joined_page, store_.reserved() / kTuning.joined_page_divisor);
+  const Bytes largest = store_.reserved() / kTuning.joined_page_divisor;
   Range run;
   for (const Page& page : store_.table().Overlapping(block)) {
     const Range home = page.home;

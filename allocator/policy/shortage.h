@@ -94,6 +94,11 @@ struct TakeAllFacts {
   Bytes room;
 };
 
+// Whether a stream that takes all leaves another its `free` bytes.
+inline bool IsSpared(Bytes free, Bytes reserved) {
+  return free < reserved / kTuning.spared_stream_divisor;
+}
+
 // Whether such a stream waits for every other as soon as it misses, and takes all their free bytes.
 inline bool TakesAll(const TakeAllFacts& facts) {
   return facts.others > facts.own && facts.need > facts.own + facts.room &&

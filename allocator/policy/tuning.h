@@ -78,7 +78,7 @@ struct Tuning {
   unsigned contended_collections = 16;
   // A stream then makes a request of this size out of its own free pages, if it has half of it.
   // That has to spare this much settled memory for each page moved, and leave this much credit for
-  // moves that stop growth. Four-stream serving on an H100 ran 3% slower with no such bounds.
+  // moves that stop growth.
   Bytes least_gathered = MiB(16);
   Bytes least_spared_by_page = MiB(24);
   uint64_t move_credit_kept = 128;
@@ -95,7 +95,7 @@ struct Tuning {
   // one unfenced byte would keep its shard from every later stream. So it fences its first frees.
   uint16_t frees_while_young = 256;
   // A stream that holds more than at so many rests is at work, and records one fence in so many.
-  // With none, four busy streams took 7% more memory on the simulated device.
+  // With none, what it frees would wait for its next rest.
   uint16_t rests_until_trusted = 8;
   uint16_t fences_skipped_at_work = 16;
 
@@ -107,9 +107,11 @@ struct Tuning {
   // A stream waits for no other that has less than this part of its request.
   uint64_t least_awaited_divisor = 8;
   // One that may need this part of all the free memory overlaps little with others in any case. It
-  // takes everything, so that its blocks lie alike each time and the same views serve. Taking only
-  // what they lacked, servers moved hundreds of pages a step on an H100, and ran a tenth slower.
+  // takes everything, so that its blocks lie alike each time and need no new page moves.
   uint64_t takes_all_divisor = 3;
+  // It spares streams with less than this part of the pool, whose small requests then run beside
+  // it.
+  uint64_t spared_stream_divisor = 16;
   // How long streams that were asked for a fence get, before their whole context is fenced.
   Milliseconds fence_grace{1};
   // The driver tells of a destroyed graph from a thread of its own, a little after its last launch
@@ -156,7 +158,6 @@ struct Tuning {
   Bytes resume_margin = MiB(64);
   // A page costs the same whatever its size, so those inside one block come back as larger ones.
   // A smaller block may later pin such a page, so it is at most this part of the pool.
-  Bytes largest_joined_page = MiB(256);
   uint64_t joined_page_divisor = 64;
 };
 

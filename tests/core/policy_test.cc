@@ -240,6 +240,8 @@ TEST(TakingAll, IsOnlyForALargeNeedThatOthersHaveToMeet) {
   EXPECT_FALSE(TakesAll({.need = MiB(300), .others = GiB(1)}));
   EXPECT_FALSE(TakesAll({.need = MiB(400), .others = MiB(500), .room = MiB(400)}));
   EXPECT_FALSE(TakesAll({.need = GiB(2), .own = GiB(1), .others = MiB(1)}));
+  EXPECT_TRUE(IsSpared(MiB(63), GiB(1)));
+  EXPECT_FALSE(IsSpared(MiB(64), GiB(1)));
 }
 
 TEST_F(ShortagePlans, GiveASmallBlockALargePageOnlyOnceWaitingBringsNoSmallOne) {

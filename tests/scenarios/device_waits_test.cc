@@ -62,6 +62,16 @@ TEST_P(DeviceWaits, AreNotForAStalledStreamThatHasLittleToGive) {
   EXPECT_FALSE(HostHasWaited(w));
 }
 
+TEST_P(DeviceWaits, AStreamThatTakesEverythingLeavesASmallOneItsBlock) {
+  World& w = StartTight();
+  const Range small = UseAndHold(w, streams_[2], MiB(10));
+  UseAndHold(w, streams_[0], MiB(300));
+  UseAndHold(w, streams_[1], MiB(300));
+  const uint64_t misses = w.Stats().calls.misses;
+  EXPECT_EQ(w.Cycle(MiB(10), streams_[2]), small);
+  EXPECT_EQ(w.Stats().calls.misses, misses);
+}
+
 TEST_P(DeviceWaits, CoverEveryStreamForABlockThatWasFreedToItsOwner) {
   for (const auto free : {&World::Drop, &World::FreeToOwner}) {
     World& w = StartTight();

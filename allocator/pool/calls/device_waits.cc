@@ -10,17 +10,16 @@ using enum PoolCaches::Awaited;
 
 constexpr std::string_view kQueueingWait = "queueing a wait for freed memory";
 
-// Of all the free bytes, only these can be had behind a wait.
-Backlog BacklogOfGivers(Pool& pool, const Requester& requester) {
+// Of all the free bytes, only those of the `givers` can be had behind a wait.
+Backlog BacklogOf(Pool& pool, const std::vector<PinnedShard>& givers) {
   Backlog backlog;
-  for (const PinnedShard& giver : pool.caches().Givers(requester.shard)) {
-    backlog += pool.caches().BacklogIn(*giver);
-  }
+  for (const PinnedShard& giver : givers) backlog += pool.caches().BacklogIn(*giver);
   return backlog;
 }
 
-Status WaitForEveryStream(SharedState& state, Pool& pool, const Requester& requester) {
-  const std::vector<PinnedShard> givers = pool.caches().Givers(requester.shard);
+// And takes the free bytes of the `givers`.
+Status WaitForEveryStream(SharedState& state, Pool& pool, const Requester& requester,
+                          const std::vector<PinnedShard>& givers) {
   std::vector<Epoch> closed;
   closed.reserve(givers.size());
   for (const PinnedShard& giver : givers) {
@@ -42,11 +41,11 @@ Status WaitForEveryStream(SharedState& state, Pool& pool, const Requester& reque
 
 // Until a free block fits.
 Status WaitForOldestFences(Driver& driver, Pool& pool, const Requester& requester,
-                           const Request& request) {
+                           const Request& request, const std::vector<PinnedShard>& givers) {
   const auto fits = [&](Cache& own) {
     return own.Find(request, Heap::Search::kExhaustive) != nullptr;
   };
-  for (const PinnedShard& giver : pool.caches().Givers(requester.shard)) {
+  for (const PinnedShard& giver : givers) {
     if (pool.caches().BacklogIn(*giver).fenced < request.span / kTuning.least_awaited_divisor)
       continue;
     Epoch awaited{};
@@ -70,20 +69,25 @@ Status TakeAllIfLarge(SharedState& state, Pool& pool, const Requester& requester
   });
   if (facts.need <= facts.own || !state.shards.are_few()) return {};
   facts.own += pool.caches().BacklogIn(pool.settled()).fenced;
-  facts.others = BacklogOfGivers(pool, requester).in_flight();
+  std::vector<PinnedShard> givers = pool.caches().Givers(requester.shard);
+  std::erase_if(givers, [&](const PinnedShard& giver) {
+    return IsSpared(pool.caches().BacklogIn(*giver).in_flight(), pool.reserved());
+  });
+  facts.others = BacklogOf(pool, givers).in_flight();
   if (!TakesAll(facts)) return {};  // The room can only tell against it, and is slow to read.
   TARN_TRY(room, pool.Room(requester.context));
   facts.room = *room;
-  return TakesAll(facts) ? WaitForEveryStream(state, pool, requester) : Status();
+  return TakesAll(facts) ? WaitForEveryStream(state, pool, requester, givers) : Status();
 }
 
 Status WaitOnDevice(SharedState& state, Pool& pool, const Requester& requester,
                     const Request& request, Shortage shortage) {
-  shortage.backlog = BacklogOfGivers(pool, requester);
+  const std::vector<PinnedShard> givers = pool.caches().Givers(requester.shard);
+  shortage.backlog = BacklogOf(pool, givers);
   const DeviceWait wait = PlanDeviceWait(request.span, shortage);
   return wait == DeviceWait::kOldestFences
-             ? WaitForOldestFences(state.driver, pool, requester, request)
-         : wait == DeviceWait::kEveryStream ? WaitForEveryStream(state, pool, requester)
+             ? WaitForOldestFences(state.driver, pool, requester, request, givers)
+         : wait == DeviceWait::kEveryStream ? WaitForEveryStream(state, pool, requester, givers)
                                             : Status();
 }
 
