@@ -53,10 +53,12 @@ def spike(team: Team) -> Checks:
         need = worker("profile", [run[0], long])[-1][0]
     team.overflow("limit", need / 1.5)
     team.overflow("run", run[:2])
-    with_room = team.plain("run", run)
     for name in ("The first hundred, which pins memory,", "The second hundred"):
         before = team.overflow("counters")
-        seconds = team.overflow("run", run)
+        # In turns, since a shared host's speed drifts.
+        tens = [run[start : start + 10] for start in range(0, len(run), 10)]
+        turns = [(team.overflow("run", ten), team.plain("run", ten)) for ten in tens]
+        seconds, with_room = map(sum, zip(*turns, strict=True))
         print(f"  {name} took {seconds:.2f} s, against {with_room:.2f} s with room")
         print(_moves(team.since(before), 1))
         yield f"{name} is within 3%", seconds <= 1.03 * with_room
@@ -64,14 +66,13 @@ def spike(team: Team) -> Checks:
 
 def pressure(team: Team) -> Checks:
     """Jobs that need more than the device. The peers have room, and a time is a step's mean."""
-    out_rate, back_rate = team.plain("copy_rates")
-    print(f"  The link: {out_rate / GIB:.1f} GiB/s to the host, {back_rate / GIB:.1f} from it")
     for name in team.models:
         times = {}
         for method, passes in (("save_on_cpu", 1), ("checkpointing", 3), ("with room", 3)):
             batches = team.plain("load", name, method)
             steps = team.plain("profile", batches[:1] + batches)[1:]
-            times[method] = min(team.plain("run", batches) for _ in range(passes)) / len(batches)
+            runs = [team.plain("run", batches) / len(batches) for _ in range(passes)]
+            times[method] = statistics.median(runs)
             need = max(peak for peak, *_ in steps)
             print(f"  {name}, {method}: {times[method] * 1e3:.1f} ms in {need / GIB:.2f} GiB")
         room = times["with room"]
@@ -81,7 +82,10 @@ def pressure(team: Team) -> Checks:
             first = team.overflow("run", batches[:1])
             team.overflow("run", batches * 2)
             before = team.overflow("counters")
-            seconds = min(team.overflow("run", batches) for _ in range(3)) / len(batches)
+            passes = [team.overflow("run", batches) / len(batches) for _ in range(3)]
+            seconds = statistics.median(passes)
+            out_rate, back_rate = team.plain("copy_rates")
+            print(f"  The link: {out_rate / GIB:.1f} GiB/s out, and {back_rate / GIB:.1f} back")
             bound = statistics.mean(
                 max(forward, (peak - need / ratio) / out_rate)
                 + max(backward, (peak - need / ratio) / back_rate)

@@ -12,7 +12,7 @@ import torch
 import tarn
 import tarn.torch
 from bench.overflow import models
-from bench.pause.worker import GIB, seconds_for
+from bench.pause.worker import copy_rates, seconds_for
 
 Batch = tuple[int, int]
 
@@ -26,14 +26,7 @@ class Worker:
         return f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
 
     def copy_rates(self) -> tuple[float, float]:
-        """Bytes a second, to the host and from it."""
-        host = torch.empty(GIB // 4, dtype=torch.uint8, pin_memory=True)
-        pair = host, torch.empty_like(host, device=models.DEVICE)
-        out, back = (
-            min(seconds_for(functools.partial(to.copy_, source)) for _ in range(3))
-            for to, source in (pair, pair[::-1])
-        )
-        return host.nbytes / out, host.nbytes / back
+        return copy_rates()
 
     def load(self, name: str, method: str = "plain") -> list[Batch]:
         """Starts that model afresh, with no limit, and returns its batches."""

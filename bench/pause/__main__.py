@@ -38,9 +38,7 @@ def compare_tensors(workers: dict[str, Process]) -> None:
         say(f"  {name}: {seconds * 1e9:.0f} ns{against if name != TARN else ''}")
 
 
-def time_kept(
-    worker: Process, neighbour: Neighbour, layers: int, rates: tuple[float, float], repeats: int
-) -> float:
+def time_kept(worker: Process, neighbour: Neighbour, layers: int, repeats: int) -> float:
     """Returns the seconds of the first pause."""
     size = worker("build", layers)
     before = neighbour.free_bytes()
@@ -51,12 +49,13 @@ def time_kept(
     say(f"  Free after the pause: {freed / GIB:.2f} GiB more, {freed / size:.1%} of them")
     say(f"  Another process took all that was free and 99% of them: {'yes' if taken else 'NO'}")
     say(f"  First pause: {first * 1e3:.0f} ms; first resume: {worker('resume') * 1e3:.0f} ms")
-    warm = zip(*[(worker("pause"), worker("resume")) for _ in range(repeats)], strict=True)
-    for name, times, rate in zip(("pause", "resume"), warm, rates, strict=True):
-        seconds = statistics.median(times)
+    rounds = [((worker("pause"), worker("resume")), worker("copy_rates")) for _ in range(repeats)]
+    for way, name in enumerate(("pause", "resume")):
+        seconds = statistics.median(times[way] for times, _ in rounds)
+        share = statistics.median(size / times[way] / rates[way] for times, rates in rounds)
         say(
             f"  Warm {name}, median of {repeats}: {seconds * 1e3:.0f} ms, "
-            f"{size / seconds / GIB:.1f} GiB/s, {size / seconds / rate:.1%} of a pinned copy"
+            f"{size / seconds / GIB:.1f} GiB/s, {share:.1%} of a pinned copy"
         )
     say(f"  The model decodes as before: {'yes' if worker('decodes_as_before') else 'NO'}")
     return first
@@ -74,7 +73,7 @@ def cycle_graph(worker: Process, cycles: int, weights_every: int) -> None:
 def time_dropped(worker: Process, gib: int) -> None:
     worker("pause")
     times = ", ".join(f"{seconds * 1e3:.0f}" for seconds in worker("cycle_dropped", gib))
-    say(f"  Pause and resume of {gib} GiB, contents dropped, three times: {times} ms")
+    say(f"  Pause and resume of {gib} GiB, contents dropped, five times: {times} ms")
 
 
 def main() -> None:
@@ -90,23 +89,21 @@ def main() -> None:
     compare_tensors(timed | others)
     for other in others.values():
         other.end()
-    rates = ours("copy_rates")
-    say(f"\nOne pinned copy: {rates[0] / GIB:.1f} GiB/s to the host, {rates[1] / GIB:.1f} from it")
 
     say(f"\n{TARN}")
-    first = time_kept(ours, neighbour, options.layers, rates, repeats=3)
+    first = time_kept(ours, neighbour, options.layers, repeats=5)
     cycle_graph(ours, options.cycles, options.weights_every)
     time_dropped(ours, options.dropped)
     ours.end()
 
     say(f"\n{PEER}")
     try:
-        their_first = time_kept(theirs, neighbour, options.layers, rates, repeats=3)
+        their_first = time_kept(theirs, neighbour, options.layers, repeats=3)
     except (ImportError, OSError, RuntimeError) as error:
         say(f'  It cannot run: {error}\n\n.to("cpu") and back')
         theirs.end()
         theirs = Process("cpu")
-        their_first = time_kept(theirs, neighbour, options.layers, rates, repeats=1)
+        their_first = time_kept(theirs, neighbour, options.layers, repeats=1)
     say(f"  Its first pause took {their_first / first:.1f} times as long as Tarn's")
     time_dropped(theirs, options.dropped)
     theirs.end()

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +21,24 @@ def seconds_for(work: Callable[[], object]) -> float:
     work()
     torch.cuda.synchronize()
     return time.perf_counter() - start
+
+
+@functools.cache
+def _pinned() -> torch.Tensor:
+    return torch.empty(2 * GIB, dtype=torch.uint8, pin_memory=True)
+
+
+def copy_rates() -> tuple[float, float]:
+    """Bytes a second for one pinned copy of 2 GiB, to the host and from it.
+
+    A shared host's link varies, so take this beside what it is compared with.
+    """
+    pair = _pinned(), torch.empty_like(_pinned(), device="cuda")
+    out, back = (
+        statistics.median(seconds_for(functools.partial(to.copy_, source)) for _ in range(3))
+        for to, source in (pair, pair[::-1])
+    )
+    return _pinned().nbytes / out, _pinned().nbytes / back
 
 
 def memory_in_use() -> tuple[int, int]:
@@ -64,12 +83,7 @@ class Worker:
         return seconds / count
 
     def copy_rates(self) -> tuple[float, float]:
-        """Bytes a second for one pinned copy of 2 GiB, to the host and from it."""
-        host = torch.empty(2 * GIB, dtype=torch.uint8, pin_memory=True)
-        device = torch.empty_like(host, device="cuda")
-        out = min(seconds_for(functools.partial(host.copy_, device)) for _ in range(3))
-        back = min(seconds_for(functools.partial(device.copy_, host)) for _ in range(3))
-        return host.nbytes / out, host.nbytes / back
+        return copy_rates()
 
     def build(self, layers: int) -> int:
         """Returns the bytes of the weights and the cache."""
@@ -117,8 +131,8 @@ class Worker:
         return same, host_after - host, device_after - device
 
     def cycle_dropped(self, gib: int) -> list[float]:
-        """Returns the seconds for each of three pauses with its resume."""
+        """Returns the seconds for each of five pauses with its resume."""
         with self._saver.region("scratch", enable_cpu_backup=False):
             blocks = [torch.zeros(GIB, dtype=torch.uint8, device="cuda") for _ in range(gib)]
         self._tensors["scratch"] = blocks
-        return [self.pause(("scratch",)) + self.resume(("scratch",)) for _ in range(3)]
+        return [self.pause(("scratch",)) + self.resume(("scratch",)) for _ in range(5)]
