@@ -8,7 +8,7 @@ namespace tarn {
 
 // docs/pools.md describes each.
 enum class Backing : uint8_t { kAuto, kMapped, kPlain, kSeparate, kWhole };
-enum class Place : uint8_t { kDevice, kHost };
+enum class Place : uint8_t { kDevice, kHost, kOverflow };
 enum class MovePolicy : uint8_t { kOn, kOff };
 
 }  // namespace tarn

@@ -10,17 +10,17 @@
 namespace tarn {
 
 Pages::Pages(Driver& driver, DeviceId device, const std::optional<HostShare::Terms>& on_host,
-             const DeviceInfo& info, Backing backing, MovePolicy moves)
+             const DeviceInfo& info, Place place, Backing backing, MovePolicy moves)
     : driver_(driver) {
   using enum PlainStore::Kind;
   if (on_host) host_.emplace(driver, *on_host);
   if (backing != Backing::kMapped) {
     const auto on_device = backing == Backing::kPlain ? kDevice : kDeviceExact;
-    store_ = std::make_unique<PlainStore>(driver, on_host ? kPinned : on_device);
+    const auto pinned = place == Place::kOverflow ? kHostBuffers : kPinned;
+    store_ = std::make_unique<PlainStore>(driver, on_host ? pinned : on_device);
     return;
   }
-  auto mapped =
-      std::make_unique<MappedStore>(driver, device, on_host ? Place::kHost : Place::kDevice, info);
+  auto mapped = std::make_unique<MappedStore>(driver, device, place, info);
   if (moves == MovePolicy::kOn) views_ = std::make_unique<Views>(*mapped);
   if (!on_host) pauser_ = std::make_unique<Pauser>(driver, *mapped, views_.get());
   store_ = std::move(mapped);

@@ -20,7 +20,7 @@ class Pages {
   // `backing` is not kAuto. With `on_host` the memory is the host's: pages that `device` maps, or
   // with any other backing pinned memory.
   Pages(Driver& driver, DeviceId device, const std::optional<HostShare::Terms>& on_host,
-        const DeviceInfo& info, Backing backing, MovePolicy moves);
+        const DeviceInfo& info, Place place, Backing backing, MovePolicy moves);
 
   PageStore& store() { return *store_; }
   const PageTable& table() const { return store_->table(); }

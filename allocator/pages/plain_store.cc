@@ -13,9 +13,9 @@ constexpr Bytes kSmallestAllocation = MiB(2);
 }  // namespace
 
 PlainStore::~PlainStore() {
-  if (lost_) return;
+  if (lost_ && kind_ != Kind::kHostBuffers) return;
   for (const auto& [start, page] : table_.pages()) {
-    RetryOnce([this, address = start] { return Free(address); });
+    RetryOnce([this, home = page.home] { return Free(home); });
   }
 }
 
@@ -37,7 +37,9 @@ Result<Extent> PlainStore::Grow(const GrowthPlan& plan, Bytes exact, const Conte
   Range range{Address(), plan.size};
   const Bytes asked = kind_ == Kind::kDeviceExact ? exact : plan.size;
   const Code code = kind_ == Kind::kPinned ? driver_.AllocateHost(owner, asked, range.start)
-                                           : driver_.AllocatePlain(owner, asked, range.start);
+                    : kind_ == Kind::kHostBuffers
+                        ? driver_.AllocateHostBuffer(owner, asked, range.start)
+                        : driver_.AllocatePlain(owner, asked, range.start);
   if (code == Code::kOutOfMemory) return Extent();
   TARN_RETURN_IF_ERROR(driver_.Check(code, "growing the pool"));
   const RegionId region = table_.AddRegion(range, plan.size_class);
@@ -46,14 +48,14 @@ Result<Extent> PlainStore::Grow(const GrowthPlan& plan, Bytes exact, const Conte
 }
 
 Status PlainStore::Release(const Page& page) {
-  TARN_RETURN_IF_ERROR(driver_.Check(Free(page.home.start), "shrinking the pool"));
+  TARN_RETURN_IF_ERROR(driver_.Check(Free(page.home), "shrinking the pool"));
   table_.Erase(page.home.start);
   table_.RemoveRegion(page.region);
   return {};
 }
 
 Status PlainStore::EnableAccess(const Context& peer) {
-  if (kind_ == Kind::kPinned) return {};  // Every context can use it.
+  if (kind_ >= Kind::kPinned) return {};  // Every context can use it.
   if (owner_) return driver_.Check(driver_.EnablePeerAccess(peer, *owner_), "enabling peer access");
   waiting_peers_.push_back(peer);
   return {};
@@ -65,8 +67,9 @@ bool PlainStore::LoseWith(const Context& context) {
   return lost_;
 }
 
-Code PlainStore::Free(Address start) {
-  return kind_ == Kind::kPinned ? driver_.FreeHost(start) : driver_.FreePlain(start);
+Code PlainStore::Free(Range range) {
+  if (kind_ == Kind::kHostBuffers && owner_) return driver_.FreeHostBuffer(*owner_, range);
+  return kind_ == Kind::kPinned ? driver_.FreeHost(range.start) : driver_.FreePlain(range.start);
 }
 
 Status PlainStore::EnableWaitingPeers(const Context& owner) {

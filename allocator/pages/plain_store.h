@@ -16,6 +16,7 @@ class PlainStore final : public PageStore {
     kDevice,
     kDeviceExact,  // Of each block's exact size, so that compute-sanitizer sees past its end.
     kPinned,
+    kHostBuffers,  // Several times quicker to pin, but in larger steps.
   };
 
   PlainStore(Driver& driver, Kind kind) : driver_(driver), kind_(kind) {}
@@ -30,7 +31,7 @@ class PlainStore final : public PageStore {
   bool LoseWith(const Context& context) override;
 
  private:
-  Code Free(Address start);
+  Code Free(Range range);
   Status EnableWaitingPeers(const Context& owner);
 
   Driver& driver_;

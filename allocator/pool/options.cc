@@ -104,7 +104,8 @@ constexpr auto kKeys = std::to_array<Key>({
     {"headroom", [](auto v, auto& o) { return SetDeviceSize(v, o.headroom); }},
     {"overflow",
      [](auto v, auto& o) { return SetDeviceSize(v, o.overflow, kMostOverflowPercent); }},
-    {"place", [](auto v, auto& o) { return SetChoice(v, {"device", "host"}, o.place); }},
+    {"place",
+     [](auto v, auto& o) { return SetChoice(v, {"device", "host", "overflow"}, o.place); }},
     {"backing",
      [](auto v, auto& o) {
        return SetChoice(v, {"auto", "mapped", "plain", "separate", "whole"}, o.backing);

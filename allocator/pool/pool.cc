@@ -40,8 +40,8 @@ Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identit
 }
 
 void Pool::StartEmpty() {
-  pages_ =
-      std::make_unique<Pages>(driver_, device(), on_host_, info_, options_.backing, options_.moves);
+  pages_ = std::make_unique<Pages>(driver_, device(), on_host_, info_, options_.place,
+                                   options_.backing, options_.moves);
   misses_.StartEmpty(*pages_);
   UpdateAccount();
 }

@@ -80,9 +80,14 @@ Bytes PoolSet::HostLimitLeft(DeviceId device) {
 
 Result<Pool*> PoolSet::Add(Pool::Identity identity, Options options) {
   TARN_TRY(info, Settle(identity.device, options));
+  const HostShare::Terms within_overflow{true, &overflowed_, options.overflow};
   if (identity.device == kHost || options.place == Place::kHost) {
     // With `overflow`, pinned memory too may grow to whatever the job lacks.
     identity.on_host = {.is_cautious = identity.device != kHost || options.overflow};
+    options.limit = options.host_limit;
+    options.place = Place::kHost;
+  } else if (options.place == Place::kOverflow) {
+    identity.on_host = within_overflow;
     options.limit = options.host_limit;
   } else {
     options.headroom += HeadroomForOverflow(options, info->capacity);
@@ -90,9 +95,10 @@ Result<Pool*> PoolSet::Add(Pool::Identity identity, Options options) {
   const std::shared_ptr<Pool> pool = Make(identity, *info, options);
   if (pool->options().overflow) {
     options.limit = options.overflow;
-    const HostShare::Terms terms{true, &overflowed_, options.overflow};
-    pool->set_overflow(Make(
-        {.device = identity.device, .overflow_of = pool.get(), .on_host = terms}, *info, options));
+    options.place = Place::kHost;
+    pool->set_overflow(
+        Make({.device = identity.device, .overflow_of = pool.get(), .on_host = within_overflow},
+             *info, options));
   }
   return pool.get();
 }
@@ -119,12 +125,12 @@ std::shared_ptr<Pool> PoolSet::Make(Pool::Identity identity, DeviceInfo info, Op
     // A process that has chosen plain memory has libraries that cannot cope with mapped pages.
     // Where only this pool has, they may still count on each byte having one address.
     const bool is_mapped = options.backing == Backing::kMapped;
-    const bool may_map = is_mapped || defaults_.backing <= Backing::kMapped;
+    const bool may_map =
+        options.place == Place::kHost && (is_mapped || defaults_.backing <= Backing::kMapped);
     if (!is_mapped) options.moves = MovePolicy::kOff;
     options.backing = may_map && MappedStore::WorksOnHost(driver_, identity.device, info)
                           ? Backing::kMapped
                           : Backing::kPlain;
-    options.place = Place::kHost;
     options.headroom = options.overflow = Bytes();
     info.capacity = driver_.HostCapacity();
   }

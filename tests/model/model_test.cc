@@ -75,7 +75,7 @@ struct Script {
       options.overflow = side_options.overflow = dice.OneIn(2) ? room / 2 : room * 2;
       if (pausing) pausing->overflow = options.overflow;
       config.can_map_host = !dice.OneIn(4);
-      if (dice.OneIn(4)) side_options.place = Place::kHost;
+      if (dice.OneIn(3)) side_options.place = dice.OneIn(3) ? Place::kOverflow : Place::kHost;
     }
   }
 

@@ -47,6 +47,19 @@ TEST_P(OverflowLimits, AllPoolsShareTheSizeAndOneTakesAnothersIdlePages) {
   EXPECT_EQ(w.Stats().overflow.reserved, Bytes());
 }
 
+TEST_P(OverflowLimits, APoolThatIsPlacedInOverflowSharesTheSize) {
+  World& w = StartFull({}, {.overflow = MiB(100)});
+  Pool* const copies = w.CreatePool({.overflow = MiB(100), .place = Place::kOverflow});
+  const Range copy = w.Allocate(MiB(60), stream(), copies);
+  EXPECT_TRUE(w.IsOnHost(copy));
+  EXPECT_EQ(Refusal(MiB(60), stream()), Code::kOutOfMemory);
+  w.Use(copy, stream());
+  w.Free(copy, stream());
+  w.Allocate(MiB(100), stream());
+  EXPECT_EQ(w.sim().HostUsed(), MiB(100));
+  EXPECT_EQ(Refusal(MiB(2), stream(), copies), Code::kOutOfMemory);
+}
+
 TEST_P(OverflowLimits, AtTheSizeARequestWaitsForFreedHostBytes) {
   World& w = StartFull({}, {.overflow = MiB(32)});
   w.Hold(stream());

@@ -10,7 +10,7 @@ from tarn._errors import Error, OutOfMemoryError
 from tarn._library import check, library
 from tarn._pools import default_pool
 from tarn._records import c_struct
-from tarn._region_pools import _driver
+from tarn._region_pools import _driver, open_pool
 from tarn._stats import Stats
 from tarn.torch._offload.device import Block, Memory
 
@@ -75,6 +75,7 @@ class CudaDevice:
     def __init__(self, index: int) -> None:
         self._process = os.getpid()
         self._pool = default_pool(index)
+        self._copies = c_void_p(open_pool("saved activations", index, "overflow"))
         self._stats = c_struct(Stats)()
         self._spare_events: list[c_void_p] = []
         self._has_freed_host = False  # Since `allocate_host` last waited.
@@ -108,7 +109,7 @@ class CudaDevice:
         return (found.stream or 0) if can_leave else None
 
     def allocate_host(self, size: int) -> _HostCopy | None:
-        host = _HostCopy()
+        host, allocate = _HostCopy(), library().tarnMallocFromPoolAsync
         weakref.finalize(host, self._free_host, host.pieces).atexit = False  # type: ignore[misc]
         with self._context:
             # The host runs ahead of the device, and would otherwise pin a second step's worth.
@@ -118,7 +119,7 @@ class CudaDevice:
             for offset in range(0, size, PIECE):
                 address, length = c_void_p(), c_size_t(min(PIECE, size - offset))
                 try:
-                    check(library().tarnMallocHostAsync(byref(address), length, self._side))
+                    check(allocate(byref(address), length, self._copies, self._side))
                 except OutOfMemoryError:
                     return None
                 host.pieces.append((offset, address, length))
@@ -169,7 +170,7 @@ class CudaDevice:
             return
         with self._context:
             for _, address, _ in pieces:
-                check(library().tarnFreeHostAsync(address, self._side))
+                check(library().tarnFreeAsync(address, self._side))
             _call("cuEventRecord", self._host_freed, self._side)
         self._has_freed_host = True
 

@@ -49,7 +49,7 @@ class Offloader:
         self._unusable = 0
         self._capacity = 0  # Of that or the limit, what could be used at the last look.
         self._host_has_refused = False  # In this step.
-        self._quiet_looks = 0
+        self._quiet_looks = self._quiet_steps = 0
         self._interval = 0
 
     def stats(self) -> OffloadStats:
@@ -107,6 +107,7 @@ class Offloader:
             self._device_capacity = self.device.capacity()
             self._unusable -= int(self._unusable * self.tuning.forgetting)
             self._host_has_refused = False
+            self._quiet_steps += 1
         found = sorted(find(), key=lambda each: each.positions[0])
         self._references += map(weakref.ref, found)
         for each in found:
@@ -203,8 +204,14 @@ class Offloader:
     def _watches(self, facts: Facts, has_activations: bool) -> bool:
         """Whether to go on looking. If not, it forgets what it has learnt."""
         is_pressed = has_activations and (facts.is_shortage or facts.demand > facts.capacity)
-        self._quiet_looks = 0 if is_pressed else self._quiet_looks + 1
-        is_recent = self._interval > 0 and self._quiet_looks < self.tuning.quiet_looks
+        self._quiet_looks += 1
+        if is_pressed:
+            self._quiet_looks = self._quiet_steps = 0
+        is_recent = (
+            self._interval > 0
+            and self._quiet_steps <= self.tuning.quiet_steps
+            and self._quiet_looks < self.tuning.quiet_looks
+        )
         if is_pressed or is_recent or facts.offloaded:
             return True
         self._forecast = Forecast(self.tuning.steps_remembered)

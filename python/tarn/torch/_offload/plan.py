@@ -29,7 +29,9 @@ class Tuning:
     steps_remembered: int = 16
     # The looks whose largest request prefetching leaves room for.
     requests_remembered: int = 8
-    # The watch ends after this many looks in a row at a job that fits: some tens of steps.
+    # The watch ends after this many steps in a row that fit, since watching one can cost the host
+    # as much as foreseeing a long one saves. In a program with no steps it ends after many looks.
+    quiet_steps: int = 5
     quiet_looks: int = 512
 
 

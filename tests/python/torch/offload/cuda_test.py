@@ -14,6 +14,7 @@ import pytest
 
 import tarn
 from tarn._library import check, library
+from tarn._region_pools import find_pool
 from tarn._stats import _read
 from tarn.torch._offload.activation import Activation
 from tarn.torch._offload.cuda import PIECE, CudaDevice, _TarnBlock
@@ -54,9 +55,7 @@ stall.gates = []
 
 
 def host_stats():
-    pool = c_void_p()
-    check(library().tarnGetHostPool(byref(pool)))
-    return _read(pool)
+    return _read(c_void_p(find_pool("saved activations", 0)))
 
 
 def bytes_go_out_and_back_in_stream_order_from_any_thread(device, driver, stream):
