@@ -60,6 +60,7 @@ filegroup(
     name = "bundled",
     srcs = [
         "cupy_arrays.py",
+        "python_buffers.py",
         "run",
         ":compare",
         ":profiler",

@@ -3,6 +3,7 @@ filegroup(
     testonly = True,
     srcs = [
         "//tests/api:gpu_tests",
+        "//tests/bench/pytorch:libraries_test",
         "//tests/driver:cuda_driver_test",
         "//tests/gpu:pool_gpu_test",
         "//tests/gpu:process_test",

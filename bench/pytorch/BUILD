@@ -1,6 +1,6 @@
 filegroup(
     name = "pytorch",
-    srcs = glob(["*.py"]),
+    srcs = glob(["**/*.py"]),
     visibility = [
         "//bench:__pkg__",
         "//tests/bench/pytorch:__pkg__",

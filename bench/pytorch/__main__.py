@@ -14,10 +14,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from bench.pytorch.plan import ALLOCATORS, CALLS, LIMITS, MODES, SERVERS, STEPS, Call
-from bench.pytorch.report import Results, Run, markdown, verdicts
+from bench.pytorch.report import Results, markdown, verdicts
 from bench.pytorch.report_calls import Times
 from bench.pytorch.report_servers import Served
 from bench.pytorch.team import Team, WorkerError
+from bench.pytorch.turns import take_turns
 
 PARTS = ["calls", "servers", *STEPS, "largest_batch"]
 FRACTION = 0.1  # Of the device, for each of the four workers.
@@ -34,20 +35,6 @@ def measure_call(team: Team, call: Call, turns: int) -> Times:
             times[name].append(team.ask(name, "time_call"))
         order.rotate()
     return times
-
-
-def measure_program(team: Team, program: str, count: int) -> Run:
-    digests = team.call("load", program)
-    order = deque(team.names)
-    passes: dict[str, list[list[float]]] = {name: [[] for _ in range(count)] for name in order}
-    counters = [team.ask("tarn", "counters")]
-    for index in range(count):
-        for seed in range(STEPS[program]):
-            for name in order:
-                passes[name][index].append(team.ask(name, "run", seed))
-            order.rotate()
-        counters.append(team.ask("tarn", "counters"))
-    return Run(digests, passes, team.call("peaks"), counters)
 
 
 def measure_server(team: Team, server: str, count: int) -> list[Served]:
@@ -81,7 +68,7 @@ def measure(team: Team, part: str, passes: int, results: Results) -> None:
     elif part == "largest_batch":
         results.batches = team.call(part, FRACTION)
     else:
-        results.runs[part] = measure_program(team, part, passes)
+        results.runs[part] = take_turns(team, team.call("load", part), STEPS[part], passes)
 
 
 def main() -> int:

@@ -10,14 +10,8 @@ import torchvision
 import transformers
 from torch.nn.functional import cross_entropy
 
+from bench.pytorch.libraries.parts import train
 from bench.pytorch.plan import Step
-
-
-def train(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> torch.Tensor:
-    loss.backward()
-    optimizer.step()
-    optimizer.zero_grad()
-    return loss.detach()
 
 
 def tokens(model: transformers.PreTrainedModel, batch: int, length: int) -> torch.Tensor:

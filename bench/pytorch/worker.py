@@ -25,7 +25,8 @@ from bench.pytorch.plan import BATCHES, LENGTHS, SERVERS, Step
 def one_core() -> Iterator[None]:
     """A shared host's cores differ in speed, so every worker takes its turn on the same one."""
     cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {max(cores)})
+    rank = int(os.environ.get("RANK", "0"))  # Ranks work at the same time, so each has its own.
+    os.sched_setaffinity(0, {sorted(cores, reverse=True)[rank % len(cores)]})
     try:
         yield
     finally:
@@ -47,7 +48,11 @@ class Worker:
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
 
-    def _build(self, module: str, function: str) -> Any:  # noqa: ANN401
+    def unload(self) -> None:
+        self._step = self._timer = None
+        self._start_afresh()
+
+    def _build(self, module: str, function: str, device: str = "cuda") -> Any:  # noqa: ANN401
         """Drops what was built before. A module takes seconds to import, so that is put off."""
         self._step = self._timer = None
         torch.cuda.set_per_process_memory_fraction(1.0)
@@ -56,7 +61,7 @@ class Worker:
         self._start_afresh()
         gc.freeze()  # Or a collection inside a step would walk every module.
         torch.manual_seed(0)
-        with torch.device("cuda"):
+        with torch.device(device):
             return build()
 
     def load_call(self, function: str, after_second_stream: bool) -> None:
@@ -72,8 +77,15 @@ class Worker:
             return self._timer()
 
     def load(self, program: str) -> str:
-        """Builds and warms up the program. Returns a digest of steps by deterministic kernels."""
-        self._step = step = self._build("servers" if program in SERVERS else "programs", program)
+        return self._warm_up(self._build("servers" if program in SERVERS else "programs", program))
+
+    def load_library(self, module: str, function: str) -> str:
+        """These programs leave it to their libraries to put tensors on the device."""
+        return self._warm_up(self._build(f"libraries.{module}", function, "cpu"))
+
+    def _warm_up(self, step: Step) -> str:
+        """Returns a digest of steps by deterministic kernels."""
+        self._step = step
         shapes = random.Random(-1)
         digest = hashlib.sha256()
         torch.use_deterministic_algorithms(True)
@@ -81,7 +93,7 @@ class Worker:
             for _ in range(2):
                 result = step(shapes).double().cpu()
                 if not result.isfinite().all():
-                    raise ValueError(f"{program} gave a result that is not finite")
+                    raise ValueError("the program gave a result that is not finite")
                 digest.update(result.numpy().tobytes())
         finally:
             torch.use_deterministic_algorithms(False)

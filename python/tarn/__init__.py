@@ -1,8 +1,8 @@
 """Tarn, a caching GPU memory allocator with a profiler.
 
-`tarn.torch` and `tarn.cupy` put those libraries' memory in Tarn's pool. The functions here set its
-options, pause and resume regions, read its counters and annotate its profiles. Importing this
-package starts nothing.
+`tarn.torch`, `tarn.cupy`, `tarn.rmm`, `tarn.numba` and `tarn.cuda_core` put those libraries' memory
+in Tarn's pool. The functions here set its options, pause and resume regions, read its counters and
+annotate its profiles. Importing this package starts nothing.
 """
 
 from tarn._errors import Error, OutOfMemoryError

@@ -15,10 +15,14 @@ _CUDA_ERROR_MEMORY_ALLOCATION = 2
 # Handles and pointers of every kind are c_void_p, which also takes the result of `byref`.
 _PARAMETERS: dict[str, tuple[type, ...]] = {
     "tarnConfigure": (c_char_p,),
+    "tarnFree": (c_void_p,),
+    "tarnFreeAsync": (c_void_p, c_void_p),
     "tarnGetDefaultPool": (c_void_p, c_int),
     "tarnGetMemorySamplesSized": (c_void_p, c_size_t, c_void_p, c_size_t),
     "tarnGetOpStatsSized": (c_void_p, c_size_t, c_void_p, c_size_t),
     "tarnGetStreamStatsSized": (c_void_p, c_size_t, c_void_p, c_size_t),
+    "tarnMalloc": (c_void_p, c_size_t),
+    "tarnMallocFromPoolAsync": (c_void_p, c_size_t, c_void_p, c_void_p),
     "tarnOpBeginDescSized": (c_void_p, c_void_p, c_size_t),
     "tarnOpEnd": (c_void_p,),
     "tarnPoolCreateNamed": (c_void_p, c_char_p, c_int, c_char_p),

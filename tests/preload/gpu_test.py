@@ -47,6 +47,21 @@ def test_python_programs(module):
     unchanged(sys.executable, PROGRAMS / f"on_{module}.py", **MODEST)
 
 
+@pytest.mark.gpu("jax")
+def test_jax_with_no_cache_of_its_own():
+    own = {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
+    assert sum(unchanged(sys.executable, PROGRAMS / "on_jax.py", **own).served) > 20
+
+
+@pytest.mark.gpu("onnx", "onnxruntime")
+def test_onnx_runtime():
+    import onnxruntime
+
+    if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
+        pytest.skip("This ONNX Runtime has no CUDA provider; that is in onnxruntime-gpu.")
+    unchanged(sys.executable, PROGRAMS / "on_onnxruntime.py")
+
+
 @pytest.mark.gpu("torch")
 def test_pytorch_on_the_default_pool():
     backend = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}

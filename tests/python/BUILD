@@ -42,6 +42,17 @@ pytest_test(
 )
 
 pytest_test(
+    name = "libraries_test",
+    size = "medium",
+    srcs = ["libraries/programs_test.py"],
+    data = glob(
+        ["libraries/*.py"],
+        exclude = ["libraries/*_test.py"],
+    ) + ["//tests/preload/stand_in:libcuda.so.1"],
+    tags = ["gpu"],
+)
+
+pytest_test(
     name = "examples_test",
     srcs = ["examples_test.py"],
     data = ["//examples:adapters"],
@@ -54,6 +65,7 @@ filegroup(
     srcs = [
         ":cupy_test",
         ":examples_test",
+        ":libraries_test",
         "//tests/python/torch:gpu_tests",
     ],
     visibility = ["//tests:__pkg__"],

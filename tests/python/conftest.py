@@ -24,7 +24,10 @@ def gpu_problem():
 
 def is_installed(module):
     # The folders of tests beside this file are namespace packages, which have no origin.
-    spec = importlib.util.find_spec(module)
+    try:
+        spec = importlib.util.find_spec(module)
+    except ModuleNotFoundError:  # Of the package that holds it.
+        return False
     return spec is not None and spec.origin is not None
 
 

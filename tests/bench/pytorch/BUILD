@@ -8,3 +8,15 @@ pytest_test(
         "//bench/pytorch",
     ],
 )
+
+pytest_test(
+    name = "libraries_test",
+    size = "medium",
+    srcs = ["libraries_test.py"],
+    data = [
+        "//bench:runner",
+        "//bench/pytorch",
+    ],
+    tags = ["gpu"],
+    visibility = ["//tests:__pkg__"],
+)
