@@ -1,4 +1,4 @@
-"""Prints what a buffer of 4 MiB and its free cost in RMM, Numba and cuda.core, on Tarn and off it."""
+"""Prints what a buffer and its free cost in RMM, Numba and cuda.core, with Tarn and without."""
 
 import statistics
 import timeit

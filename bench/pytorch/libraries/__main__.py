@@ -1,7 +1,7 @@
 """Runs programs that use PyTorch's libraries, on Tarn and on expandable segments.
 
-It needs transformers, accelerate, peft, lightning and triton, and a GPU with 40 GB. It exits with 1
-if a program fails or the results differ. TARN_BENCH_MODEL names another pretrained model or a folder.
+It needs transformers, accelerate, peft, lightning and triton, and a GPU with 80 GB. It exits with 1
+if a program fails or the results differ. TARN_BENCH_MODEL names the pretrained model or its folder.
 """
 
 import argparse

@@ -44,7 +44,7 @@ def checksums(parameters: Iterable[torch.Tensor]) -> torch.Tensor:
 
 @contextmanager
 def room_for_one_batch(step: Callable[[], object]) -> Iterator[None]:
-    """Limits the process so that `step` fits with room to spare, and one of twice the batch fails."""
+    """Limits the process so that `step` fits easily, and one of twice the batch fails."""
     torch.cuda.reset_peak_memory_stats()
     step()
     allowed = 1.4 * torch.cuda.max_memory_allocated()

@@ -16,7 +16,9 @@ class Text:
     def __init__(self) -> None:
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL, padding_side="left")
         self.tokenizer.pad_token = self.tokenizer.eos_token
-        lines = (" ".join(each.split()) for topic in topics.values() for each in topic.split("\n\n"))
+        lines = (
+            " ".join(each.split()) for topic in topics.values() for each in topic.split("\n\n")
+        )
         self.paragraphs = [line for line in lines if len(line) > 100]
 
     def batch(self, paragraphs: list[str]) -> transformers.BatchEncoding:
