@@ -14,6 +14,7 @@ pytest_test(
     size = "medium",
     srcs = ["libraries_test.py"],
     data = [
+        "conftest.py",
         "//bench:runner",
         "//bench/pytorch",
     ],
