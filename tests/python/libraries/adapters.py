@@ -22,13 +22,14 @@ class Stream:
     def fill(self, address, size, byte):
         call("cuMemsetD8Async", c_void_p(address), byte, c_size_t(size), self.handle)
 
-    def read_late(self, address, size):
-        """Returns pinned bytes, which the stream fills in after a pause."""
-        host = c_void_p()
-        call("cuMemAllocHost_v2", byref(host), c_size_t(size))
+    def stall(self):
         call("cuLaunchHostFunc", self.handle, ctypes.CDLL(None).usleep, c_void_p(300_000))
+
+    def read(self, address, size):
+        host = ctypes.create_string_buffer(size)
         call("cuMemcpyAsync", host, c_void_p(address), c_size_t(size), self.handle)
-        return (ctypes.c_char * size).from_address(host.value)
+        self.finish()
+        return host.raw
 
     def finish(self):
         call("cuStreamSynchronize", self.handle)

@@ -10,7 +10,6 @@ import tarn
 
 # Numba frees an array of this size at once.
 SIZE = 65 << 20
-TAIL = 4096
 kept = []
 
 
@@ -24,19 +23,18 @@ def a_dropped_block_is_reused(library):
     assert tarn.stats().peak_reserved_bytes < 2 * SIZE
 
 
-def no_other_stream_gets_a_block_that_is_still_being_read(library):
-    reader, rival = Stream(), Stream()
-    block, address = library.allocate(SIZE, reader)
-    reader.fill(address, SIZE, 7)
-    reader.finish()
-    copy = reader.read_late(address + SIZE - TAIL, TAIL)
+def no_other_stream_gets_a_block_that_is_still_being_written(library):
+    writer, rival = Stream(), Stream()
+    block, address = library.allocate(SIZE, writer)
+    writer.fill(address, SIZE, 7)  # The first fill may load a kernel, which waits for the device.
+    writer.stall()
+    writer.fill(address, SIZE, 7)
     del block
-    others = [library.allocate(SIZE, rival) for _ in range(2)]
-    for _, other in others:
-        rival.fill(other, SIZE, 255)
+    _kept, other = library.allocate(SIZE, rival)
+    rival.fill(other, SIZE, 255)
     rival.finish()
-    reader.finish()
-    assert copy.raw == bytes([7]) * TAIL
+    writer.finish()
+    assert set(rival.read(other, SIZE)[::4096]) == {255}
 
 
 def running_out_is_explained_and_can_be_survived(library):
@@ -69,7 +67,7 @@ def blocks_may_be_live_at_exit(library):
 
 PROGRAMS = [
     a_dropped_block_is_reused,
-    no_other_stream_gets_a_block_that_is_still_being_read,
+    no_other_stream_gets_a_block_that_is_still_being_written,
     running_out_is_explained_and_can_be_survived,
     an_empty_block_takes_nothing,
     a_thread_with_no_context_can_drop_a_block,
