@@ -27,7 +27,9 @@ Bytes PlainStore::granularity() const {
 
 Bytes PlainStore::GrowthFor(Bytes span) const {
   if (kind_ == Kind::kDeviceExact) return span;
-  return std::max(RoundUp(span, granularity()), kSmallestAllocation);
+  // A whole number of such blocks, so that many of one size leave no gaps.
+  const uint64_t blocks = std::max<uint64_t>(kSmallestAllocation.count() / span.count(), 1);
+  return RoundUp(span * blocks, granularity());
 }
 
 Result<Extent> PlainStore::Grow(const GrowthPlan& plan, Bytes exact, const Context& context) {

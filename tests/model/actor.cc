@@ -200,8 +200,12 @@ void Actor::FreeToOwner(const Block& block) {
 
 void Actor::Drop(const Block& block) {
   for (const StreamHandle user : block.users) {
-    if (block.origin && !block.declared.contains(user))
+    if (block.declared.contains(user)) continue;
+    if (block.pool != nullptr && block.pool == stage_.host_pool) {
+      world_.Record(block.range, user);
+    } else if (block.origin) {
       users_of_dropped_[*block.origin].insert(user);
+    }
   }
   world_.Drop(block.range);
 }

@@ -117,6 +117,52 @@ TEST_P(Adapters, ADropDoesNotTieABlockToACaptureOnAStreamThatOnceUsedIt) {
   EXPECT_EQ(w.Stats().reserved, Bytes());
 }
 
+TEST_P(Adapters, ADroppedPinnedBlockWaitsForEachDeclaredStreamAndNoOther) {
+  World& w = Start();
+  const StreamHandle first = NewStream();
+  const StreamHandle second = NewStream();
+  w.Hold(NewStream());
+  const Range a = w.Allocate(MiB(8), kHost, w.HostPool());
+  w.Drop(a);
+  EXPECT_EQ(w.Allocate(MiB(8), kHost, w.HostPool()), a);
+  for (const StreamHandle stream : {first, second}) {
+    w.Hold(stream);
+    w.Use(a, stream);
+    w.Record(a, stream);
+  }
+  w.Drop(a);
+  for (const StreamHandle stream : {first, second}) {
+    EXPECT_FALSE(w.sim().ShareBytes(a, w.Allocate(MiB(8), kHost, w.HostPool())));
+    w.Go(stream);
+    w.Synchronize(stream);
+  }
+  EXPECT_EQ(w.Allocate(MiB(8), kHost, w.HostPool()), a);
+}
+
+TEST_P(Adapters, ADroppedPinnedBlockLastsAsLongAsAGraphThatAllocatedOrUsedIt) {
+  for (const bool is_older : {false, true}) {
+    World& w = Start();
+    const StreamHandle s = NewStream();
+    Range a = is_older ? w.Allocate(MiB(8), kHost, w.HostPool()) : Range();
+    w.BeginCapture(s);
+    if (is_older) {
+      w.Record(a, s);
+    } else {
+      a = w.Allocate(MiB(8), s, w.HostPool());
+    }
+    w.Use(a, s);
+    const GraphHandle graph = w.EndCapture(s);
+    w.Drop(a);
+    w.Launch(graph, s);
+    w.Synchronize(s);
+    w.Trim();
+    EXPECT_EQ(w.Stats(w.HostPool()).reserved, MiB(8));
+    w.DestroyGraph(graph);
+    w.Trim();
+    EXPECT_EQ(w.Stats(w.HostPool()).reserved, Bytes());
+  }
+}
+
 TEST_P(Adapters, APromisedHitAsksTheDriverNothingUnlessACaptureIsAnnounced) {
   World& w = Start();
   const StreamHandle s = NewStream();

@@ -340,6 +340,20 @@ TEST_P(Pinned, LargeBlocksWasteUnderTwoPercent) {
   }
 }
 
+TEST_P(Pinned, ManyBlocksOfAnyOneSizeWasteLittle) {
+  for (const Bytes size : {KiB(300), KiB(700), KiB(1100), KiB(2100)}) {
+    World& w = Start();
+    for (int i = 0; i < 60; ++i) w.Allocate(size, kHost, w.HostPool());
+    EXPECT_LT(w.sim().HostUsed(), size * 63);
+  }
+}
+
+TEST_P(Pinned, ABufferThatKeepsGrowingDoesNotLeaveEverySizeBehind) {
+  World& w = Start();
+  for (uint64_t size = 1; size <= 256; ++size) w.Drop(w.Allocate(MiB(size), kHost, w.HostPool()));
+  EXPECT_LE(w.sim().HostUsed(), MiB(520));
+}
+
 TEST_P(Pinned, ALargerRequestDoesNotGetASmallerCachedBlockAndAWarmOneCostsNothing) {
   World& w = Start();
   w.Free(w.Allocate(MiB(150), kHost, w.HostPool()), kHost);

@@ -1,11 +1,13 @@
-"""Runs clang-tidy on the C++ that Bazel does not build, since it needs PyTorch or RMM."""
+"""Checks the C++ that Bazel does not build, since it needs PyTorch or RMM."""
 
+import os
 import subprocess
 import sys
 import sysconfig
 import tempfile
 import zipfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,12 +25,16 @@ class Wheel:
 
 
 LINUX = "manylinux_2_28_x86_64"
-# Its c10 headers are the same as Linux's, and it is a sixth of the size.
-TORCH = Wheel(
-    "torch==2.11.0",
-    "macosx_11_0_arm64",
-    ("torch/include/c10/", "torch/include/pybind11/", "torch/include/torch/headeronly/"),
-    ("torch/include",),
+TORCH_HEADERS = ("ATen/core/", "c10/", "pybind11/", "torch/csrc/api/", "torch/headeronly/")
+# These headers are the same for macOS as for Linux, and its wheel is a fraction of the size.
+OLDEST_TORCH, NEWEST_TORCH = (
+    Wheel(
+        f"torch=={version}",
+        "macosx_14_0_arm64",
+        tuple(f"torch/include/{folder}" for folder in TORCH_HEADERS),
+        ("torch/include",),
+    )
+    for version in ("2.9.0", "2.16.0")
 )
 RMM = Wheel(
     "librmm-cu13==26.10.0", LINUX, ("librmm/include/",), ("librmm/include/rapids", "librmm/include")
@@ -38,7 +44,8 @@ LOGGER = Wheel(
 )
 
 # The folders of each are checked as one unit, so that the headers are parsed once.
-UNITS = {("bench/torch/", "python/tarn/torch/"): [TORCH], ("bench/rmm/",): [RMM, LOGGER]}
+BACKEND = "python/tarn/torch/"
+UNITS = {("bench/torch/", BACKEND): [NEWEST_TORCH], ("bench/rmm/",): [RMM, LOGGER]}
 FOLDERS = tuple(folder for folders in UNITS for folder in folders)
 
 
@@ -58,8 +65,11 @@ def include_flags(wheel: Wheel) -> list[str]:
     return [f"-isystem{folder / include}" for include in wheel.include_folders]
 
 
-def check_unit(program: Path, folders: tuple[str, ...], wheels: list[Wheel]) -> bool:
-    compiler_flags = header_command(".h", source_commands(["//allocator/api:all"]).values())[1:]
+def check_unit(
+    program: Path | None, folders: tuple[str, ...], wheels: list[Wheel], build_command: list[str]
+) -> bool:
+    """Runs clang-tidy, which is `program`, or with none the compiler."""
+    compiler, *compiler_flags = build_command
     # RMM's own CCCL goes before the toolkit's.
     flags = [flag for wheel in wheels for flag in include_flags(wheel)]
     flags += [flag for flag in compiler_flags if flag != "-xc++-header"]
@@ -67,8 +77,12 @@ def check_unit(program: Path, folders: tuple[str, ...], wheels: list[Wheel]) -> 
     sources = [source for folder in folders for source in sorted((ROOT / folder).rglob("*.cc"))]
     with tempfile.NamedTemporaryFile("w", suffix=".cc") as unit:
         print(*(f'#include "{source}"' for source in sources), sep="\n", file=unit, flush=True)
-        options = ("--quiet", "--config-file=.clang-tidy", "--checks=-bugprone-suspicious-include")
-        command = [str(program), *options, unit.name, "--", *flags]
+        if program is None:
+            flags = [flag for flag in flags if not flag.startswith("-W")]  # They are Clang's.
+            command = [compiler, "-fsyntax-only", unit.name, *flags]
+        else:
+            options = ("--config-file=.clang-tidy", "--checks=-bugprone-suspicious-include")
+            command = [str(program), "--quiet", *options, unit.name, "--", *flags]
         result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout + result.stderr, end="", flush=True)
@@ -76,10 +90,14 @@ def check_unit(program: Path, folders: tuple[str, ...], wheels: list[Wheel]) -> 
 
 
 def check(program: Path, files: list[str]) -> bool:
-    """Returns whether every unit that holds one of `files` is clean."""
-    verdicts = [
-        check_unit(program, folders, wheels)
-        for folders, wheels in UNITS.items()
-        if any(file.startswith(folders) for file in files)
-    ]
-    return all(verdicts)
+    """Returns whether every unit that holds one of `files` is clean.
+
+    The backend also has to compile against the oldest PyTorch that it supports.
+    """
+    checks = [(program, *unit) for unit in UNITS.items()] + [(None, (BACKEND,), [OLDEST_TORCH])]
+    chosen = [each for each in checks if any(file.startswith(each[1]) for file in files)]
+    if not chosen:
+        return True
+    command = header_command(".h", source_commands(["//allocator/api:all"]).values())
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return all(list(pool.map(lambda each: check_unit(*each, command), chosen)))

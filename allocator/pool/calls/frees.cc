@@ -161,7 +161,9 @@ Frees::Freed Frees::ToOwner(Address address, Reuse reuse) {
   if (!taken) return NotLive(address);
   const BlockInfo info = taken->block.info;
   Pool* const pool = taken->block.pool;
-  if (is_streams) taken->reuse = reuse;
+  // PyTorch's rule for pinned memory is that every use has been declared.
+  const bool is_declared = pool->device() == kHost && reuse == Reuse::kAfterNextAllocation;
+  if (is_streams || is_declared) taken->reuse = reuse;
   CountFree(is_streams ? *owner : pool->settled(), *pool);
   if (!is_streams && TryParkForOwner(*taken)) return std::optional(info);
   AimAtSharedArena(*taken);
@@ -170,7 +172,8 @@ Frees::Freed Frees::ToOwner(Address address, Reuse reuse) {
     if (!goes_back || use.id != info.owner) AddUseTickets(*taken, use);
   }
   if (!goes_back) {
-    FinishAnywhere(*std::move(taken));
+    is_declared ? Deliver(*std::move(taken), pool->settled(), kSettled)
+                : FinishAnywhere(*std::move(taken));
     return std::optional(info);
   }
   const Epoch epoch = owner->timeline().Close().epoch;

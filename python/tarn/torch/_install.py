@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import gc
 import os
 import site
 import sysconfig
@@ -38,7 +39,14 @@ def _load(torch_root: Path) -> None:
         ) from None
     hidden = [f"{torch_root}/", f"{prefix()}/", "<frozen "]
     libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    backend.tarnTorchInstall(_c_list(hidden), _c_list(f"{folder}/" for folder in libraries))
+    # NCCL registers a captured collective's buffers if they are in mapped pages, and not the
+    # native allocator's. It skips one that crosses a page, so ranks would disagree, and it
+    # remembers an address whose page has gone. If the user insists, the backend maps no pages.
+    os.environ.setdefault("NCCL_GRAPH_REGISTER", "0")
+    backend.tarnTorchInstall.restype = ctypes.c_char_p
+    folders = _c_list(hidden), _c_list(f"{folder}/" for folder in libraries)
+    if message := backend.tarnTorchInstall(*folders):
+        raise Error(message.decode(errors="replace"))
     atexit.register(backend.tarnTorchBeforeExit)
     attach(BackendRegions(backend))
 
@@ -55,11 +63,29 @@ def _mark_steps() -> None:
     register_optimizer_step_post_hook(after_step)
 
 
+def _native_state() -> str | None:
+    """Describes what the native allocator has that the backend cannot take over, if anything."""
+    import torch
+
+    if not torch.cuda.is_initialized():
+        return None
+    for device in range(torch.cuda.device_count()):
+        stats = torch.cuda.memory_stats(device)
+        if stats["reserved_bytes.all.allocated"] or stats["reserved_bytes.all.current"]:
+            return f"PyTorch has already put a tensor on cuda:{device}"
+    if torch._C._cuda_isHistoryEnabled():
+        return "PyTorch is already recording its memory history"
+    # PyTorch has no list of them.
+    if any(issubclass(type(each), torch.cuda.MemPool) for each in gc.get_objects()):
+        return "the program has already made a MemPool"
+    return None
+
+
 def install() -> None:
     """Makes Tarn PyTorch's CUDA allocator, here and in the processes that `multiprocessing` starts.
 
-    Call it before PyTorch first uses CUDA. It does not start CUDA itself, and a second call does
-    nothing. The first call with a given PyTorch compiles the backend.
+    Call it before the first tensor is on a GPU. It does not start CUDA itself, and a second call
+    does nothing. The first call with a given PyTorch compiles the backend.
     """
     target = installed_target()
     import torch
@@ -68,22 +94,17 @@ def install() -> None:
         allocator = torch.cuda.get_allocator_backend()
         if allocator == "tarn":
             return
-        if torch.cuda.is_initialized():
-            raise Error(
-                "It is too late to install Tarn: PyTorch has started CUDA. Call "
-                "tarn.torch.install() before anything uses the GPU, or start the program with "
-                "`python -m tarn`."
-            )
         if allocator != "native":
             raise Error(
                 f"Tarn cannot take the place of PyTorch's {allocator} allocator. Remove `backend` "
                 "from PYTORCH_ALLOC_CONF and PYTORCH_CUDA_ALLOC_CONF, and any call to "
                 "change_current_allocator."
             )
+        if state := _native_state():
+            raise Error(
+                f"It is too late to install Tarn: {state}. Call tarn.torch.install() before that, "
+                "or start the program with `python -m tarn`. In a notebook, restart the kernel."
+            )
         _load(target.root)
-        # NCCL registers a captured collective's buffers if they are in mapped pages, and not the
-        # native allocator's. It skips one that crosses a page, so ranks would disagree, and it
-        # remembers an address whose page has gone. If the user insists, the backend maps no pages.
-        os.environ.setdefault("NCCL_GRAPH_REGISTER", "0")
         _mark_steps()
         install_in_children()

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tarn._errors import Error
 
-# The allocator's interface changes with each minor version.
-_OLDEST = (2, 11)
+# The allocator's interface changes with each minor version. tools/lint/plugins.py checks both.
+_OLDEST = (2, 9)
 _NEWEST = (2, 16)
 
 

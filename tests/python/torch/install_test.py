@@ -23,8 +23,22 @@ def test_the_first_use_compiles_and_later_ones_are_silent(python, compiles):
     assert compiles() == 1
 
 
-def test_a_second_call_does_nothing_even_after_cuda_has_started(python, compiles):
-    again = "import os; os.environ['FAKE_STARTED'] = '1'; tarn.torch.install(); "
+def test_it_is_not_too_late_when_cuda_has_only_started(python, compiles):
+    assert python("-c", REPORT, FAKE_STARTED=1).stdout == "tarn\n"
+
+
+def test_a_mem_pool_makes_it_too_late(python, compiles):
+    code = "import torch; pool = torch.cuda.MemPool(); " + INSTALL
+    assert "has already made a MemPool" in python("-c", code, status=1, FAKE_STARTED=1).stderr
+
+
+def test_the_backends_own_refusal_is_raised(python, compiles):
+    error = python("-c", REPORT, status=1, FAKE_REFUSAL="no such option").stderr
+    assert error.endswith("Error: no such option\n")
+
+
+def test_a_second_call_does_nothing_even_after_the_first_tensor(python, compiles):
+    again = "import os; os.environ.update(FAKE_STARTED='', FAKE_TENSOR_ON='0'); " + INSTALL
     assert python("-c", INSTALL + again + "print(len(torch.optim.optimizer.hooks))").stdout == "1\n"
 
 
@@ -77,10 +91,11 @@ def test_a_damaged_backend_is_named(python, compiles):
         ({"CXX": "absent++"}, "needs a C++20 compiler, and 'absent++' was not found"),
         ({"CXX": "", "PATH": os.devnull}, "run `python -m tarn build` where there is one"),
         ({"TARN_CACHE": os.devnull}, "Set TARN_CACHE to a folder that you can write to"),
-        ({"FAKE_STARTED": 1}, "It is too late to install Tarn"),
+        ({"FAKE_STARTED": 1, "FAKE_TENSOR_ON": 1}, "has already put a tensor on cuda:1"),
+        ({"FAKE_STARTED": 1, "FAKE_HISTORY": 1}, "already recording its memory history"),
         ({"FAKE_BACKEND": "cudaMallocAsync"}, "place of PyTorch's cudaMallocAsync allocator"),
-        ({"FAKE_VERSION": "2.9.1"}, "supports PyTorch 2.11 to 2.16, and this is 2.9.1"),
-        ({"FAKE_VERSION": "3.0.0"}, "supports PyTorch 2.11 to 2.16, and this is 3.0.0"),
+        ({"FAKE_VERSION": "2.8.0"}, "supports PyTorch 2.9 to 2.16, and this is 2.8.0"),
+        ({"FAKE_VERSION": "3.0.0"}, "supports PyTorch 2.9 to 2.16, and this is 3.0.0"),
         ({"FAKE_VERSION": "2.11.0+cpu"}, "needs a CUDA build of PyTorch"),
     ],
 )

@@ -70,9 +70,21 @@ def test_ddp_on_two_ranks_under_torchrun(python):
     ]
 
 
-def test_installing_too_late_is_refused(python):
-    code = "import torch, tarn.torch; torch.ones(1).cuda(); tarn.torch.install()"
-    assert "It is too late to install Tarn" in python("-c", code, status=1).stderr
+def test_installing_works_until_the_first_tensor(python):
+    assert python(PROGRAMS / "late_install.py").stdout == "tarn\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "cause"),
+    [
+        ("torch.ones(1).cuda()", "PyTorch has already put a tensor on cuda:0"),
+        ("torch.cuda.init(); pool = torch.cuda.MemPool()", "the program has already made a"),
+        ("torch.cuda.memory._record_memory_history()", "PyTorch is already recording"),
+    ],
+)
+def test_installing_too_late_is_refused(python, first, cause):
+    code = f"import torch, tarn.torch; {first}; tarn.torch.install()"
+    assert f"It is too late to install Tarn: {cause}" in python("-c", code, status=1).stderr
 
 
 def test_a_lone_streams_frees_reach_tarn_at_once_unless_a_use_is_recorded(python):

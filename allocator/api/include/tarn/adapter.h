@@ -42,6 +42,8 @@ TARN_API void* tarnBlockTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream 
 
 /* As dropping a tensor into PyTorch's own pool. It is tarnFreeToOwner, except that other streams
  * may also have the block once its stream has allocated again and finished the work before that.
+ * Pinned memory waits only for the streams given to tarnRecordStream, and for the graphs that
+ * captured those uses or its allocation.
  * It takes only a block whose word has a bit of `mark`, which tells it from other adapters'. */
 TARN_API int tarnBlockDrop(void* ptr, uint64_t mark, tarnBlock* block);
 /* The live block that starts at `ptr`. */

@@ -52,7 +52,7 @@ void Backend::init(int device_count) {
   Forwarder::init(device_count);
   while (std::ssize(pools_) < device_count) {
     const auto device = static_cast<DeviceIndex>(pools_.size());
-    pools_.emplace_back(device, native().getMemoryFraction(device));
+    pools_.emplace_back(device, MemoryFraction(native(), device));
   }
   if (is_first) Check(tarnAddOutOfMemoryHandler(kMakeRoom, nullptr));
   Check(tarnAddInterruptHandler(InterruptWatch::Poll, nullptr));

@@ -35,7 +35,7 @@ void Backend::resetPeakStats(DeviceIndex device) {
 }
 
 caching::SnapshotInfo Backend::snapshot(MempoolId_t pool, bool include_traces) {
-  caching::SnapshotInfo snapshot = native().snapshot(pool, include_traces);
+  caching::SnapshotInfo snapshot = Forwarder::snapshot(pool, include_traces);
   if (include_traces) history_.MergeInto(snapshot.device_traces);
   // A tracker, as PyTorch's for NCCL is, registers a snapshot's segments and counts on an event
   // before each one goes. Tarn's pages go with none, so only those who look at a snapshot get them.
@@ -52,11 +52,13 @@ caching::SnapshotInfo Backend::snapshot(MempoolId_t pool, bool include_traces) {
 void Backend::recordHistory(bool enabled, caching::CreateContextFn gather, size_t most_entries,
                             caching::RecordContext when, bool clear,
                             const std::vector<std::string>& skipped) {
-  native().recordHistory(enabled, gather, most_entries, when, clear, skipped);
+  Forwarder::recordHistory(enabled, gather, most_entries, when, clear, skipped);
   History::Settings settings{gather, when, std::max<size_t>(most_entries, 1), {}};
+#if TARN_TORCH_SINCE(11)
   for (const std::string& action : skipped) {
     settings.skipped.insert(c10::CachingDeviceAllocator::parseTraceEntryAction(action));
   }
+#endif
   if (clear) history_.Clear();
   history_.Configure(enabled ? std::optional(std::move(settings)) : std::nullopt);
 }

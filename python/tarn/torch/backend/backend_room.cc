@@ -9,6 +9,7 @@
 #include "holders.h"
 #include "interrupts.h"
 #include "pressure.h"
+#include "stream.h"
 
 namespace tarn::pytorch {
 
@@ -30,7 +31,7 @@ void Backend::cacheInfo(DeviceIndex device, size_t* largest) {
 void Backend::setMemoryFraction(double fraction, DeviceIndex device) {
   Interruptibly([&] { Pool(device).SetFraction(fraction); });
   // It would go on applying the fraction from PYTORCH_ALLOC_CONF to private pools.
-  if (native().getMemoryFraction(device) < 1) native().setMemoryFraction(1, device);
+  if (MemoryFraction(native(), device) < 1) native().setMemoryFraction(1, device);
 }
 
 void Backend::attachOutOfMemoryObserver(caching::OutOfMemoryObserver observer) {
@@ -64,7 +65,10 @@ bool Backend::Offload(DeviceIndex device, size_t size) noexcept try {
 
 void Backend::NoteFailure(const Block& block) {
   const DeviceIndex device = block.device;
-  const auto [free, total] = getMemoryInfo(device);
+  const OnDevice on(device);
+  size_t free = 0;
+  size_t total = 0;
+  C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
   const Budget budget = Pool(device).budget();
   Pool(device).CountFailure();
   if (!block.is_private) {

@@ -13,7 +13,7 @@
 
 namespace tarn::pytorch {
 
-class Forwarder : public CUDAAllocator {
+class Forwarder : public Allocator {
  public:
   explicit Forwarder(CUDAAllocator& native) : native_(native) {}
 
@@ -50,9 +50,6 @@ class Forwarder : public CUDAAllocator {
   void setMemoryFraction(double fraction, DeviceIndex device) override {
     native_.setMemoryFraction(fraction, device);
   }
-  std::vector<caching::StreamSegmentSize> getExpandableSegmentSizes(DeviceIndex device) override {
-    return native_.getExpandableSegmentSizes(device);
-  }
   caching::DeviceStats getDeviceStats(DeviceIndex device) override {
     return native_.getDeviceStats(device);
   }
@@ -61,7 +58,7 @@ class Forwarder : public CUDAAllocator {
 
   void createOrIncrefPool(DeviceIndex device, MempoolId_t pool,
                           std::shared_ptr<CUDAAllocator> source) override {
-    native_.createOrIncrefPool(device, pool, std::move(source));
+    RetainPool(native_, device, pool, source);
   }
   void beginAllocateToPool(DeviceIndex device, MempoolId_t pool,
                            std::function<bool(cudaStream_t)> filter) override {
@@ -75,12 +72,6 @@ class Forwarder : public CUDAAllocator {
   }
   int getPoolUseCount(DeviceIndex device, MempoolId_t pool) override {
     return native_.getPoolUseCount(device, pool);
-  }
-  void setUseOnOOM(DeviceIndex device, MempoolId_t pool, bool value) override {
-    native_.setUseOnOOM(device, pool, value);
-  }
-  void setNoSplit(DeviceIndex device, MempoolId_t pool) override {
-    native_.setNoSplit(device, pool);
   }
   bool checkPoolLiveAllocations(DeviceIndex device, MempoolId_t pool,
                                 const std::unordered_set<void*>& expected) override {
@@ -96,21 +87,23 @@ class Forwarder : public CUDAAllocator {
   }
 
   caching::SnapshotInfo snapshot(MempoolId_t pool, bool include_traces) override {
-    return native_.snapshot(pool, include_traces);
+    return Snapshot(native_, pool, include_traces);
   }
   bool isHistoryEnabled() override { return native_.isHistoryEnabled(); }
   void recordHistory(bool enabled, caching::CreateContextFn gather, size_t most_entries,
                      caching::RecordContext when, bool clear,
-                     const std::vector<std::string>& skipped) override {
+                     [[maybe_unused]] const std::vector<std::string>& skipped) override {
+#if TARN_TORCH_SINCE(11)
     native_.recordHistory(enabled, gather, most_entries, when, clear, skipped);
+#else
+    native_.recordHistory(enabled, gather, most_entries, when, clear);
+#endif
   }
   void recordAnnotation(const std::vector<std::pair<std::string, std::string>>& pairs) override {
     native_.recordAnnotation(pairs);
   }
   void pushCompileContext(std::string& text) override { native_.pushCompileContext(text); }
   void popCompileContext() override { native_.popCompileContext(); }
-  void setUserMetadata(const std::string& text) override { native_.setUserMetadata(text); }
-  std::string getUserMetadata() override { return native_.getUserMetadata(); }
   void attachOutOfMemoryObserver(caching::OutOfMemoryObserver observer) override {
     native_.attachOutOfMemoryObserver(std::move(observer));
   }
@@ -132,6 +125,16 @@ class Forwarder : public CUDAAllocator {
     return native_.memcpyAsync(to, to_device, from, from_device, size, stream, peers);
   }
 
+#if TARN_TORCH_SINCE(10)
+  std::vector<caching::StreamSegmentSize> getExpandableSegmentSizes(DeviceIndex device) override {
+    return native_.getExpandableSegmentSizes(device);
+  }
+  void setNoSplit(DeviceIndex device, MempoolId_t pool) override {
+    native_.setNoSplit(device, pool);
+  }
+  void setUserMetadata(const std::string& text) override { native_.setUserMetadata(text); }
+  std::string getUserMetadata() override { return native_.getUserMetadata(); }
+#endif
 #if TARN_TORCH_SINCE(12)
   void attachOomRejectionObserver(caching::OomRejectionObserver observer) override {
     native_.attachOomRejectionObserver(std::move(observer));

@@ -38,7 +38,7 @@ Context History::Gather(caching::RecordContext level) const {
 }
 
 void History::Record(TraceEntry::Action action, const Block& block, Context context) {
-  Record(action, block, std::move(context), native_.getUserMetadata());
+  Record(action, block, std::move(context), UserMetadata(native_));
 }
 
 void History::Record(TraceEntry::Action action, const Block& block, Context context,
@@ -49,7 +49,8 @@ void History::Record(TraceEntry::Action action, const Block& block, Context cont
     TraceEntry entry(
         action, block.device, reinterpret_cast<size_t>(block.address), block.requested,
         block.stream, {0, 0}, c10::getApproximateTime(), keeps_context ? context : nullptr,
-        compile_contexts.empty() ? "N/A" : compile_contexts.back(), std::move(metadata));
+        compile_contexts.empty() ? "N/A" : compile_contexts.back());
+    SetUserMetadata(entry, std::move(metadata));
     for (const auto& tracker : state.trackers) tracker(entry);
     if (!settings || settings->skipped.contains(action)) return;
     std::deque<TraceEntry>& entries = state.entries[block.device];

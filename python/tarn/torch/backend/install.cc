@@ -7,6 +7,7 @@
 #include "call_sites.h"
 #include "fork.h"
 #include "interrupts.h"
+#include "pinned_allocator.h"
 #include "pressure.h"
 
 namespace tarn::pytorch {
@@ -42,22 +43,28 @@ std::vector<std::string> UpToNull(const char* const* texts) {
 
 }  // namespace
 
-// Takes the place of the native allocator, which has not started. The lists are those of
-// CallSites::Folders, and end with a null.
-extern "C" TARN_API void tarnTorchInstall(const char* const* hidden, const char* const* libraries) {
-  InterruptWatch::Prepare();
-  installed_sites = new CallSites({UpToNull(hidden), UpToNull(libraries)});
-  installed_backend = new Backend(*caching::get(), *installed_sites);
-  caching::allocator.store(installed_backend);
-  c10::SetAllocator(c10::DeviceType::CUDA, installed_backend);
-}
-
 extern "C" TARN_API void tarnTorchBeforeExit() {
   Pressure::Stop();
   if (!Fork::happened()) installed_sites->Stop();
 }
 
-// These four return null, or why they failed.
+// The rest return null, or why they failed.
+
+// Takes the place of the native allocators, of which the device's has made no block. The lists are
+// those of CallSites::Folders, and end with a null.
+extern "C" TARN_API const char* tarnTorchInstall(const char* const* hidden,
+                                                 const char* const* libraries) {
+  return FailureOf([&] {
+    InterruptWatch::Prepare();
+    installed_sites = new CallSites({UpToNull(hidden), UpToNull(libraries)});
+    installed_backend = new Backend(*caching::get(), *installed_sites);
+    // PyTorch starts its allocator only once.
+    if (installed_backend->initialized()) installed_backend->init(c10::cuda::device_count());
+    caching::allocator.store(installed_backend);
+    c10::SetAllocator(c10::DeviceType::CUDA, installed_backend);
+    at::setHostAllocator(at::kCUDA, new PinnedAllocator(*at::getHostAllocator(at::kCUDA)));
+  });
+}
 
 // Names the calling thread's regions. Null is none.
 extern "C" TARN_API const char* tarnTorchEnterRegions(const char* for_tensors,

@@ -17,9 +17,10 @@ void PrivatePools::Retain(DeviceIndex device, MempoolId_t pool,
     } else if (!known.contains({device, pool})) {
       source = tarns = std::make_shared<SegmentSource>(native_, pools_, nullptr);
     }
-    native_.createOrIncrefPool(device, pool, source);
+    RetainPool(native_, device, pool, source);
     Known& entry = known[{device, pool}];
     if (tarns != nullptr) entry.tarns_source = std::move(tarns);
+    if (source != nullptr) entry.source = std::move(source);
     ++entry.references;
   });
 }
@@ -32,7 +33,7 @@ void PrivatePools::Release(DeviceIndex device, MempoolId_t pool) {
 }
 
 void PrivatePools::RemoveSource(DeviceIndex device, MempoolId_t pool) {
-  if (IsOpen({device, pool}) || !native_.snapshot(pool, false).segments.empty()) return;
+  if (IsOpen({device, pool}) || !Snapshot(native_, pool, false).segments.empty()) return;
   const int references = known_.withLock([&](auto& known) {
     const auto found = known.find({device, pool});
     const bool had_source =

@@ -66,6 +66,7 @@ class PrivatePools {
 
   struct Known {
     int references = 0;
+    std::shared_ptr<CUDAAllocator> source;  // Before 2.11, the native allocator does not keep it.
     std::shared_ptr<SegmentSource> tarns_source;  // Null unless Tarn supplies it.
   };
 

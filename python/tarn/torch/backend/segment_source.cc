@@ -33,7 +33,7 @@ void* SegmentSource::Supply(size_t size, const std::function<void*()>& ask_forei
       foreign_ == nullptr ? FromTarn(pool, size, region_) : FromForeign(pool, size, ask_foreign);
   if (segment == nullptr) return nullptr;
   if (region_ != nullptr) pool.CountRegionSegment(static_cast<int64_t>(size));
-  segments_.withLock([&](auto& all) { all[segment] = {device, size}; });
+  segments_.withLock([&](auto& all) { all[segment] = {device, size, shared_from_this()}; });
   return segment;
 }
 

@@ -19,7 +19,7 @@ namespace tarn::pytorch {
 
 // The native allocator calls only raw_alloc, raw_alloc_with_stream and raw_delete, as it would
 // cudaMalloc and cudaFree, and holds its lock meanwhile.
-class SegmentSource : public Forwarder {
+class SegmentSource : public Forwarder, public std::enable_shared_from_this<SegmentSource> {
  public:
   // The segments come from `foreign`, a MemPool's own allocator, or from Tarn if that is null.
   SegmentSource(CUDAAllocator& native, std::deque<DevicePool>& pools,
@@ -53,6 +53,7 @@ class SegmentSource : public Forwarder {
   struct Segment {
     DeviceIndex device;
     size_t size;
+    std::shared_ptr<SegmentSource> source;  // It may outlast the pool's last reference.
   };
 
   void* Supply(size_t size, const std::function<void*()>& ask_foreign);

@@ -15,7 +15,17 @@ def _backend():
     return "tarn" if installed else os.environ.get("FAKE_BACKEND", "native")
 
 
+def _memory_stats(device):
+    had_tensor = os.environ.get("FAKE_TENSOR_ON") == str(device)
+    return {"reserved_bytes.all.allocated": 512 * had_tensor, "reserved_bytes.all.current": 0}
+
+
 version = SimpleNamespace(cuda=None if "cpu" in __version__ else "13.0", git_version="0123abc")
 cuda = SimpleNamespace(
-    get_allocator_backend=_backend, is_initialized=lambda: "FAKE_STARTED" in os.environ
+    get_allocator_backend=_backend,
+    is_initialized=lambda: "FAKE_STARTED" in os.environ,
+    device_count=lambda: 2,
+    memory_stats=_memory_stats,
+    MemPool=type("MemPool", (), {}),
 )
+_C = SimpleNamespace(_cuda_isHistoryEnabled=lambda: "FAKE_HISTORY" in os.environ)
