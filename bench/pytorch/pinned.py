@@ -34,7 +34,9 @@ def mixed(dice: random.Random) -> Steps:
 def layers(_: random.Random) -> Steps:
     """The weights of GPT-2 in 32 bits, pinned for one step and again for the next."""
     width = 768
-    layer = [width * columns for columns in (3 * width, width, 4 * width, 4 * width, 3, 4, *[1] * 6)]
+    layer = [
+        width * columns for columns in (3 * width, width, 4 * width, 4 * width, 3, 4, *[1] * 6)
+    ]
     sizes = [4 * count for count in (50257 * width, 1024 * width, *layer * 12)]
     for step in (sizes, [0] * len(sizes), sizes):
         yield from enumerate(step)

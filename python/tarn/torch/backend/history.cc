@@ -46,10 +46,10 @@ void History::Record(TraceEntry::Action action, const Block& block, Context cont
   state_.withLock([&](State& state) {
     const std::optional<Settings>& settings = state.settings;
     const bool keeps_context = settings && settings->when >= caching::RecordContext::ALLOC;
-    TraceEntry entry(
-        action, block.device, reinterpret_cast<size_t>(block.address), block.requested,
-        block.stream, {0, 0}, c10::getApproximateTime(), keeps_context ? context : nullptr,
-        compile_contexts.empty() ? "N/A" : compile_contexts.back());
+    TraceEntry entry(action, block.device, reinterpret_cast<size_t>(block.address), block.requested,
+                     block.stream, {0, 0}, c10::getApproximateTime(),
+                     keeps_context ? context : nullptr,
+                     compile_contexts.empty() ? "N/A" : compile_contexts.back());
     SetUserMetadata(entry, std::move(metadata));
     for (const auto& tracker : state.trackers) tracker(entry);
     if (!settings || settings->skipped.contains(action)) return;
