@@ -1,8 +1,9 @@
-// The C functions for scopes, call stacks, steps and profiles.
+// The C functions for scopes, call stacks, operators, steps and profiles.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <functional>
 #include <span>
 
@@ -10,6 +11,9 @@
 #include "allocator/api/process.h"
 #include "allocator/live/late_profile.h"
 #include "allocator/profile/cuda/cuda_platform.h"
+#include "allocator/profile/cuda/kernel_tracer.h"
+#include "allocator/profile/format/stream_label.h"
+#include "tarn/adapter.h"
 
 using tarn::Allocator;
 using tarn::Status;
@@ -20,10 +24,30 @@ namespace {
 
 [[gnu::constructor]] void PlugInPlatform() { tarn::SetPlatformFactory(&tarn::MakeCudaPlatform); }
 
+constinit std::atomic<tarn::OperatorSource> current_operator{nullptr};
+// Held while the hook is told, so that it ends with the latest news.
+constinit tarn::Mutex recording_hook_mutex;
+constinit decltype(tarnOperatorHooks::on_recording) recording_hook TARN_GUARDED_BY(recording_hook_mutex) = nullptr;
+
+void TellRecordingHook(Allocator& allocator) {
+  const tarn::Guard guard(recording_hook_mutex);
+  if (recording_hook != nullptr) recording_hook(allocator.profiler().keeps_history() ? 1 : 0);
+}
+
+void AskForOperator(std::string& text) {
+  using tarn::profile::OperatorLabel;
+  const tarn::OperatorSource source = current_operator.load(std::memory_order_acquire);
+  const tarnOperator* const running = source != nullptr ? source() : nullptr;
+  if (running == nullptr) return;
+  OperatorLabel{running->name, running->module}.AppendTo(text.append(OperatorLabel::kFramePrefix));
+  text.push_back('\0');
+}
+
 void AskForFrames(tarnFrameHook hook, void* user_data, size_t depth, std::string& text) {
   std::array<tarnFrame, tarn::kMostFrames> frames;
   std::fill_n(frames.begin(), depth, tarnFrame());
   const size_t count = std::min(hook(frames.data(), depth, user_data), depth);
+  if (count != 0) AskForOperator(text);
   for (const tarnFrame& frame : std::span(frames).first(count)) {
     const fmt::format_int line(frame.line);
     text.append(frame.file != nullptr ? frame.file : "?").push_back(':');
@@ -68,6 +92,20 @@ cudaError_t tarnSetProfileFrameHook(tarnFrameHook hook, void* user_data) {
   return SetHook(__func__, hook, user_data, tarn::Profiler::HookUse::kWhileRecording);
 }
 
+cudaError_t tarnSetOperatorHooks(const tarnOperatorHooks* hooks) {
+  return Call(__func__, [&](Allocator& allocator) -> Status {
+    if (hooks == nullptr) return NullArgument("hooks");
+    current_operator.store(hooks->current);
+    tarn::NameKernelsAfter(hooks->current);
+    {
+      const tarn::Guard guard(recording_hook_mutex);
+      recording_hook = hooks->on_recording;
+    }
+    TellRecordingHook(allocator);
+    return {};
+  });
+}
+
 cudaError_t tarnStep() {
   return Call(__func__, [](Allocator& allocator) {
     allocator.profiler().Step();
@@ -85,12 +123,19 @@ cudaError_t tarnIsRecording(int* recording) {
 
 cudaError_t tarnProfileStart(const char* file) {
   return Call(__func__, [&](Allocator& allocator) {
-    return file != nullptr ? tarn::live::StartProfile(allocator, file) : NullArgument("file");
+    if (file == nullptr) return NullArgument("file");
+    Status started = tarn::live::StartProfile(allocator, file);
+    TellRecordingHook(allocator);
+    return started;
   });
 }
 
 cudaError_t tarnProfileStop() {
-  return Call(__func__, [](Allocator& allocator) { return allocator.profiler().Stop(); });
+  return Call(__func__, [](Allocator& allocator) {
+    Status stopped = allocator.profiler().Stop();
+    TellRecordingHook(allocator);
+    return stopped;
+  });
 }
 
 cudaError_t tarnProfileFlush() {

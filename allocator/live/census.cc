@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "allocator/profile/format/stream_label.h"
 #include "allocator/profile/label_parts.h"
 
 namespace tarn::live {
@@ -52,10 +53,8 @@ uint64_t KeepLargest(const std::map<Key, Row>& all, Size size, std::vector<Row>&
 Bytes SizeOfGroup(const GroupRow& row) { return row.live + row.cached + row.overflow; }
 
 std::string StreamName(Profiler& profiler, const GroupRow& row) {
-  const StreamId id{row.id};
-  if (id == kNoStream) return "(no stream)";
-  if (id == kGraphs) return "(graphs)";
-  return profiler.NameOf(DeviceId{static_cast<int>(row.device)}, id);
+  const DeviceId device = row.device == kPinned ? kHost : DeviceId{static_cast<int>(row.device)};
+  return profile::StreamLabel(row.id, profiler.NameOf(device, StreamId{row.id}));
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ constexpr size_t kRowsShown = 4;
 constexpr size_t kFramesShown = 3;
 constexpr size_t kNameLength = 48;
 constexpr size_t kFrameLength = 96;
+constexpr const char* kUnknownSite = "unknown";
 
 // Keeps both ends, where a path has its file and a symbol its offset.
 std::string Shortened(std::string_view text, size_t length) {
@@ -40,12 +41,12 @@ std::string StreamText(StreamId stream, const std::map<StreamId, std::string>& n
 template <typename Key>
 class Ranking {
  public:
-  void Add(Key key, Bytes size, uint64_t blocks = 0) {
+  void Add(const Key& key, Bytes size, uint64_t blocks = 0) {
     if (!size) return;
     sums_[key].size += size;
     sums_[key].blocks += blocks;
   }
-  bool HasOtherThan(Key key) const { return sums_.size() > sums_.count(key); }
+  bool HasOtherThan(const Key& key) const { return sums_.size() > sums_.count(key); }
 
   std::string Format(std::string_view title, const std::function<std::string(Key)>& name) const {
     if (sums_.empty()) return {};
@@ -112,8 +113,12 @@ std::string PoolLine(const PoolMap& pool) {
 }
 
 std::string StackText(profile::FrameId stack, Catalog& catalog) {
-  const std::vector<std::string_view> frames = catalog.Frames(stack);
-  if (frames.empty()) return "unknown";
+  std::vector<std::string_view> frames = catalog.Frames(stack);
+  // A line that every layer runs would otherwise fill the list.
+  std::erase_if(frames, [](std::string_view frame) {
+    return frame.starts_with(profile::OperatorLabel::kFramePrefix);
+  });
+  if (frames.empty()) return kUnknownSite;
   std::string text = Shortened(frames.front(), kFrameLength);
   for (size_t i = 1; i < std::min(frames.size(), kFramesShown); ++i) {
     text += "\n               from " + Shortened(frames[i], kFrameLength);
@@ -128,7 +133,7 @@ std::string ExplainOutOfMemory(const FailedRequest& request, const MemoryMap& ma
   Ranking<const PoolMap*> pools;
   Ranking<const PoolMap*> paused;
   Ranking<profile::StringId> tags;
-  Ranking<profile::FrameId> stacks;
+  Ranking<std::string> stacks;
   Ranking<StreamId> streams;
   Ranking<StreamId> pending;
   for (const PoolMap& pool : map.pools) {
@@ -137,7 +142,7 @@ std::string ExplainOutOfMemory(const FailedRequest& request, const MemoryMap& ma
     for (const LiveGroup& group : pool.live) {
       const Site site = catalog.SiteOf(LabelParts::Of(group.label).site);
       tags.Add(site.tag, group.size, group.blocks);
-      stacks.Add(site.stack, group.size, group.blocks);
+      stacks.Add(StackText(site.stack, catalog), group.size, group.blocks);
       streams.Add(group.stream, group.size, group.blocks);
     }
     for (const PendingGroup& group : pool.pending) pending.Add(group.stream, group.size);
@@ -163,10 +168,8 @@ std::string ExplainOutOfMemory(const FailedRequest& request, const MemoryMap& ma
       return tag == profile::StringId() ? "no tag" : Shortened(catalog.Text(tag), kFrameLength);
     });
   }
-  if (stacks.HasOtherThan({})) {
-    text += stacks.Format("Live, by call site",
-                          [&](profile::FrameId stack) { return StackText(stack, catalog); });
-  }
+  const bool has_sites = stacks.HasOtherThan(kUnknownSite);
+  if (has_sites) text += stacks.Format("Live, by call site", std::identity());
   text += streams.Format("Live, by stream", stream_text);
   text += pending.Format("Pending, behind the work of", [&](StreamId stream) {
     return stream == kNoStream ? "the whole device" : stream_text(stream);
@@ -174,7 +177,7 @@ std::string ExplainOutOfMemory(const FailedRequest& request, const MemoryMap& ma
   const Shortfall lack(request, map);
   text += fmt::format("\nHeld outside Tarn: {}\nWhat would help:", FormatSize(lack.outside));
   for (const std::string& remedy : Advise(request, map)) text += "\n  - " + remedy;
-  if (lack.live >= lack.missing && !stacks.HasOtherThan({})) {
+  if (lack.live >= lack.missing && !has_sites) {
     text += "\nTo see which calls hold the live blocks, run with TARN_OPTIONS=stacks=16.";
   }
   return text;

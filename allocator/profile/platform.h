@@ -17,6 +17,7 @@ class History;
 // Thread-safe.
 class Platform {
  public:
+  // The last for a file has all the work that has finished, and gives up on the rest.
   enum class Collection : uint8_t { kSoFar, kLast };
 
   Platform() = default;

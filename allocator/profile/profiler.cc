@@ -167,6 +167,7 @@ void Profiler::TimeForFile() {
 }
 
 Status Profiler::CloseFile(History& history) {
+  if (parts_->platform != nullptr) parts_->platform->CollectKernels(Platform::Collection::kLast);
   const uint64_t unfinished = Collect();
   if (unfinished != 0) history.Add(profile::DroppedRecord{.time = HostNow(), .spans = unfinished});
   return history.Close();
@@ -189,10 +190,9 @@ void Profiler::DescribeDevice(DeviceId device) {
 }
 
 uint64_t Profiler::Collect() {
-  const auto collection =
-      finished_.load() ? Platform::Collection::kLast : Platform::Collection::kSoFar;
-  const uint64_t devices =
-      parts_->platform != nullptr ? parts_->platform->CollectKernels(collection) : 0;
+  const uint64_t devices = parts_->platform != nullptr
+                               ? parts_->platform->CollectKernels(Platform::Collection::kSoFar)
+                               : 0;
   for (int device = 0; device < 64; ++device) {
     if ((devices >> device & 1) != 0) DescribeDevice(DeviceId{device});
   }

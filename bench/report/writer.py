@@ -49,9 +49,9 @@ class Writer:
     ) -> None:
         self.add(OUT_OF_MEMORY, "q2Q4IQ", time, size, 1, 0, self.text(text), 0, stack, limit)
 
-    def op(self, name: str | bytes, kind: str | bytes, activity: int = 0) -> int:
+    def op(self, name: str | bytes, kind: str | bytes, activity: int = 0, phase: str = "") -> int:
         self.ops += 1
-        self.add(OP, "6IB7x", self.ops, self.text(name), self.text(kind), 0, 0, 0, activity)
+        self.add(OP, "6IB7x", self.ops, *map(self.text, (name, kind, phase)), 0, 0, activity)
         return self.ops
 
     def span(self, op: int, start: int, end: int, stream: int = 1, **fields: int) -> None:

@@ -85,7 +85,7 @@ def test_flags_before_a_program_become_options_and_those_after_are_its_own(both,
         (["build", "now"], "build takes no arguments"),
         (["--profile"], "--profile needs a file"),
         (["--profile", "a,b", "-c", "1"], "has a comma"),
-        (["--profile", "absent/a", "-c", "1"], "is missing or read-only"),
+        (["--profile", "absent/a", "-c", "1"], "No such file"),
         (["--kernels", "-c", "1"], "needs --profile"),
     ],
 )

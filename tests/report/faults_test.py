@@ -96,6 +96,9 @@ def test_a_failure_has_the_line_that_asked_and_the_limit(tmp_path):
     assert failure["site"] == f"{PROGRAMS / line_of('imitation.py', 'logits')} in forward"
     assert (failure["bytes"], failure["limit_bytes"]) == (128 * 108 * 8000, 256 << 20)
     assert f"on {failure['stream']}: " in failure["explanation"]
+    assert (failure["operator"], failure["module"]) == ("aten::linear", "Model.head")
+    assert "Live, by call site" in failure["explanation"]
+    assert "aten::linear" not in failure["explanation"]
 
 
 def test_native_frames_get_their_lines_while_the_program_is_unchanged(tmp_path):

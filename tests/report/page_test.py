@@ -89,7 +89,7 @@ class PageTest(CommandTest):
             seen.push(view());
             press('model');
             seen.push(view()[0].length);
-            press('Module');
+            press('File');
             return [...seen, texts('#legend > span').sort()];"""
         title, at_failure, clicked, focused, legend = self.evaluate(w, script)
         self.assertEqual(title, ["Live at the failure"])

@@ -41,6 +41,38 @@ class ValuesTest(CommandTest):
             self.report("a.tarn", "--by", "order")["ops"], "name", ("early",), ("act",), ("late",)
         )
 
+    def test_a_module_sums_its_operators_and_blocks_over_layers(self) -> None:
+        w = Writer()
+        for i, (kind, module, phase) in enumerate(
+            [
+                ("aten::linear", "Net.layers.0.up", "forward"),
+                ("aten::linear", "Net.layers.11.up", "forward"),
+                ("aten::mm", "Net.layers.11.up", "backward"),
+                ("aten::relu", "Net.2", "forward"),
+            ]
+        ):
+            name = f"{kind} in {module}"
+            w.span(w.op(name, kind, phase=phase), 100 * i, 100 * i + 10 * (i + 1), source=1)
+            stack = w.stack(f"operator: {name}", "net.py:7 in forward")
+            w.block(ALLOCATE, i, i + 1, 100 << i, stack=stack)
+        w.span(w.op("aten::randn", "aten::randn"), 500, 600, source=1)
+        report = self.report(self.save(w))
+        self.expect(
+            report["modules"],
+            "module share total_ns backward_share bytes_at_peak",
+            ("no module", 0.5, 100, 0, 0),
+            ("Net.layers.*.up", 0.3, 60, 0.5, 700),
+            ("Net.2", 0.2, 40, 0, 800),
+        )
+        self.expect(
+            report["peak"][:2],
+            "operator module stack",
+            ("aten::relu", "Net.2", "net.py:7 in forward"),
+            ("aten::mm", "Net.layers.11.up", "net.py:7 in forward"),
+        )
+        (holder,) = report["answers"][1]["details"]
+        self.assertEqual(holder["text"], "net.py:7 in forward (4 blocks)")
+
     def test_nested_ops_and_kernels_are_not_counted_twice(self) -> None:
         w = Writer()
         w.span(w.op("block", "outer"), 0, 100)

@@ -64,11 +64,7 @@ void AddChoice(CLI::App& command, const std::string& flag, const std::string& he
           fmt::format("{} [{}]", fmt::join(names, "|"), names.at(static_cast<size_t>(choice))));
 }
 
-CLI::App* AddRun(CLI::App& app, RunFlags& flags) {
-  CLI::App& command = *app.add_subcommand("run", "Run an unmodified CUDA program on Tarn");
-  command.footer(
-      "The program follows the options: tarn run [OPTIONS] -- PROGRAM [ARGUMENT...]\n"
-      "TARN_OPTIONS applies. The exit status is the program's.");
+CLI::App* WithRunFlags(CLI::App& command, RunFlags& flags) {
   command
       .add_option_function<std::string>(
           "--profile", [&flags](const std::string& file) { flags.profile = file; },
@@ -78,6 +74,14 @@ CLI::App* AddRun(CLI::App& app, RunFlags& flags) {
   command.add_flag("--defer-free", flags.defer_free,
                    "Do not wait for the device in cudaFree and cudaFreeHost");
   return &command;
+}
+
+CLI::App* AddRun(CLI::App& app, RunFlags& flags) {
+  CLI::App& command = *app.add_subcommand("run", "Run an unmodified CUDA program on Tarn");
+  command.footer(
+      "The program follows the options: tarn run [OPTIONS] -- PROGRAM [ARGUMENT...]\n"
+      "TARN_OPTIONS applies. The exit status is the program's.");
+  return WithRunFlags(command, flags);
 }
 
 CLI::App* AddReplay(CLI::App& app, ReplayFlags& flags) {
@@ -183,6 +187,8 @@ ExitStatus Main(int argc, char** argv) {
   const CLI::App* infer = AddOpsCommand(app, "infer", "Run a model with Tarn's operators");
   RunFlags run_flags;
   const CLI::App* run = AddRun(app, run_flags);
+  // It is for the Python package, which takes the same flags, so help leaves it out.
+  const CLI::App* run_options = WithRunFlags(*app.add_subcommand("run-options")->group(""), run_flags);
   ReplayFlags replay_flags;
   const CLI::App* replay = AddReplay(app, replay_flags);
   ReportFlags report_flags;
@@ -221,6 +227,7 @@ ExitStatus Main(int argc, char** argv) {
   if (train->parsed()) return RunOps(files, "train", train->remaining());
   if (infer->parsed()) return RunOps(files, "infer", infer->remaining());
   if (run->parsed()) return RunProgram(files, run_flags);
+  if (run_options->parsed()) return PrintOptions(run_flags);
   if (replay->parsed()) return RunReplay(replay_flags);
   if (report->parsed()) return RunReport(report_flags);
   if (diff->parsed()) return RunDiff(report_flags);

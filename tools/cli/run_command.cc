@@ -86,6 +86,13 @@ int SplitOffProgram(int argc, char** argv, RunFlags& flags) {
   return argc;
 }
 
+ExitStatus PrintOptions(const RunFlags& flags) {
+  const Result<Options> options = ExportOptions(flags);
+  if (!options.ok()) return Fail(options.status().message());
+  if (const char* const text = std::getenv("TARN_OPTIONS")) std::cout << text;
+  return ExitStatus::kSuccess;
+}
+
 ExitStatus RunProgram(const ShippedFiles& files, const RunFlags& flags) {
   if (flags.program == flags.arguments.size()) {
     return Fail("a program is required: tarn run [OPTIONS] -- PROGRAM [ARGUMENT...]");

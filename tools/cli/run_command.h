@@ -26,6 +26,9 @@ int SplitOffProgram(int argc, char** argv, RunFlags& flags);
 // Returns the program's exit status, or dies of the signal that killed it.
 ExitStatus RunProgram(const ShippedFiles& files, const RunFlags& flags);
 
+// Prints TARN_OPTIONS with the flags added, if RunProgram would accept them.
+ExitStatus PrintOptions(const RunFlags& flags);
+
 }  // namespace tarn::cli
 
 #endif  // TARN_TOOLS_CLI_RUN_COMMAND_H_

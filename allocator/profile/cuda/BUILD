@@ -12,6 +12,7 @@ cc_library(
     linkstatic = True,  # Or Bazel would also build a file named libcuda.so.
     visibility = ["//allocator/api:__pkg__"],
     deps = [
+        "//allocator/api:headers",
         "//allocator/base",
         "//allocator/profile",
         "//allocator/profile/format",

@@ -1,6 +1,7 @@
 #include "allocator/profile/cuda/activity_reader.h"
 
 #include "allocator/profile/call_stacks.h"
+#include "allocator/profile/format/stream_label.h"
 #include "allocator/profile/kernel_kind.h"
 
 namespace tarn {
@@ -8,6 +9,7 @@ namespace {
 
 using profile::Activity;
 using profile::OpId;
+using profile::OpRecord;
 
 template <typename Record>
 const Record& As(const CUpti_Activity& activity) {
@@ -51,22 +53,22 @@ void ActivityReader::AddWaits(WaitFinder::More more) {
 }
 
 template <typename Record>
-void ActivityReader::AddWork(const Record& record, OpId op, uint64_t bytes) {
+void ActivityReader::AddWork(const Record& record, const OpRecord& op, uint64_t bytes) {
   const auto start = static_cast<int64_t>(record.start);
   const auto end = static_cast<int64_t>(record.end);
   const RecentCalls::Call call =
       calls_.Find(record.correlationId).value_or(RecentCalls::Call{.time = start});
   if (record.end == CUPTI_TIMESTAMP_UNKNOWN) {
-    ++unfinished_;
-    first_unfinished_ = std::min(first_unfinished_, call.time);
+    unfinished_ = {unfinished_.count + 1, std::min(unfinished_.first_queued, call.time)};
     return;
   }
+  const OpId named = call.caller != nullptr ? OnBehalfOf(*call.caller, op) : op.id;
   history_.Add(profile::SpanRecord{.start = start,
                                    .end = end,
                                    .queued = call.time,
                                    .stream = streams_.Find(record.streamId),
                                    .bytes = bytes,
-                                   .op = op,
+                                   .op = named,
                                    .device = record.deviceId,
                                    .thread = call.thread,
                                    .source = profile::Source::kCupti});
@@ -81,7 +83,7 @@ void ActivityReader::AddSynchronization(const CUpti_ActivitySynchronization2& re
   if (record.type == CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT) {
     return waits_.AddWait({.queued = call->time,
                            .stream = streams_.Find(record.streamId),
-                           .op = Op("wait for event", Activity::kWait),
+                           .op = Op("wait for event", Activity::kWait).id,
                            .device = call->device,
                            .thread = call->thread,
                            .source = profile::Source::kCupti},
@@ -102,7 +104,7 @@ void ActivityReader::AddSynchronization(const CUpti_ActivitySynchronization2& re
   history_.Add(wait);
 }
 
-OpId ActivityReader::KernelOp(const char* symbol) {
+OpRecord ActivityReader::KernelOp(const char* symbol) {
   const auto [entry, added] = kernels_.try_emplace(symbol);
   if (added) {
     const std::string name = Demangled(symbol);
@@ -110,16 +112,16 @@ OpId ActivityReader::KernelOp(const char* symbol) {
         .name = name,
         .kind = KernelKind(name),
         .activity = name.starts_with("nccl") ? Activity::kCommunication : Activity::kCompute};
-    entry->second = history_.catalog().Intern(op).id;
+    entry->second = history_.catalog().Intern(op);
   }
   return entry->second;
 }
 
-OpId ActivityReader::Op(std::string_view name, Activity activity) {
-  return history_.catalog().Intern(OpDescriptor{.name = name, .activity = activity}).id;
+OpRecord ActivityReader::Op(std::string_view name, Activity activity) {
+  return history_.catalog().Intern(OpDescriptor{.name = name, .activity = activity});
 }
 
-OpId ActivityReader::CopyOp(uint8_t kind) {
+OpRecord ActivityReader::CopyOp(uint8_t kind) {
   switch (kind) {
     case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:
     case CUPTI_ACTIVITY_MEMCPY_KIND_HTOA:
@@ -131,6 +133,21 @@ OpId ActivityReader::CopyOp(uint8_t kind) {
     default:
       return Op("copy on device", Activity::kCopyOnDevice);
   }
+}
+
+OpId ActivityReader::OnBehalfOf(const tarnOperator& caller, const OpRecord& work) {
+  const auto [entry, added] = operators_.try_emplace({&caller, work.id});
+  if (!added) return entry->second;
+  Catalog& catalog = history_.catalog();
+  const std::string_view kind = *caller.name != 0 ? caller.name : catalog.Text(work.kind);
+  std::string name;
+  profile::OperatorLabel{kind, caller.module}.AppendTo(name);
+  const OpDescriptor op{.name = name,
+                        .kind = kind,
+                        .phase = caller.phase,
+                        .algorithm = catalog.Text(work.name),
+                        .activity = work.activity};
+  return entry->second = catalog.Intern(op).id;
 }
 
 }  // namespace tarn

@@ -5,15 +5,18 @@
 #include <cupti_activity.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "allocator/base/locks.h"
 #include "allocator/profile/history.h"
 #include "allocator/profile/recent_map.h"
 #include "allocator/profile/wait_finder.h"
+#include "tarn/adapter.h"
 
 namespace tarn {
 
@@ -25,6 +28,7 @@ class RecentCalls {
     uint32_t id = 0;
     uint32_t thread = 0;
     uint32_t device = 0;
+    const tarnOperator* caller = nullptr;
   };
 
   void Add(const Call& call) {
@@ -76,26 +80,32 @@ class ActivityReader {
   void AddWaits(WaitFinder::More more);
 
   uint64_t devices() const { return devices_; }  // That had work, a bit each.
-  // Work that had not finished when its record was taken, and when the first was queued.
-  uint64_t unfinished() const { return unfinished_; }
-  int64_t first_unfinished() const { return first_unfinished_; }
+
+  // Work that had not finished when its record was taken, since the last such call.
+  struct Unfinished {
+    uint64_t count = 0;
+    int64_t first_queued = INT64_MAX;
+  };
+  Unfinished TakeUnfinished() { return std::exchange(unfinished_, {}); }
 
  private:
   template <typename Record>
-  void AddWork(const Record& record, profile::OpId op, uint64_t bytes);
+  void AddWork(const Record& record, const profile::OpRecord& op, uint64_t bytes);
   void AddSynchronization(const CUpti_ActivitySynchronization2& record);
-  profile::OpId KernelOp(const char* symbol);
-  profile::OpId Op(std::string_view name, profile::Activity activity);
-  profile::OpId CopyOp(uint8_t kind);
+  profile::OpRecord KernelOp(const char* symbol);
+  profile::OpRecord Op(std::string_view name, profile::Activity activity);
+  profile::OpRecord CopyOp(uint8_t kind);
+  // The work under its operator's name, with its own as the algorithm.
+  profile::OpId OnBehalfOf(const tarnOperator& caller, const profile::OpRecord& work);
 
   History& history_;
   RecentCalls& calls_;
   StreamIds& streams_;
   WaitFinder waits_;
-  std::unordered_map<std::string, profile::OpId> kernels_;
+  std::unordered_map<std::string, profile::OpRecord> kernels_;
+  std::map<std::pair<const tarnOperator*, profile::OpId>, profile::OpId> operators_;
   uint64_t devices_ = 0;
-  uint64_t unfinished_ = 0;
-  int64_t first_unfinished_ = INT64_MAX;
+  Unfinished unfinished_;
 };
 
 }  // namespace tarn

@@ -35,6 +35,7 @@ struct Tracer {
 
 // CUPTI's callbacks take no argument of ours, and can come until the process ends.
 constinit Tracer* tracer = nullptr;
+constinit std::atomic<OperatorSource> operator_source{nullptr};
 
 bool QueuesOrAwaitsWork(std::string_view function) {
   return std::ranges::any_of(
@@ -102,7 +103,9 @@ void OnCall(void* /*argument*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackI
   }
   uint32_t device = 0;
   tracer->cupti.GetDeviceId(call.context, &device);
-  tracer->calls.Add({HostNow(), call.correlationId, ThisThreadId(), device});
+  const OperatorSource source = operator_source.load(std::memory_order_acquire);
+  tracer->calls.Add({HostNow(), call.correlationId, ThisThreadId(), device,
+                     source != nullptr ? source() : nullptr});
 }
 
 void GiveBuffer(uint8_t** buffer, size_t* size, size_t* most_records) {
@@ -169,6 +172,8 @@ Status StartKernelTracer(History& history) {
   return {};
 }
 
+void NameKernelsAfter(OperatorSource source) { operator_source.store(source); }
+
 uint64_t FlushKernelTracer(Platform::Collection collection) {
   if (tracer == nullptr || !tracer->started.load()) return 0;
   const bool last = collection == Platform::Collection::kLast;
@@ -180,13 +185,15 @@ uint64_t FlushKernelTracer(Platform::Collection collection) {
   ActivityReader& reader = tracer->reader;
   if (!last && tracer->buffers_out.load() != 0) return reader.devices();
   reader.AddWaits(WaitFinder::More::kNone);
-  if (reader.unfinished() != 0) {
-    tracer->history.Add(profile::DroppedRecord{.time = now, .spans = reader.unfinished()});
-  }
+  const ActivityReader::Unfinished unfinished = reader.TakeUnfinished();
   const profile::CoverageRecord coverage{
       std::max(tracer->complete_since, tracer->history.complete_since()),
-      std::min(now, reader.first_unfinished())};
+      std::min(now, unfinished.first_queued)};
   if (coverage.start < coverage.end) tracer->history.Add(coverage);
+  if (unfinished.count != 0) {
+    tracer->history.Add(profile::DroppedRecord{.time = now, .spans = unfinished.count});
+    tracer->complete_since = HostNow();
+  }
   return reader.devices();
 }
 

@@ -64,8 +64,9 @@ def _compile(target: Target, output: Path) -> None:
         "-fvisibility=hidden",
         *(f"-isystem{folder}" for folder in headers),
         *(f"-I{include_dir()}", f"-I{_SOURCES}", "-xc++", "-", f"-o{output}"),
-        # The loader finds these three already loaded, and CUDA's runtime through them.
-        *(f"-L{library_dir()}", f"-L{target.root / 'lib'}", "-ltarn", "-lc10_cuda", "-lc10"),
+        # The loader finds these already loaded, and CUDA's runtime through them.
+        *(f"-L{library_dir()}", f"-L{target.root / 'lib'}", "-ltarn"),
+        *("-ltorch_cpu", "-lc10_cuda", "-lc10"),
     ]
     # As one unit, since most of the time goes on PyTorch's headers.
     unit = "".join(f'#include "{file.name}"\n' for file in sorted(_SOURCES.glob("*.cc")))

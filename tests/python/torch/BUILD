@@ -33,6 +33,7 @@ pytest_test(
         "life_cycle_test.py",
         "memory_test.py",
         "neighbours_test.py",
+        "operators_test.py",
         "scripts_test.py",
         "snapshots_test.py",
         "streams_test.py",

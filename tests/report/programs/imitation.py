@@ -30,6 +30,12 @@ def give_frames(frames, capacity, _):
     return len(stack)
 
 
+# A tarnOperator, and the tarnOperatorHooks that give it for every block.
+running = (c_char_p * 3)(b"aten::linear", b"Model.head", b"forward")
+give_operator = CFUNCTYPE(c_void_p)(lambda: ctypes.addressof(running))
+hooks = (c_void_p * 2)(ctypes.cast(give_operator, c_void_p), None)
+
+
 class Tensor:
     """It keeps its inputs, as one with a graph does."""
 
@@ -56,6 +62,7 @@ def loss_of(batch, length):
 
 
 check(lib.tarnSetFrameHook(give_frames, None))
+check(lib.tarnSetOperatorHooks(hooks))
 weights = [Tensor(250_000) for _ in range(4)]
 cache, losses, moments = {}, [], []
 for step in range(40):

@@ -44,8 +44,8 @@ std::vector<Column> ColumnsOf(View view) {
                                  {"rank", "Rank", Unit::kCount}};
   const auto add = [&](std::initializer_list<Column> more) { columns.insert(columns.end(), more); };
   if (view == View::kStream) {
-    add({{"stream", "Stream", Unit::kCount},
-         {"name", "Name", Unit::kText, std::string()},
+    add({{"stream", "", Unit::kCount},
+         {"name", "Stream"},
          Size("live_bytes", "Live"),
          Size("cached_bytes", "Cached"),
          RareSize("overflow_bytes", "Overflow"),

@@ -68,6 +68,9 @@ Answer FailureAnswer(Job job, const Analysis& a, const Failure& failure) {
   if (!origin.empty() || request.limit != 0) {
     answer.details.push_back({"Asked by", "", origin.empty() ? NoSiteText(p) : origin});
   }
+  std::string running;
+  if (const auto op = OperatorOf(p, request.stack); !op.name.empty()) op.AppendTo(running);
+  if (!running.empty()) answer.details.push_back({"For", "", FrameText(running)});
   ListHoldings(p, request.device, failure.live, "Held by", answer);
   const bool leaks = GrowthOf(a) >= kHarmlessGrowth;
   if (leaks) answer.details.push_back({kWouldHelp, "", "Stop the leak below."});

@@ -11,6 +11,7 @@ Document ReportOf(Job job, OpGrouping grouping) {
   };
   add(RunTables(job));
   document.tables.push_back(IfEmpty(OpTable(job, grouping), kNoSpans));
+  document.tables.push_back(ModuleTable(job));
   for (const auto tables : {CommunicationTables, StreamTables, MemoryTables}) add(tables(job));
   AddHostBlocks(job, document);
   return document;

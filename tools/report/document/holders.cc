@@ -49,12 +49,28 @@ std::string OriginText(const Profile& profile, profile::StringId tag, profile::F
   return name.empty() ? "" : "scope " + CutMiddle(Printable(name), kLongestFrame);
 }
 
+profile::OperatorLabel OperatorOf(const Profile& profile, profile::FrameId stack) {
+  if (static_cast<size_t>(stack) >= profile.frames.size()) return {};
+  const auto text = static_cast<size_t>(profile.frames[static_cast<size_t>(stack)].text);
+  return profile::OperatorLabel::OfFrame(text < profile.strings.size() ? profile.strings[text] : "");
+}
+
+std::string InEveryLayer(std::string_view module) {
+  std::string name;
+  for (size_t dot = 0; (dot = module.find('.')) != std::string_view::npos;
+       module.remove_prefix(dot + 1)) {
+    const bool is_number = dot != 0 && module.find_first_not_of("0123456789") == dot;
+    name.append(is_number ? "*" : module.substr(0, dot)).push_back('.');
+  }
+  return name.append(module);
+}
+
 std::string NoSiteText(const Profile& profile) {
   const bool is_python =
       std::ranges::any_of(profile.frames, [&](const profile::FrameRecord& frame) {
         return profile.Text(frame.text).find(".py:") != std::string::npos;
       });
-  return is_python ? "no Python line, as in a backward pass" : "no call site";
+  return is_python ? "no Python line" : "no call site";
 }
 
 void ListHolders(const std::vector<Holder>& holders, const std::string& label, Answer& answer) {

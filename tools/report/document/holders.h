@@ -5,8 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "allocator/profile/format/stream_label.h"
 #include "tools/report/analysis/analysis.h"
 #include "tools/report/table/table.h"
 
@@ -20,6 +22,13 @@ std::string FrameText(const std::string& frame);
 
 // Printable: the first frames of a call stack, or failing that the tag. Empty with neither.
 std::string OriginText(const Profile& profile, profile::StringId tag, profile::FrameId stack);
+
+// Empty unless a framework named the stack's operator or module. It refers to the profile's text.
+profile::OperatorLabel OperatorOf(const Profile& profile, profile::FrameId stack);
+
+// One name for a part of every layer: "Model.layers.3.mlp" gives "Model.layers.*.mlp". A number at
+// the end stays, since the members of an nn.Sequential have no other name.
+std::string InEveryLayer(std::string_view module);
 
 // What stands for a call site that was not recorded.
 std::string NoSiteText(const Profile& profile);

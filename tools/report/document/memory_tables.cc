@@ -158,7 +158,7 @@ Table HoldingTable(std::string_view key, const std::string& title) {
            kBlocks,
            Size("bytes", "Size"),
            {"share", "Share", Unit::kFraction},
-           kSite,
+           kOperator, kModule, kSite,
            kStack}};
 }
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tools/report/document/document.h"
+#include "tools/report/document/holders.h"
 
 namespace tarn::report {
 
@@ -19,6 +20,7 @@ std::vector<std::string> Warnings(Job job);
 // The table of devices' blocks in the host's memory, and an answer for the rank with most, if any.
 void AddHostBlocks(Job job, Document& document);
 Table OpTable(Job job, OpGrouping grouping);
+Table ModuleTable(Job job);
 // Each of these gives several tables, in the report's order.
 std::vector<Table> FaultTables(Job job);
 std::vector<Table> RunTables(Job job);
@@ -38,7 +40,8 @@ inline constexpr std::string_view kNoSteps =
     "no step was marked; call tarnStep() or tarn.step() after each, as Tarn does for PyTorch's "
     "optimisers";
 inline constexpr std::string_view kNoSpans =
-    "no device work was timed; record with kernels=on, or annotate ops and leave timing=ops";
+    "no device work was timed; record with kernels=on, which also names PyTorch's operators, "
+    "or annotate ops and leave timing=ops";
 
 inline const Column kRank = {"rank", "Rank", Unit::kCount, int64_t{0}};
 inline const Column kDevice = {"device", "Device", Unit::kText, "gpu0"};
@@ -46,6 +49,8 @@ inline const Column kSource = {"source", "Source", Unit::kText, "events"};
 inline const Column kStream = {"stream", "Stream"};
 inline const Column kTag = {"tag", "Tag"};
 inline const Column kBlocks = {"blocks", "Blocks", Unit::kCount};
+inline const Column kOperator = {"operator", "Operator"};
+inline const Column kModule = {"module", "Module"};
 inline const Column kSite = {"site", ""};
 inline const Column kStack = {"stack", "Call site", Unit::kStack};
 inline const Column kCalls = {"calls", "Calls", Unit::kCount};
@@ -67,9 +72,12 @@ inline std::string SourceName(Source source) {
   return source == Source::kCupti ? "cupti" : "events";
 }
 
-// Adds the cells of kSite and kStack.
+// Adds the cells of kOperator, kModule, kSite and kStack.
 inline Row WithStack(Row row, const Profile& profile, profile::FrameId stack) {
   const std::vector<std::string> frames = profile.Stack(stack);
+  const profile::OperatorLabel label = OperatorOf(profile, stack);
+  row.push_back(IfAny(std::string(label.name)));
+  row.push_back(IfAny(std::string(label.module)));
   row.push_back(frames.empty() ? Cell() : frames.front());
   row.push_back(IfAny(fmt::to_string(fmt::join(frames, "\n"))));
   return row;

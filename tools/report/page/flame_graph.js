@@ -4,13 +4,20 @@ const FLAME_ROW = 22;
 const LEAST_FLAME_SHARE = 0.002;
 const MIXED_COLOR = '#d5dae2';
 
+// From the outermost scope and caller inwards, or else down through the model.
+function flamePath(group, byModule) {
+  const path = byModule && group.module ?
+      [...group.module.split('.'), ...group.frames.slice(0, 1)] :
+      [...group.tag.split('/').filter(Boolean), ...[...group.frames].reverse()];
+  if (group.operator) path.push(group.operator);
+  return path.length > 0 ? path : [`no call site, on ${group.stream}`];
+}
+
 // A node has the colour of its layer in the plot if all its blocks are in one.
-function flameTree(holdings, layerOf) {
+function flameTree(holdings, layerOf, byModule) {
   const node = (name, parent) => ({name, parent, bytes: 0, blocks: 0, children: new Map()});
   const root = node('Live', null);
   for (const {group, index, bytes, blocks} of holdings) {
-    const path = [...group.tag.split('/').filter(Boolean), ...[...group.frames].reverse()];
-    if (path.length === 0) path.push(`no call site, on ${group.stream}`);
     const add = (at) => {
       const {color} = layerOf[index];
       at.color = at.blocks === 0 || at.color === color ? color : MIXED_COLOR;
@@ -18,7 +25,7 @@ function flameTree(holdings, layerOf) {
       at.blocks += blocks;
       return at;
     };
-    path.reduce((at, name) => {
+    flamePath(group, byModule).reduce((at, name) => {
       if (!at.children.has(name)) at.children.set(name, node(name, at));
       return add(at.children.get(name));
     }, add(root));

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "tools/report/analysis/memory_walk.h"
+#include "tools/report/document/holders.h"
 #include "tools/report/page/json_text.h"
 #include "tools/report/page/moments.h"
 
@@ -151,10 +152,12 @@ class DevicePlot {
     if (!added) return entry->second;
     const Profile& p = a_.profile;
     const auto& [tag, stack, pool, stream] = key;
+    const profile::OperatorLabel running = OperatorOf(p, stack);
     std::vector<size_t> fields = {
         Name(Printable(p.Text(tag))),
         Name(stream ? Printable(p.StreamName({device_, *stream})) : "other streams"),
-        Name(Printable(p.PoolName(pool)))};
+        Name(Printable(p.PoolName(pool))), Name(Printable(running.name)),
+        Name(Printable(running.module)), Name(Printable(InEveryLayer(running.module)))};
     for (const std::string& frame : p.Stack(stack)) fields.push_back(Name(BriefFrame(frame)));
     groups_.push_back(Array(fields));
     return entry->second;

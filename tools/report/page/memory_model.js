@@ -1,14 +1,16 @@
 // One device's memory over time. memory_data.h describes its data.
 
 // "model.py:12 in forward" is of model.py, and "Load() (app+0x41f2)" of app.
-function moduleOf(frame) {
+function fileOf(frame) {
   return (/^(.*?):\d+ in /.exec(frame) ?? /([^ (]+)\+0x[0-9a-f]+\)?$/.exec(frame))?.[1] ?? frame;
 }
 
 // The ways to divide memory: each gives a group's part, or nothing.
 const DIVISIONS = {
   'Call site': (group) => group.frames[0],
-  'Module': (group) => group.frames.length > 0 && moduleOf(group.frames[0]),
+  'Module': (group) => group.moduleInEveryLayer,
+  'Operator': (group) => group.operator,
+  'File': (group) => group.frames.length > 0 && fileOf(group.frames[0]),
   'Tag': (group) => group.tag,
   'Pool': (group) => group.pool,
   'Stream': (group) => group.stream,
@@ -19,8 +21,9 @@ class MemoryModel {
   constructor(data) {
     Object.assign(this, data);
     this.groups = data.groups.map((fields) => {
-      const [tag, stream, pool, ...frames] = fields.map((index) => data.names[index]);
-      return {tag, stream, pool, frames};
+      const [tag, stream, pool, operator, module, moduleInEveryLayer, ...frames] =
+          fields.map((index) => data.names[index]);
+      return {tag, stream, pool, operator, module, moduleInEveryLayer, frames};
     });
     this.failures = data.failures.map(([time, size, limit]) => ({time, size, limit}));
     this.peak = this.highestIn(0, this.times.length - 1);

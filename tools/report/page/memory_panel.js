@@ -15,6 +15,8 @@ function largestBlocksTable(blocks) {
     {heading: 'Allocated at', cell: (block) => timeText(block.time, block.time / 1e4)},
     {heading: 'Stream', text: true, cell: (block) => block.stream},
     {heading: 'Tag', text: true, cell: (block) => block.tag},
+    {heading: 'Operator', text: true, cell: (block) => block.operator},
+    {heading: 'Module', text: true, cell: (block) => block.module},
     {heading: 'Call site', text: true, cell: (block) => block.frames.join(', from ')},
   ].filter(({cell}) => blocks.some(cell));
   return tableNode(columns, blocks.map((block) => columns.map(({cell}) => cell(block))));
@@ -50,7 +52,7 @@ class MemoryPanel {
 
   divide(division) {
     const {layers, layerOf} = this.model.layers(division);
-    this.layerOf = layerOf;
+    Object.assign(this, {division, layerOf});
     showChoices('divisions', this.divisions.map((name) => [name, () => this.divide(name)]), division);
     byId('legend').replaceChildren(...[...layers].reverse().map(({name, color}) => {
       const swatch = element('i', '');
@@ -66,7 +68,7 @@ class MemoryPanel {
     this.plot.choose(time);
     showChoices('landmarks', this.landmarks.map((mark) => [mark.name, () => this.choose(mark)]), name);
     byId('moment').textContent = `Live at ${name ?? timeText(time, time / 1e4)}`;
-    drawFlame(flameTree(this.model.holdingsAt(moment), this.layerOf));
+    drawFlame(flameTree(this.model.holdingsAt(moment), this.layerOf, this.division === 'Module'));
     byId('largest').replaceChildren(largestBlocksTable(this.model.largestAt(moment)));
   }
 }

@@ -34,8 +34,9 @@ std::vector<std::string> Profile::Stack(profile::FrameId stack, size_t most) con
     const profile::FrameRecord& frame = frames[static_cast<size_t>(stack)];
     if (const auto lines = source_lines.find(stack); lines != source_lines.end()) {
       texts.insert(texts.end(), lines->second.begin(), lines->second.end());
-    } else {
-      texts.push_back(Text(frame.text));
+    } else if (std::string text = Text(frame.text);
+               depth != 0 || !text.starts_with(profile::OperatorLabel::kFramePrefix)) {
+      texts.push_back(std::move(text));
     }
     stack = frame.caller;
   }

@@ -68,6 +68,28 @@ TARN_API cudaError_t tarnForgetCapture(uint64_t token);
 /* Sets `any` to 1 if a capture is announced or known to be in progress, and otherwise to 0. */
 TARN_API cudaError_t tarnAnyCapture(int* any);
 
+/* ---- Operators ----------------------------------------------------------------------------- */
+
+/* What a framework is running. Text that is not known is empty, and never null. */
+typedef struct tarnOperator {
+  const char* name;   /* Such as "aten::linear". It has no space. */
+  const char* module; /* Such as "Model.layers.3.mlp". */
+  const char* phase;  /* Such as "backward". */
+} tarnOperator;
+
+typedef struct tarnOperatorHooks {
+  /* Gives the calling thread's, or null. The structure and its text last unchanged until exit. It
+   * is called beside a frame hook, and with `kernels=on` inside each of CUDA's calls that queue
+   * work, so it must call neither Tarn nor CUDA. */
+  const tarnOperator* (*current)(void);
+  /* Is told what tarnIsRecording gives: at once, and after a profile has started or stopped. */
+  void (*on_recording)(int recording);
+} tarnOperatorHooks;
+
+/* Profiles then name the operator of each block that has frames from a hook, and of each kernel
+ * and copy. The hooks are copied, and replace earlier ones. */
+TARN_API cudaError_t tarnSetOperatorHooks(const tarnOperatorHooks* hooks);
+
 #ifdef __cplusplus
 } /* extern "C" */
 #endif

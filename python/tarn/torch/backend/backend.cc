@@ -10,20 +10,12 @@
 
 #include "fork.h"
 #include "interrupts.h"
+#include "operators.h"
 #include "pressure.h"
 #include "stream.h"
 
 namespace tarn::pytorch {
 namespace {
-
-size_t GiveFrames(tarnFrame* frames, size_t capacity, void* sites) {
-  const Site& site = static_cast<CallSites*>(sites)->Here();
-  const size_t count = std::min(site.size(), capacity);
-  for (size_t i = 0; i < count; ++i) {
-    frames[i] = {site[i].file.c_str(), site[i].function.c_str(), site[i].line};
-  }
-  return count;
-}
 
 // Whether PyTorch's profiler or sanitizer wants to hear of each block.
 bool IsReported() {
@@ -47,8 +39,7 @@ void Backend::init(int device_count) {
   const bool is_first = pools_.empty();
   // tarn.torch.install() says why. This fails if Tarn has started, whose memory is then chosen.
   if (c10::utils::get_env("NCCL_GRAPH_REGISTER") != "0") (void)tarnConfigure("backing=plain");
-  // Only a profile needs Tarn to know of the sites.
-  Check(tarnSetProfileFrameHook(GiveFrames, &sites_));
+  DescribeCallsToProfiles(sites_);
   Forwarder::init(device_count);
   while (std::ssize(pools_) < device_count) {
     const auto device = static_cast<DeviceIndex>(pools_.size());

@@ -1,0 +1,121 @@
+#include "module_names.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <ranges>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace tarn::pytorch {
+namespace {
+
+using Reference = std::unique_ptr<PyObject, decltype([](PyObject* object) { Py_DECREF(object); })>;
+
+// Where DistributedDataParallel, torch.compile, FSDP and checkpointing keep what they wrap. These
+// are left out, so that a module has one name with them and without.
+constexpr std::array<std::string_view, 4> kWrapped = {"module", "_orig_mod", "_fsdp_wrapped_module",
+                                                      "_checkpoint_wrapped_module"};
+
+struct Child {
+  bool is_wrapped() const { return std::ranges::count(kWrapped, attribute) != 0; }
+
+  std::string attribute;
+  Reference module;
+};
+
+std::vector<Child> ChildrenOf(PyObject* module) {
+  std::vector<Child> children;
+  const Reference attributes(PyObject_GenericGetDict(module, nullptr));
+  PyObject* const modules =
+      attributes ? PyDict_GetItemString(attributes.get(), "_modules") : nullptr;
+  PyObject* key = nullptr;
+  PyObject* child = nullptr;
+  for (Py_ssize_t at = 0; modules != nullptr && PyDict_Next(modules, &at, &key, &child) != 0;) {
+    const char* const attribute = child != Py_None ? PyUnicode_AsUTF8(key) : nullptr;
+    if (attribute != nullptr) children.push_back({attribute, Reference(Py_NewRef(child))});
+  }
+  return children;
+}
+
+std::string ClassOf(PyObject* module) {
+  const std::vector<Child> children = ChildrenOf(module);
+  const bool wraps = children.size() == 1 && children.front().is_wrapped();
+  return Py_TYPE(wraps ? children.front().module.get() : module)->tp_name;
+}
+
+// It needs no GIL for an object that the caller keeps alive.
+PyObject* Referent(PyObject* weak) { return reinterpret_cast<PyWeakReference*>(weak)->wr_object; }
+
+}  // namespace
+
+const std::string* ModuleNames::Find(PyObject* module) {
+  return state_.WithLock([&](State& state) -> const std::string* {
+    const auto found = state.modules.find(module);
+    const bool is_known = found != state.modules.end() && Referent(found->second.weak) == module;
+    return is_known ? found->second.name : nullptr;
+  });
+}
+
+const std::string* ModuleNames::Intern(std::string name) {
+  return state_.WithLock([&](State& state) { return &*state.names.insert(std::move(name)).first; });
+}
+
+void ModuleNames::Learn() {
+  const std::vector<PyObject*> stack = ReadModuleStack();
+  const PyGILState_STATE gil = PyGILState_Ensure();
+  const std::string* caller_name = nullptr;
+  PyObject* caller = nullptr;
+  for (PyObject* const module : stack | std::views::reverse) {
+    if (caller_name != nullptr && Find(module) == nullptr) {
+      NameChildren(caller, *caller_name, nullptr);
+    }
+    if (Find(module) == nullptr) {
+      // A whole model renames the parts that were used before it was put together.
+      std::set<PyObject*> named;
+      caller_name != nullptr ? Name(module, *caller_name + '.' + ClassOf(module), nullptr)
+                             : Name(module, ClassOf(module), &named);
+    }
+    caller = module;
+    caller_name = Find(module);
+  }
+  ForgetDead();
+  PyErr_Clear();
+  PyGILState_Release(gil);
+}
+
+void ModuleNames::Name(PyObject* module, const std::string& name, std::set<PyObject*>* kept) {
+  if (kept != nullptr ? !kept->insert(module).second : Find(module) != nullptr) return;
+  const Entry entry{PyWeakref_NewRef(module, nullptr), Intern(name)};
+  if (entry.weak == nullptr) return PyErr_Clear();
+  const Reference replaced(state_.WithLock(
+      [&](State& state) { return std::exchange(state.modules[module], entry).weak; }));
+  NameChildren(module, name, kept);
+}
+
+void ModuleNames::NameChildren(PyObject* module, const std::string& name,
+                               std::set<PyObject*>* kept) {
+  for (const Child& child : ChildrenOf(module)) {
+    Name(child.module.get(), child.is_wrapped() ? name : name + '.' + child.attribute, kept);
+  }
+}
+
+// A program may make a module for each step, as with nn.CrossEntropyLoss()(logits, labels).
+void ModuleNames::ForgetDead() {
+  std::vector<Reference> dead;
+  state_.WithLock([&](State& state) {
+    if (state.modules.size() < state.next_sweep) return;
+    for (auto entry = state.modules.begin(); entry != state.modules.end();) {
+      if (Referent(entry->second.weak) == entry->first) {
+        ++entry;
+        continue;
+      }
+      dead.emplace_back(entry->second.weak);
+      entry = state.modules.erase(entry);
+    }
+    state.next_sweep = 2 * state.modules.size();
+  });
+}
+
+}  // namespace tarn::pytorch
