@@ -27,7 +27,8 @@ namespace {
 constinit std::atomic<tarn::OperatorSource> current_operator{nullptr};
 // Held while the hook is told, so that it ends with the latest news.
 constinit tarn::Mutex recording_hook_mutex;
-constinit decltype(tarnOperatorHooks::on_recording) recording_hook TARN_GUARDED_BY(recording_hook_mutex) = nullptr;
+constinit decltype(tarnOperatorHooks::on_recording) recording_hook
+    TARN_GUARDED_BY(recording_hook_mutex) = nullptr;
 
 void TellRecordingHook(Allocator& allocator) {
   const tarn::Guard guard(recording_hook_mutex);

@@ -84,7 +84,10 @@ def measure(seconds: float) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         profile = Path(folder, "run.tarn")
         with ProcessPoolExecutor(1, spawn) as on, ProcessPoolExecutor(1, spawn) as off:
-            for start in (on.submit(_start, f"profile={profile},kernels=on"), off.submit(_start, "")):
+            for start in (
+                on.submit(_start, f"profile={profile},kernels=on"),
+                off.submit(_start, ""),
+            ):
                 start.result()
             met = [_compare(on, off, program, seconds) for program in PROGRAMS]
             on.submit(tarn.stop_profile).result()

@@ -188,7 +188,8 @@ ExitStatus Main(int argc, char** argv) {
   RunFlags run_flags;
   const CLI::App* run = AddRun(app, run_flags);
   // It is for the Python package, which takes the same flags, so help leaves it out.
-  const CLI::App* run_options = WithRunFlags(*app.add_subcommand("run-options")->group(""), run_flags);
+  const CLI::App* run_options =
+      WithRunFlags(*app.add_subcommand("run-options")->group(""), run_flags);
   ReplayFlags replay_flags;
   const CLI::App* replay = AddReplay(app, replay_flags);
   ReportFlags report_flags;

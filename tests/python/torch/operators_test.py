@@ -38,7 +38,8 @@ def check_gradients(tables):
     (gradient,) = [
         row
         for row in tables["live_at_end"]
-        if (row["module"], row["operator"], row["bytes"]) == ("Net.layers.1.up", "aten::mm", 1 << 20)
+        if (row["module"], row["operator"], row["bytes"])
+        == ("Net.layers.1.up", "aten::mm", 1 << 20)
     ]
     assert gradient["site"].endswith(f"named.py:{UP} in forward (backward)")
 

@@ -18,7 +18,9 @@ std::pair<Table, Table> Failures(Job job) {
                {"explanation", ""},
                Size("limit_bytes", "Limit"),
                kTag,
-               kOperator, kModule, kSite,
+               kOperator,
+               kModule,
+               kSite,
                kStack}};
   std::string last;
   for (const Analysis& a : job) {
@@ -61,7 +63,9 @@ Table Growth(Job job) {
                kTag,
                kBlocks,
                Size("bytes", "Size"),
-               kOperator, kModule, kSite,
+               kOperator,
+               kModule,
+               kSite,
                kStack}};
   table.if_empty = "too few steps were marked to tell; it takes four";
   for (const Analysis& a : job) {

@@ -52,7 +52,8 @@ std::string OriginText(const Profile& profile, profile::StringId tag, profile::F
 profile::OperatorLabel OperatorOf(const Profile& profile, profile::FrameId stack) {
   if (static_cast<size_t>(stack) >= profile.frames.size()) return {};
   const auto text = static_cast<size_t>(profile.frames[static_cast<size_t>(stack)].text);
-  return profile::OperatorLabel::OfFrame(text < profile.strings.size() ? profile.strings[text] : "");
+  return profile::OperatorLabel::OfFrame(text < profile.strings.size() ? profile.strings[text]
+                                                                       : "");
 }
 
 std::string InEveryLayer(std::string_view module) {

@@ -91,7 +91,9 @@ void AddHostBlocks(Job job, Document& document) {
                kBlocks,
                Size("peak_bytes", "Peak"),
                Time("on_host_ns", "For"),
-               kOperator, kModule, kSite,
+               kOperator,
+               kModule,
+               kSite,
                kStack}};
   std::optional<Answer> answer;
   uint64_t highest = 0;

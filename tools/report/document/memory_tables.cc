@@ -158,7 +158,9 @@ Table HoldingTable(std::string_view key, const std::string& title) {
            kBlocks,
            Size("bytes", "Size"),
            {"share", "Share", Unit::kFraction},
-           kOperator, kModule, kSite,
+           kOperator,
+           kModule,
+           kSite,
            kStack}};
 }
 

@@ -156,8 +156,10 @@ class DevicePlot {
     std::vector<size_t> fields = {
         Name(Printable(p.Text(tag))),
         Name(stream ? Printable(p.StreamName({device_, *stream})) : "other streams"),
-        Name(Printable(p.PoolName(pool))), Name(Printable(running.name)),
-        Name(Printable(running.module)), Name(Printable(InEveryLayer(running.module)))};
+        Name(Printable(p.PoolName(pool))),
+        Name(Printable(running.name)),
+        Name(Printable(running.module)),
+        Name(Printable(InEveryLayer(running.module)))};
     for (const std::string& frame : p.Stack(stack)) fields.push_back(Name(BriefFrame(frame)));
     groups_.push_back(Array(fields));
     return entry->second;

@@ -19,8 +19,6 @@ constexpr std::array<std::string_view, 4> kWrapped = {"module", "_orig_mod", "_f
                                                       "_checkpoint_wrapped_module"};
 
 struct Child {
-  bool is_wrapped() const { return std::ranges::count(kWrapped, attribute) != 0; }
-
   std::string attribute;
   Reference module;
 };
@@ -39,10 +37,18 @@ std::vector<Child> ChildrenOf(PyObject* module) {
   return children;
 }
 
+bool IsOnlyWrapped(const std::vector<Child>& children) {
+  return children.size() == 1 && std::ranges::count(kWrapped, children.front().attribute) != 0;
+}
+
 std::string ClassOf(PyObject* module) {
-  const std::vector<Child> children = ChildrenOf(module);
-  const bool wraps = children.size() == 1 && children.front().is_wrapped();
-  return Py_TYPE(wraps ? children.front().module.get() : module)->tp_name;
+  Reference inner(Py_NewRef(module));
+  // Each kind of wrapper may hold another.
+  for (size_t depth = 0; depth < kWrapped.size(); ++depth) {
+    std::vector<Child> children = ChildrenOf(inner.get());
+    if (IsOnlyWrapped(children)) inner = std::move(children.front().module);
+  }
+  return Py_TYPE(inner.get())->tp_name;
 }
 
 // It needs no GIL for an object that the caller keeps alive.
@@ -50,11 +56,24 @@ PyObject* Referent(PyObject* weak) { return reinterpret_cast<PyWeakReference*>(w
 
 }  // namespace
 
-const std::string* ModuleNames::Find(PyObject* module) {
+const std::string* ModuleNames::Of(ModuleFrame frame, MayLearn may_learn) {
+  const Entry entry = Find(frame.module);
+  const bool is_settled = frame.is_called ? entry.has_run : entry.name != nullptr;
+  if (is_settled || may_learn == MayLearn::kNo) return entry.name;
+  Learn();
   return state_.WithLock([&](State& state) -> const std::string* {
+    const auto found = state.modules.find(frame.module);
+    if (found == state.modules.end()) return nullptr;
+    found->second.has_run = frame.is_called;
+    return found->second.name;
+  });
+}
+
+ModuleNames::Entry ModuleNames::Find(PyObject* module) {
+  return state_.WithLock([&](State& state) {
     const auto found = state.modules.find(module);
     const bool is_known = found != state.modules.end() && Referent(found->second.weak) == module;
-    return is_known ? found->second.name : nullptr;
+    return is_known ? found->second : Entry();
   });
 }
 
@@ -68,17 +87,17 @@ void ModuleNames::Learn() {
   const std::string* caller_name = nullptr;
   PyObject* caller = nullptr;
   for (PyObject* const module : stack | std::views::reverse) {
-    if (caller_name != nullptr && Find(module) == nullptr) {
+    if (caller_name != nullptr && Find(module).name == nullptr) {
       NameChildren(caller, *caller_name, nullptr);
     }
-    if (Find(module) == nullptr) {
+    if (Find(module).name == nullptr) {
       // A whole model renames the parts that were used before it was put together.
       std::set<PyObject*> named;
       caller_name != nullptr ? Name(module, *caller_name + '.' + ClassOf(module), nullptr)
                              : Name(module, ClassOf(module), &named);
     }
     caller = module;
-    caller_name = Find(module);
+    caller_name = Find(module).name;
   }
   ForgetDead();
   PyErr_Clear();
@@ -86,7 +105,7 @@ void ModuleNames::Learn() {
 }
 
 void ModuleNames::Name(PyObject* module, const std::string& name, std::set<PyObject*>* kept) {
-  if (kept != nullptr ? !kept->insert(module).second : Find(module) != nullptr) return;
+  if (kept != nullptr ? !kept->insert(module).second : Find(module).name != nullptr) return;
   const Entry entry{PyWeakref_NewRef(module, nullptr), Intern(name)};
   if (entry.weak == nullptr) return PyErr_Clear();
   const Reference replaced(state_.WithLock(
@@ -96,8 +115,9 @@ void ModuleNames::Name(PyObject* module, const std::string& name, std::set<PyObj
 
 void ModuleNames::NameChildren(PyObject* module, const std::string& name,
                                std::set<PyObject*>* kept) {
-  for (const Child& child : ChildrenOf(module)) {
-    Name(child.module.get(), child.is_wrapped() ? name : name + '.' + child.attribute, kept);
+  const std::vector<Child> children = ChildrenOf(module);
+  for (const Child& child : children) {
+    Name(child.module.get(), IsOnlyWrapped(children) ? name : name + '.' + child.attribute, kept);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <Python.h>
 #include <c10/util/flat_hash_map.h>
 
+#include <cstdint>
 #include <set>
 #include <string>
 
@@ -20,12 +21,11 @@ namespace tarn::pytorch {
 // "Model.layers.3.mlp". It lasts as long as this object. Thread-safe.
 class ModuleNames {
  public:
-  // Null unless `module`, which is on this thread's stack, has been named.
-  const std::string* Find(PyObject* module);
+  // Learning a name takes the GIL, which is safe as an operator begins, and not under its locks.
+  enum class MayLearn : uint8_t { kNo, kYes };
 
-  // Names the modules on this thread's stack, and all inside them. It takes the GIL, but runs no
-  // Python code, which torch.compile would intercept.
-  void Learn();
+  // For a frame of this thread. Null if the name is not known yet, and may not be learnt.
+  const std::string* Of(ModuleFrame frame, MayLearn may_learn);
 
   const std::string* Intern(std::string name);
 
@@ -33,12 +33,20 @@ class ModuleNames {
   struct Entry {
     PyObject* weak = nullptr;  // Tells the module from a later one at its address.
     const std::string* name = nullptr;
+    bool has_run = false;  // Until then, the model that it is a part of may be unknown.
   };
   struct State {
     std::set<std::string> names;
     ska::flat_hash_map<PyObject*, Entry> modules;
     size_t next_sweep = 0;
   };
+
+  // `module` is alive. The entry has no name if there is none.
+  Entry Find(PyObject* module);
+
+  // Names the modules on this thread's stack, and all inside them. It takes the GIL, but runs no
+  // Python code, which torch.compile would intercept.
+  void Learn();
 
   // These need the GIL. The first two rename a module that has a name only if it is not in `kept`,
   // and never if that is null.

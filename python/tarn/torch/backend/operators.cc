@@ -126,8 +126,7 @@ class Operators {
   }
 
  private:
-  // Naming a module takes the GIL, which is safe as an operator begins, and not under its locks.
-  enum class MayLearn : uint8_t { kNo, kYes };
+  using MayLearn = ModuleNames::MayLearn;
   using Descriptions =
       std::map<std::tuple<const std::string*, Pass, std::string>, tarnOperator, std::less<>>;
 
@@ -144,12 +143,7 @@ class Operators {
     // A node's own module counts for more than one that has called backward().
     const ModuleFrame found = InnermostModule(outer != nullptr ? outer->frame : nullptr);
     if (found.module == nullptr) return range;
-    const std::string* name = modules_.Find(found.module);
-    if (name == nullptr && may_learn == MayLearn::kYes) {
-      modules_.Learn();
-      name = modules_.Find(found.module);
-    }
-    if (name != nullptr) range.origin.module = name;
+    if (const std::string* const name = modules_.Of(found, may_learn)) range.origin.module = name;
     if (found.is_called && range.pass != Pass::kBackward) range.pass = Pass::kForward;
     return range;
   }
@@ -218,8 +212,9 @@ void ObserveOperators(int is_recording) {
         return std::unique_ptr<at::ObserverContext>();
       },
       [](const at::RecordFunction& record, at::ObserverContext*) { operators->End(record); });
-  handle = at::addGlobalCallback(callback.scopes(
-      {at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION, at::RecordScope::USER_SCOPE}));
+  handle = at::addGlobalCallback(
+      callback.scopes({at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION,
+                       at::RecordScope::USER_SCOPE}));
 }
 
 size_t GiveFrames(tarnFrame* frames, size_t capacity, void*) {
