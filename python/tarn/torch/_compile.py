@@ -65,8 +65,8 @@ def _compile(target: Target, output: Path) -> None:
         *(f"-isystem{folder}" for folder in headers),
         *(f"-I{include_dir()}", f"-I{_SOURCES}", "-xc++", "-", f"-o{output}"),
         # The loader finds these already loaded, and CUDA's runtime through them.
-        *(f"-L{library_dir()}", f"-L{target.root / 'lib'}", "-ltarn"),
-        *("-ltorch_cpu", "-lc10_cuda", "-lc10"),
+        *(f"-L{library_dir()}", f"-L{target.root / 'lib'}"),
+        *("-ltarn", "-lc10_cuda", "-lc10", "-ltorch_cpu"),
     ]
     # As one unit, since most of the time goes on PyTorch's headers.
     unit = "".join(f'#include "{file.name}"\n' for file in sorted(_SOURCES.glob("*.cc")))

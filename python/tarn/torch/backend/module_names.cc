@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
 #include <ranges>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "python_reference.h"
+
 namespace tarn::pytorch {
 namespace {
-
-using Reference = std::unique_ptr<PyObject, decltype([](PyObject* object) { Py_DECREF(object); })>;
 
 // Where DistributedDataParallel, torch.compile, FSDP and checkpointing keep what they wrap. These
 // are left out, so that a module has one name with them and without.
@@ -25,14 +24,14 @@ struct Child {
 
 std::vector<Child> ChildrenOf(PyObject* module) {
   std::vector<Child> children;
-  const Reference attributes(PyObject_GenericGetDict(module, nullptr));
+  const Reference attributes = Hold(PyObject_GenericGetDict(module, nullptr));
   PyObject* const modules =
       attributes ? PyDict_GetItemString(attributes.get(), "_modules") : nullptr;
   PyObject* key = nullptr;
   PyObject* child = nullptr;
   for (Py_ssize_t at = 0; modules != nullptr && PyDict_Next(modules, &at, &key, &child) != 0;) {
     const char* const attribute = child != Py_None ? PyUnicode_AsUTF8(key) : nullptr;
-    if (attribute != nullptr) children.push_back({attribute, Reference(Py_NewRef(child))});
+    if (attribute != nullptr) children.push_back({attribute, Hold(Py_NewRef(child))});
   }
   return children;
 }
@@ -42,7 +41,7 @@ bool IsOnlyWrapped(const std::vector<Child>& children) {
 }
 
 std::string ClassOf(PyObject* module) {
-  Reference inner(Py_NewRef(module));
+  Reference inner = Hold(Py_NewRef(module));
   // Each kind of wrapper may hold another.
   for (size_t depth = 0; depth < kWrapped.size(); ++depth) {
     std::vector<Child> children = ChildrenOf(inner.get());
@@ -108,7 +107,7 @@ void ModuleNames::Name(PyObject* module, const std::string& name, std::set<PyObj
   if (kept != nullptr ? !kept->insert(module).second : Find(module).name != nullptr) return;
   const Entry entry{PyWeakref_NewRef(module, nullptr), Intern(name)};
   if (entry.weak == nullptr) return PyErr_Clear();
-  const Reference replaced(state_.WithLock(
+  const Reference replaced = Hold(state_.WithLock(
       [&](State& state) { return std::exchange(state.modules[module], entry).weak; }));
   NameChildren(module, name, kept);
 }
@@ -131,7 +130,7 @@ void ModuleNames::ForgetDead() {
         ++entry;
         continue;
       }
-      dead.emplace_back(entry->second.weak);
+      dead.push_back(Hold(entry->second.weak));
       entry = state.modules.erase(entry);
     }
     state.next_sweep = 2 * state.modules.size();

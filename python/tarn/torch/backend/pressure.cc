@@ -2,13 +2,12 @@
 
 #include <Python.h>
 
-#include <memory>
 #include <utility>
+
+#include "python_reference.h"
 
 namespace tarn::pytorch {
 namespace {
-
-using Reference = std::unique_ptr<PyObject, decltype(&Py_DecRef)>;
 
 constinit thread_local bool is_asking = false;
 
@@ -33,9 +32,7 @@ void Postpone() {
   PyErr_Fetch(&postponed.type, &postponed.value, &postponed.traceback);
 }
 
-// Both take the null result of a call that failed, and pass it on.
-Reference Hold(PyObject* object) { return {object, Py_DecRef}; }
-
+// It takes the null result of a call that failed, and passes it on.
 template <typename... Arguments>
 Reference CallMethod(const Reference& object, const char* name, const char* format,
                      Arguments... arguments) {
