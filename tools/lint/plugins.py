@@ -23,11 +23,11 @@ class Wheel:
 
 
 LINUX = "manylinux_2_28_x86_64"
-# Its c10 and ATen headers are the same as Linux's, and it is a sixth of the size.
+# These headers are the same as Linux's, and it is a sixth of the size.
 TORCH = Wheel(
     "torch==2.11.0",
     "macosx_11_0_arm64",
-    ("torch/include/",),
+    tuple(f"torch/include/{name}/" for name in ("ATen", "c10", "pybind11", "torch/headeronly")),
     ("torch/include",),
 )
 RMM = Wheel(

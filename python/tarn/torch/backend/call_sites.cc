@@ -23,19 +23,19 @@ size_t FolderLength(const PythonFrame& frame, const std::vector<std::string>& fo
 
 const Site& CallSites::Here() {
   return *state_.WithLock([&](State& state) {
-    const uint64_t hash = state.is_stopped ? 0 : HashPythonStack();
+    const uint64_t hash = is_stopped() ? 0 : HashPythonStack();
     const auto found = state.by_stack.find(hash);
     return found != state.by_stack.end() ? found->second : Learn(hash, state);
   });
 }
 
 void CallSites::Stop() {
-  state_.WithLock([](State& state) { state.is_stopped = true; });
+  state_.WithLock([&](State&) { is_stopped_ = true; });
 }
 
 [[gnu::noinline]] const Site* CallSites::Learn(uint64_t hash, State& state) const {
   if (state.by_stack.size() == kMostStacks) state.by_stack.clear();
-  const auto site = state.sites.insert(state.is_stopped ? Site() : Choose(ReadPythonStack())).first;
+  const auto site = state.sites.insert(is_stopped() ? Site() : Choose(ReadPythonStack())).first;
   return state.by_stack[hash] = &*site;
 }
 

@@ -4,6 +4,7 @@
 
 #include <c10/util/flat_hash_map.h>
 
+#include <atomic>
 #include <cstdint>
 #include <set>
 #include <string>
@@ -35,10 +36,10 @@ class CallSites {
 
   // Afterwards no thread reads its stack, which the interpreter frees as it ends.
   void Stop();
+  bool is_stopped() const { return is_stopped_.load(std::memory_order_relaxed); }
 
  private:
   struct State {
-    bool is_stopped = false;
     std::set<Site> sites;
     ska::flat_hash_map<uint64_t, const Site*> by_stack;
   };
@@ -47,6 +48,7 @@ class CallSites {
   Site Choose(std::vector<PythonFrame> stack) const;
 
   const Folders folders_;
+  std::atomic<bool> is_stopped_ = false;  // Set under the lock.
   SpinLocked<State> state_;
 };
 

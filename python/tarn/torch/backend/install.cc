@@ -7,7 +7,6 @@
 #include "call_sites.h"
 #include "fork.h"
 #include "interrupts.h"
-#include "operators.h"
 #include "pressure.h"
 
 namespace tarn::pytorch {
@@ -55,7 +54,6 @@ extern "C" TARN_API void tarnTorchInstall(const char* const* hidden, const char*
 
 extern "C" TARN_API void tarnTorchBeforeExit() {
   Pressure::Stop();
-  StopDescribingCalls();
   if (!Fork::happened()) installed_sites->Stop();
 }
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <functional>
 #include <map>
 #include <span>
@@ -60,8 +59,6 @@ bool IsOperator(std::string_view name) {
 class Operators {
  public:
   explicit Operators(CallSites& sites) : sites_(sites) {}
-
-  void Stop() { is_stopped_ = true; }
 
   void Begin(const at::RecordFunction& record) {
     ThreadRanges& thread = thread_ranges;
@@ -130,7 +127,7 @@ class Operators {
   using Descriptions =
       std::map<std::tuple<const std::string*, Pass, std::string>, tarnOperator, std::less<>>;
 
-  bool IsOff() const { return is_stopped_.load(std::memory_order_relaxed) || Fork::happened(); }
+  bool IsOff() const { return sites_.is_stopped() || Fork::happened(); }
 
   // For what a Python frame does, inside `outer` if that is not null.
   Range InPython(const Range* outer, const void* frame, MayLearn may_learn) {
@@ -189,7 +186,6 @@ class Operators {
   }
 
   CallSites& sites_;
-  std::atomic<bool> is_stopped_ = false;
   ModuleNames modules_;
   NodeOrigins nodes_;
   SpinLocked<Descriptions> descriptions_;
@@ -233,10 +229,6 @@ void DescribeCallsToProfiles(CallSites& sites) {
   Check(tarnSetProfileFrameHook(GiveFrames, nullptr));
   const tarnOperatorHooks hooks{[] { return operators->Current(); }, ObserveOperators};
   Check(tarnSetOperatorHooks(&hooks));
-}
-
-void StopDescribingCalls() {
-  if (operators != nullptr) operators->Stop();
 }
 
 }  // namespace tarn::pytorch

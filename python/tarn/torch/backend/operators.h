@@ -8,11 +8,8 @@ namespace tarn::pytorch {
 
 // PyTorch's operators are observed only while a profile or a history is recorded. Nothing here
 // times them: two events would hold up the stream for longer than many operators run, so with
-// `kernels=on` Tarn asks whose each kernel is. `sites` lasts until exit.
+// `kernels=on` Tarn asks whose each kernel is. `sites` lasts until exit, and this stops with it.
 void DescribeCallsToProfiles(CallSites& sites);
-
-// Afterwards no thread reads its stack or takes the GIL.
-void StopDescribingCalls();
 
 }  // namespace tarn::pytorch
 
