@@ -25,7 +25,7 @@ class Wheel:
 
 
 LINUX = "manylinux_2_28_x86_64"
-TORCH_HEADERS = ("ATen/core/", "c10/", "pybind11/", "torch/csrc/api/", "torch/headeronly/")
+TORCH_HEADERS = ("ATen/", "c10/", "pybind11/", "torch/csrc/api/", "torch/headeronly/")
 # These headers are the same for macOS as for Linux, and its wheel is a fraction of the size.
 OLDEST_TORCH, NEWEST_TORCH = (
     Wheel(

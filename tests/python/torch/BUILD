@@ -32,6 +32,7 @@ pytest_test(
         "graphs_test.py",
         "life_cycle_test.py",
         "memory_test.py",
+        "names_test.py",
         "neighbours_test.py",
         "pinned_test.py",
         "scripts_test.py",

@@ -91,6 +91,8 @@ void AddHostBlocks(Job job, Document& document) {
                kBlocks,
                Size("peak_bytes", "Peak"),
                Time("on_host_ns", "For"),
+               kOperator,
+               kModule,
                kSite,
                kStack}};
   std::optional<Answer> answer;

@@ -158,6 +158,8 @@ Table HoldingTable(std::string_view key, const std::string& title) {
            kBlocks,
            Size("bytes", "Size"),
            {"share", "Share", Unit::kFraction},
+           kOperator,
+           kModule,
            kSite,
            kStack}};
 }
