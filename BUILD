@@ -7,10 +7,11 @@ exports_files(
 
 exports_files(
     [
+        "CHANGELOG.md",
         "README.md",
         "pyproject.toml",
     ],
-    visibility = ["//tests/package:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
 )
 
 sh_binary(

@@ -1,5 +1,5 @@
-# The tests compile its examples.
-exports_files(
-    ["cpp.md"],
-    visibility = ["//tests:__subpackages__"],
+filegroup(
+    name = "pages",
+    srcs = glob(["*.md"]),
+    visibility = ["//tests/manual:__pkg__"],
 )

@@ -31,5 +31,5 @@ filegroup(
 
 exports_files(
     ["take_turns.py"],
-    visibility = ["//tests/python/torch:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
 )

@@ -9,6 +9,7 @@ package_group(
     packages = [
         "//bench/...",
         "//ops/...",
+        "//tests/manual",
         "//tests/ops/...",
         "//tools/...",
     ],

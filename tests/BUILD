@@ -6,6 +6,7 @@ filegroup(
         "//tests/driver:cuda_driver_test",
         "//tests/gpu:pool_gpu_test",
         "//tests/gpu:process_test",
+        "//tests/manual:samples_test",
         "//tests/ops:gpu_tests",
         "//tests/ops/comm:gpu_tests",
         "//tests/preload:run_gpu_test",

@@ -140,22 +140,6 @@ cc_test(
     ],
 )
 
-genrule(
-    name = "manual_examples_source",
-    srcs = ["//docs:cpp.md"],
-    outs = ["manual_examples.cu"],
-    cmd = "sed -n '/^```cpp$$/,/^```$$/{/^```/!p}' $< >$@ && test -s $@",
-)
-
-# Building this is the test.
-cuda_library(
-    name = "manual_examples",
-    testonly = True,
-    srcs = ["manual_examples.cu"],
-    std = "c++17",
-    deps = ["//allocator:tarn"],
-)
-
 filegroup(
     name = "gpu_tests",
     testonly = True,
