@@ -21,8 +21,8 @@ extern tarn::Buffer<float> input;
 extern std::vector<Batch> batches;
 
 void Forward();
-__global__ void Fill(void* bytes);
-__global__ void Read(const void* bytes);
-__global__ void Scale(float* values, size_t count);
+static __global__ void Fill(void* /*bytes*/) {}
+static __global__ void Read(const void* /*bytes*/) {}
+static __global__ void Scale(float* /*values*/, size_t /*count*/) {}
 
 #endif  // TARN_TESTS_MANUAL_READER_CUH_

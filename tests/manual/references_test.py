@@ -12,7 +12,7 @@ import tarn
 
 # A page may point to any file, so this follows Bazel's link back to the checkout.
 CHECKOUT = Path("README.md").resolve().parent
-SOURCE_PATH = r"`((?:allocator|bench|examples|ops|preload|python|tests|tools)/[\w./-]+)`"
+SOURCE_PATH = r"`((?:allocator|bench|examples|ops|preload|python|tests|tools)/[\w/-]+\.\w+)`"
 
 
 def anchors_of(page):
