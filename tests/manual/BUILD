@@ -16,6 +16,7 @@ pytest_test(
     size = "medium",
     srcs = ["samples_test.py"],
     data = [
+        "conftest.py",
         "pages.py",
         "reader.py",
         "train.py",

@@ -37,7 +37,9 @@ SAMPLES = [
 ]
 PYTHON_SAMPLES = [sample for sample in SAMPLES if sample.language == "python"]
 SHELL_SAMPLES = [
-    pytest.param(sample, marks=[pytest.mark.gpu("torch")] if GPU_COMMAND.search(sample.text) else [])
+    pytest.param(
+        sample, marks=[pytest.mark.gpu("torch")] if GPU_COMMAND.search(sample.text) else []
+    )
     for sample in SAMPLES
     if sample.language in SHELL
 ]
