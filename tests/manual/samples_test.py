@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -135,6 +136,9 @@ def test_python_names_only_what_the_reader_has(sample):
 @pytest.mark.gpu("torch")
 @pytest.mark.parametrize("sample", PYTHON_SAMPLES, ids=str)
 def test_python(sample, monkeypatch):
+    for library in re.findall(r"(?m)^(?:import|from) (?!tarn\b)(\w+)", sample.text):
+        if find_spec(library) is None:
+            pytest.skip(f"Python has no module {library}.")
     monkeypatch.setenv("PYTHONPATH", f"{HERE}{os.pathsep}{ROOT / 'examples'}", prepend=os.pathsep)
     # A traceback then has the page's line numbers.
     Path("sample.py").write_text("\n" * (sample.line - 1) + sample.text)
