@@ -42,6 +42,8 @@ TARN_API void* tarnBlockTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream 
 
 /* As dropping a tensor into PyTorch's own pool. It is tarnFreeToOwner, except that other streams
  * may also have the block once its stream has allocated again and finished the work before that.
+ * Pinned memory waits only for the streams given to tarnRecordStream, and for the graphs that
+ * captured those uses or its allocation.
  * It takes only a block whose word has a bit of `mark`, which tells it from other adapters'. */
 TARN_API int tarnBlockDrop(void* ptr, uint64_t mark, tarnBlock* block);
 /* The live block that starts at `ptr`. */
@@ -67,6 +69,28 @@ TARN_API cudaError_t tarnForgetCapture(uint64_t token);
 
 /* Sets `any` to 1 if a capture is announced or known to be in progress, and otherwise to 0. */
 TARN_API cudaError_t tarnAnyCapture(int* any);
+
+/* ---- Operators ----------------------------------------------------------------------------- */
+
+/* What a framework is running. Text that is not known is empty, and never null. */
+typedef struct tarnOperator {
+  const char* name;   /* Such as "aten::linear". It has no space. */
+  const char* module; /* Such as "Model.layers.3.mlp". */
+  const char* phase;  /* Such as "backward". */
+} tarnOperator;
+
+typedef struct tarnOperatorHooks {
+  /* Gives the calling thread's, or null. The structure and its text last unchanged until exit. It
+   * is called beside a frame hook, and with `kernels=on` inside each of CUDA's calls that queue
+   * work, so it must call neither Tarn nor CUDA. */
+  const tarnOperator* (*current)(void);
+  /* Is told what tarnIsRecording gives: at once, and after a profile has started or stopped. */
+  void (*on_recording)(int recording);
+} tarnOperatorHooks;
+
+/* Profiles then name the operator of each block that has frames from a hook, and of each kernel
+ * and copy. The hooks are copied, and replace earlier ones. */
+TARN_API cudaError_t tarnSetOperatorHooks(const tarnOperatorHooks* hooks);
 
 #ifdef __cplusplus
 } /* extern "C" */
