@@ -12,9 +12,9 @@
 namespace tarn::preload {
 namespace {
 
-using Origin = std::pair<CUstream, std::thread::id>;
+using CaptureKey = std::pair<CUstream, std::thread::id>;
 
-Origin OriginOf(CUstream stream) {
+CaptureKey OriginOf(CUstream stream) {
   return {stream, stream == CU_STREAM_PER_THREAD ? std::this_thread::get_id() : std::thread::id()};
 }
 
@@ -28,8 +28,8 @@ struct Capture {
 constinit Mutex captures_mutex;
 
 // Each has been announced.
-std::map<Origin, Capture>& Captures() TARN_REQUIRES(captures_mutex) {
-  static auto& captures = *new std::map<Origin, Capture>();
+std::map<CaptureKey, Capture>& Captures() TARN_REQUIRES(captures_mutex) {
+  static auto& captures = *new std::map<CaptureKey, Capture>();
   return captures;
 }
 
