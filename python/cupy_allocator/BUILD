@@ -9,7 +9,10 @@ cc_binary(
     ]),
     # An array takes some fifty calls into Python.
     copts = ["-fno-plt"],
-    linkopts = ["-ldl"],
+    linkopts = [
+        "-ldl",
+        "-Wl,-rpath,$$ORIGIN",  # So that auditwheel sees that the wheel has libtarn.so.
+    ],
     linkshared = True,
     visibility = ["//python:__pkg__"],
     deps = [
