@@ -71,7 +71,7 @@ def source_commands(patterns: list[str]) -> dict[str, list[str]]:
     output_base = Path(bazel("info", "output_base").strip())
     query = f"mnemonic('(Cpp|Cuda)Compile', deps({' + '.join(patterns)}))"
     graph = bazel("aquery", "--keep_going", "--output=jsonproto", "--noinclude_artifacts", query)
-    commands = {}
+    commands: dict[str, list[str]] = {}
     for action in json.loads(graph or "{}").get("actions", []):
         arguments = action["arguments"]
         sources = sources_in(arguments[arguments.index("-c") + 1], output_base)
