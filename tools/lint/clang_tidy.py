@@ -79,12 +79,15 @@ def check_unit(program: Path, unit: Unit, commands: dict[str, list[str]]) -> boo
     if result.returncode == 0:
         return True
 
-    lines = re.findall(rf"^{re.escape(file)}:(\d+):", result.stdout, re.MULTILINE)
-    blamed = sorted({unit.source_at(int(line)) for line in lines})
-    if not others or not blamed:
+    if not others:
         print(result.stdout + result.stderr, end="", flush=True)
         return False
-    print("clang-tidy: checking alone:", *blamed, flush=True)
+
+    lines = re.findall(rf"^{re.escape(file)}:(\d+):", result.stdout, re.MULTILINE)
+    # A message about a header does not say which source included it.
+    blamed = sorted({unit.source_at(int(line)) for line in lines}) or sources
+    reason = result.stdout.partition("\n")[0]
+    print(f"clang-tidy: checking {len(blamed)} files alone, after {reason}", flush=True)
     parts = [*([source] for source in blamed), [s for s in sources if s not in blamed]]
     verdicts = [check_unit(program, unit.only(part), commands) for part in parts if part]
     return all(verdicts)
