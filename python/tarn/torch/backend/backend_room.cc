@@ -56,6 +56,7 @@ bool Backend::MakeRoom(DeviceIndex device, int attempt) noexcept {
 }
 
 bool Backend::Offload(DeviceIndex device, size_t size) noexcept try {
+  if (!kCanFindSavedTensors) return false;
   // The native allocator holds its lock while it asks for a segment.
   return !SegmentSource::is_supplying() && Pool(device).Read().overflow_limit_bytes != 0 &&
          Pressure::Relieve(device, size);

@@ -92,6 +92,9 @@ inline std::string UserMetadata(CUDAAllocator&) { return {}; }
 inline void SetUserMetadata(TraceEntry&, const std::string&) {}
 #endif
 
+// Earlier versions do not tell Python whether a tensor that autograd has saved has hooks.
+inline constexpr bool kCanFindSavedTensors = TARN_TORCH_SINCE(10);
+
 // A wait for memory reached the option `timeout`, or was interrupted.
 class WaitEnded : public c10::Error {
   using Error::Error;
