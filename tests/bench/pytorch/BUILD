@@ -8,3 +8,16 @@ pytest_test(
         "//bench/pytorch",
     ],
 )
+
+pytest_test(
+    name = "libraries_test",
+    size = "medium",
+    srcs = ["libraries_test.py"],
+    data = [
+        "conftest.py",
+        "//bench:runner",
+        "//bench/pytorch",
+    ],
+    tags = ["gpu"],
+    visibility = ["//tests:__pkg__"],
+)

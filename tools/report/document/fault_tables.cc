@@ -18,6 +18,8 @@ std::pair<Table, Table> Failures(Job job) {
                {"explanation", ""},
                Size("limit_bytes", "Limit"),
                kTag,
+               kOperator,
+               kModule,
                kSite,
                kStack}};
   std::string last;
@@ -61,6 +63,8 @@ Table Growth(Job job) {
                kTag,
                kBlocks,
                Size("bytes", "Size"),
+               kOperator,
+               kModule,
                kSite,
                kStack}};
   table.if_empty = "too few steps were marked to tell; it takes four";
