@@ -72,8 +72,12 @@ def cycle_graph(worker: Process, cycles: int, weights_every: int) -> None:
 
 def time_dropped(worker: Process, gib: int) -> None:
     worker("pause")
-    times = ", ".join(f"{seconds * 1e3:.0f}" for seconds in worker("cycle_dropped", gib))
-    say(f"  Pause and resume of {gib} GiB, contents dropped, five times: {times} ms")
+    # Memory that was released a moment ago takes the driver longer to give again.
+    rested, at_once = [0.3] * 4, [0.0] * 4
+    times = [f"{each * 1e3:.0f}" for each in worker("cycle_dropped", gib, rested + at_once)]
+    say(f"  Pause and resume of {gib} GiB, contents dropped")
+    say(f"    With {rested[0]} s between them: {', '.join(times[: len(rested)])} ms")
+    say(f"    Again and again with no rest: {', '.join(times[len(rested) :])} ms")
 
 
 def main() -> None:

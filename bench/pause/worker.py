@@ -130,9 +130,15 @@ class Worker:
         host_after, device_after = memory_in_use()
         return same, host_after - host, device_after - device
 
-    def cycle_dropped(self, gib: int) -> list[float]:
-        """Returns the seconds for each of five pauses with its resume."""
+    def cycle_dropped(self, gib: int, rests: list[float]) -> list[float]:
+        """Returns the seconds for each pause with its resume, leaving out the rest between them."""
         with self._saver.region("scratch", enable_cpu_backup=False):
             blocks = [torch.zeros(GIB, dtype=torch.uint8, device="cuda") for _ in range(gib)]
         self._tensors["scratch"] = blocks
-        return [self.pause(("scratch",)) + self.resume(("scratch",)) for _ in range(5)]
+
+        def cycle(rest: float) -> float:
+            seconds = self.pause(("scratch",))
+            time.sleep(rest)
+            return seconds + self.resume(("scratch",))
+
+        return [cycle(rest) for rest in rests]
