@@ -17,6 +17,7 @@ from tarn.torch._offload.plan import (
     Tuning,
     leaving_order,
     next_interval,
+    overshoots,
     plan,
     returning_order,
 )
@@ -163,7 +164,12 @@ class Offloader:
         total, host_bytes = facts.on_host - facts.offloaded, facts.on_host
         for each in leaving_order(here, now) if total < wanted.copy else ():
             fits = each.host is None and host_bytes + each.size <= memory.host_budget
-            if fits and each.is_idle() and self._copy_out(each):
+            if (
+                fits
+                and not overshoots(each.size, total, wanted)
+                and each.is_idle()
+                and self._copy_out(each)
+            ):
                 copied.append(each)
                 total += each.size
                 host_bytes += each.size

@@ -10,7 +10,7 @@ class Tuning:
     # Moving a storage costs the host about as long as the link takes for a MiB.
     smallest: int = 1 << 20
     # This share of the capacity is left for the pool's own waste.
-    waste: float = 1 / 64
+    waste: float = 1 / 128
     # The share that is allocated between two looks, and that releases try to keep free. Looks are
     # closer only when less is free. They are further apart while there is nothing to do, though
     # not so far as to delay the next step's first copies much.
@@ -79,6 +79,11 @@ def plan(facts: Facts, tuning: Tuning) -> Plan:
         # An operator's backward often makes two tensors of its largest size before it frees any.
         fetch = max(top - margin - facts.live - 2 * facts.largest_request, 0)
     return Plan(copy, release, max(facts.live - facts.capacity, 0), fetch)
+
+
+def overshoots(size: int, copied: int, wanted: Plan) -> bool:
+    """Whether an activation is far more than is lacking, while there is time for a smaller one."""
+    return copied >= wanted.release and size > max(2 * (wanted.copy - copied), wanted.copy // 32)
 
 
 def next_interval(facts: Facts, done: Plan, released: int, tuning: Tuning) -> int:

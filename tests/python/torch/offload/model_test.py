@@ -8,7 +8,7 @@ from model import COMPUTE, GIB, MIB, OTHER, Job, ModelDevice, Saved
 
 import tarn.torch
 from tarn.torch._offload.forecast import Forecast
-from tarn.torch._offload.plan import Tuning
+from tarn.torch._offload.plan import Plan, Tuning, overshoots
 
 
 @pytest.fixture
@@ -67,6 +67,14 @@ def test_a_steady_job_copies_what_it_must_behind_its_compute(
     # The device is full while it works on the logits, so no copy can overlap with that.
     at_peak = 3 * logits * job.unit / forward_rate
     assert taken <= 1.1 * (max(seconds / 3, link) + max(seconds * 2 / 3, link)) + at_peak
+
+
+def test_a_large_activation_does_not_make_up_a_small_lack():
+    wanted = Plan(copy=1000 * MIB, release=0, least_release=0, fetch=0)
+    assert not overshoots(400 * MIB, 700 * MIB, wanted)
+    assert overshoots(400 * MIB, 900 * MIB, wanted)
+    assert not overshoots(30 * MIB, 999 * MIB, wanted)
+    assert not overshoots(400 * MIB, 900 * MIB, replace(wanted, release=901 * MIB))
 
 
 def test_the_oldest_leave_and_come_back_in_reverse(make_device):
