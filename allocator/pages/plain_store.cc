@@ -1,13 +1,11 @@
 #include "allocator/pages/plain_store.h"
 
-#include <algorithm>
-
 #include "allocator/driver/retry_once.h"
 
 namespace tarn {
 namespace {
 
-// The driver rounds device allocations up to this, and pinning less is mostly overhead.
+// The driver rounds device allocations up to a multiple of this, and pins no less at a time.
 constexpr Bytes kSmallestAllocation = MiB(2);
 
 }  // namespace
@@ -27,8 +25,9 @@ Bytes PlainStore::granularity() const {
 
 Bytes PlainStore::GrowthFor(Bytes span) const {
   if (kind_ == Kind::kDeviceExact) return span;
+  if (kind_ == Kind::kDevice) return RoundUp(span, granularity());
   // A whole number of such blocks, so that many of one size leave no gaps.
-  const uint64_t blocks = std::max<uint64_t>(kSmallestAllocation.count() / span.count(), 1);
+  const uint64_t blocks = (kSmallestAllocation.count() + span.count() - 1) / span.count();
   return RoundUp(span * blocks, granularity());
 }
 

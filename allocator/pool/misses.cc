@@ -143,7 +143,7 @@ Result<Address> Misses::Supply(const Requester& requester, const Request& reques
       // creep up, they go by powers of two, or each new size would leave another one idle.
       if (traits_.device == kHost && effort == Effort::kBounded &&
           IsOutgrown(pages_->table(), own.heap(), request.span)) {
-        const Bytes ahead(std::bit_ceil(facts->growth_alone.count()));
+        const Bytes ahead = pages_->store().GrowthFor(Bytes(std::bit_ceil(request.span.count())));
         if (ahead <= facts->room) facts->growth_alone = ahead;
       }
       return PlanSupply(request, *facts, pages_->table(), own.heap());

@@ -89,7 +89,7 @@ def resident_bytes() -> int:
 def hold(name: str, seed: int) -> Held:
     import torch
 
-    torch._C._host_emptyCache()  # type: ignore[attr-defined]
+    torch._C._host_emptyCache()
     steps = list(WORKLOADS[name][0](random.Random(seed)))
     tensors: dict[int, torch.Tensor] = {}
     live = peak = 0

@@ -94,7 +94,10 @@ def check(program: Path, files: list[str]) -> bool:
 
     The backend also has to compile against the oldest PyTorch that it supports.
     """
-    checks = [(program, *unit) for unit in UNITS.items()] + [(None, (BACKEND,), [OLDEST_TORCH])]
+    checks: list[tuple[Path | None, tuple[str, ...], list[Wheel]]] = [
+        *((program, folders, wheels) for folders, wheels in UNITS.items()),
+        (None, (BACKEND,), [OLDEST_TORCH]),
+    ]
     chosen = [each for each in checks if any(file.startswith(each[1]) for file in files)]
     if not chosen:
         return True

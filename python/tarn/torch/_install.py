@@ -73,8 +73,6 @@ def _native_state() -> str | None:
         stats = torch.cuda.memory_stats(device)
         if stats["reserved_bytes.all.allocated"] or stats["reserved_bytes.all.current"]:
             return f"PyTorch has already put a tensor on cuda:{device}"
-    if torch._C._cuda_isHistoryEnabled():
-        return "PyTorch is already recording its memory history"
     # PyTorch has no list of them.
     if any(issubclass(type(each), torch.cuda.MemPool) for each in gc.get_objects()):
         return "the program has already made a MemPool"

@@ -92,7 +92,6 @@ def test_a_damaged_backend_is_named(python, compiles):
         ({"CXX": "", "PATH": os.devnull}, "run `python -m tarn build` where there is one"),
         ({"TARN_CACHE": os.devnull}, "Set TARN_CACHE to a folder that you can write to"),
         ({"FAKE_STARTED": 1, "FAKE_TENSOR_ON": 1}, "has already put a tensor on cuda:1"),
-        ({"FAKE_STARTED": 1, "FAKE_HISTORY": 1}, "already recording its memory history"),
         ({"FAKE_BACKEND": "cudaMallocAsync"}, "place of PyTorch's cudaMallocAsync allocator"),
         ({"FAKE_VERSION": "2.8.0"}, "supports PyTorch 2.9 to 2.16, and this is 2.8.0"),
         ({"FAKE_VERSION": "3.0.0"}, "supports PyTorch 2.9 to 2.16, and this is 3.0.0"),

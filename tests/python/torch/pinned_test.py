@@ -20,7 +20,12 @@ def warm(torch):
     """Loading a kernel can wait for the device, which would hide a race."""
     torch.cuda._sleep(1)
     torch.zeros(SIZE, dtype=torch.uint8, device="cuda").eq(1).all().item()
-    torch._C._host_emptyCache()
+    empty_cache(torch)
+
+
+def empty_cache(torch):
+    for _ in range(100):  # CUDA tells of a destroyed graph a little later.
+        torch._C._host_emptyCache()
 
 
 def pinned(torch, value=1, size=SIZE):
@@ -105,7 +110,7 @@ def test_copies_of_ordinary_memory_are_left_alone(torch):
 
 @pytest.mark.parametrize("pinned_in_capture", [False, True])
 def test_a_graph_keeps_the_blocks_that_it_copies(torch, pinned_in_capture):
-    result, graph, before = on_device(torch), torch.cuda.CUDAGraph(), held(torch)
+    result, graph = on_device(torch), torch.cuda.CUDAGraph()
     tensor = None if pinned_in_capture else pinned(torch)
     with torch.cuda.graph(graph):
         tensor = pinned(torch) if pinned_in_capture else tensor
@@ -117,11 +122,27 @@ def test_a_graph_keeps_the_blocks_that_it_copies(torch, pinned_in_capture):
     graph.replay()
     assert result.eq(1).all()
 
-    del graph, others
+
+def test_a_block_goes_back_once_the_graph_that_copied_it_is_gone(torch):
+    result, graph, before = on_device(torch), torch.cuda.CUDAGraph(), held(torch)
+    tensor = pinned(torch)
+    with torch.cuda.graph(graph):
+        result.copy_(tensor, non_blocking=True)
+    del tensor
+    torch._C._host_emptyCache()
+    assert held(torch) == before + SIZE
+    del graph
     gc.collect()
-    for _ in range(100):  # CUDA tells of a destroyed graph a little later.
-        torch._C._host_emptyCache()
+    empty_cache(torch)
     assert held(torch) == before
+
+
+def test_a_capture_reuses_a_block_that_it_has_not_copied(torch):
+    result, graph = on_device(torch), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result.add_(1)
+        addresses = [pinned(torch).data_ptr() for _ in range(2)]
+    assert addresses[0] == addresses[1] != pinned(torch).data_ptr()
 
 
 def test_another_thread_may_pin_and_drop_during_a_capture(torch):

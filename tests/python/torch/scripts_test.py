@@ -78,7 +78,7 @@ def test_installing_works_until_the_first_tensor(python):
     ("first", "cause"),
     [
         ("torch.ones(1).cuda()", "PyTorch has already put a tensor on cuda:0"),
-        ("torch.cuda.init(); pool = torch.cuda.MemPool()", "the program has already made a"),
+        ("pool = torch.cuda.MemPool()", "the program has already made a"),
         ("torch.cuda.memory._record_memory_history()", "PyTorch is already recording"),
     ],
 )

@@ -55,6 +55,10 @@ extern "C" TARN_API void tarnTorchBeforeExit() {
 extern "C" TARN_API const char* tarnTorchInstall(const char* const* hidden,
                                                  const char* const* libraries) {
   return FailureOf([&] {
+    // Recording starts the allocator without Python's knowing, and its settings cannot be read.
+    TORCH_CHECK(!caching::get()->initialized() || !caching::isHistoryEnabled(),
+                "It is too late to install Tarn: PyTorch is already recording its memory history. "
+                "Turn that off with _record_memory_history(None), and on again after install().");
     InterruptWatch::Prepare();
     installed_sites = new CallSites({UpToNull(hidden), UpToNull(libraries)});
     installed_backend = new Backend(*caching::get(), *installed_sites);

@@ -16,6 +16,14 @@ size_t PaddedSize(size_t size) {
   return size <= (1 << 20) ? size : (std::min(size, SIZE_MAX - kPage) + kPage - 1) / kPage * kPage;
 }
 
+bool IsCapturing() {
+  const cudaStream_t stream = c10::cuda::getCurrentCUDAStream();
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  // The default stream cannot be captured.
+  if (stream != nullptr) C10_CUDA_CHECK(cudaStreamIsCapturing(stream, &status));
+  return status != cudaStreamCaptureStatusNone;
+}
+
 bool IsPinned(const void* address) {
   cudaPointerAttributes attributes{};
   C10_CUDA_CHECK(cudaPointerGetAttributes(&attributes, address));
@@ -35,18 +43,16 @@ tarnPool_t PinnedAllocator::Open() {
 
 c10::DataPtr PinnedAllocator::allocate(size_t size) {
   if (size == 0 || IsNativesTurn()) return native().allocate(size);
-  size = PaddedSize(size);
   // Any context can pin memory for all, and a new one would take hundreds of MiB of its device.
-  const std::optional<DeviceIndex> started = c10::cuda::getDeviceIndexWithPrimaryContext();
-  const DeviceIndex device = started ? *started : c10::cuda::current_device();
-  const OnDevice on(device);
-  const cudaStream_t stream = c10::cuda::getCurrentCUDAStream(device);
+  std::optional<OnDevice> on;
+  if (!HasContext()) {
+    on.emplace(c10::cuda::getDeviceIndexWithPrimaryContext().value_or(c10::cuda::current_device()));
+  }
+  // As on the device, PyTorch has its own rules for the private pool of a graph.
+  if (IsCapturing()) return native().allocate(size);
+  size = PaddedSize(size);
   void* ptr = nullptr;
-  // The stream matters only if it is capturing, which the default one cannot be.
-  Interruptibly([&] {
-    Check(stream == nullptr ? tarnBlockMalloc(&ptr, size, Open(), kWord)
-                            : tarnBlockMallocAsync(&ptr, size, Open(), stream, kWord));
-  });
+  Interruptibly([&] { Check(tarnBlockMalloc(&ptr, size, Open(), kWord)); });
   stats_.Add(size);
   return {ptr, ptr, &Delete, c10::DeviceType::CPU};
 }

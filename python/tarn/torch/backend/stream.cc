@@ -46,6 +46,8 @@ tarnKnownStream Identify(c10::cuda::CUDAStream stream) {
   return is_same ? last.known : IdentifyAnew(stream);
 }
 
+bool HasContext() { return CurrentContext() != nullptr; }
+
 OnDevice::OnDevice(DeviceIndex device) {
   void* const context = CurrentContext();
   if (context != nullptr && context == contexts[device].load(std::memory_order_relaxed)) return;

@@ -17,6 +17,9 @@ inline bool IsExternal(c10::cuda::CUDAStream stream) {
 // For tarnBlockTryMalloc. It is quick if the calling thread's last call had the same stream.
 tarnKnownStream Identify(c10::cuda::CUDAStream stream);
 
+// Whether any context is current on this thread. It is far quicker than a call to the runtime.
+bool HasContext();
+
 // Makes a device's context current, since that decides which stream a null handle is.
 class OnDevice {
  public:

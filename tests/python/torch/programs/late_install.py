@@ -9,6 +9,8 @@ SIZE = 3 << 20
 torch.cuda.get_device_name()
 torch.cuda.mem_get_info()
 torch.manual_seed(0)
+torch.cuda.memory._record_memory_history()
+torch.cuda.memory._record_memory_history(None)
 torch.cuda.set_per_process_memory_fraction(0.01)
 stream = torch.cuda.Stream()
 early = torch.ones(SIZE, dtype=torch.uint8, pin_memory=True)

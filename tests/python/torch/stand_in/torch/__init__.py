@@ -28,4 +28,3 @@ cuda = SimpleNamespace(
     memory_stats=_memory_stats,
     MemPool=type("MemPool", (), {}),
 )
-_C = SimpleNamespace(_cuda_isHistoryEnabled=lambda: "FAKE_HISTORY" in os.environ)
