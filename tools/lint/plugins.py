@@ -66,7 +66,7 @@ def include_flags(wheel: Wheel) -> list[str]:
 
 
 def check_unit(
-    program: Path | None, folders: tuple[str, ...], wheels: list[Wheel], build_command: list[str]
+    build_command: list[str], program: Path | None, folders: tuple[str, ...], wheels: list[Wheel]
 ) -> bool:
     """Runs clang-tidy, which is `program`, or with none the compiler."""
     compiler, *compiler_flags = build_command
@@ -103,4 +103,4 @@ def check(program: Path, files: list[str]) -> bool:
         return True
     command = header_command(".h", source_commands(["//allocator/api:all"]).values())
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(lambda each: check_unit(*each, command), chosen)))
+        return all(list(pool.map(lambda each: check_unit(command, *each), chosen)))
