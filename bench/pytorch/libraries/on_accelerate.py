@@ -22,9 +22,7 @@ def accelerated() -> Step:
 
     search = accelerate.find_executable_batch_size(attempt, starting_batch_size=8 * parts.BATCH)
     with parts.room_for_one_batch(lambda: attempt(parts.BATCH)):
-        found = search()
-    # It comes down by a tenth at a time, so where it stops depends on the allocator.
-    parts.check_found(1 << found.bit_length() - 1)
+        parts.check_found(search())
     optimizer.zero_grad()
     torch.manual_seed(0)
     loader = accelerator.prepare(DataLoader(parts.random_tokens(4 * parts.BATCH), parts.BATCH))

@@ -1,4 +1,4 @@
-"""Lightning's `fit`, at the batch that its tuner doubles up to."""
+"""Lightning's `fit`, after its tuner has doubled the batch until memory ran out."""
 
 import logging
 import random

@@ -64,7 +64,7 @@ def rmms_buffers_and_adaptors_work():
 
     earlier = rmm.DeviceBuffer.to_device(b"earlier")
     tarn.rmm.install()
-    buffer = earlier.copy()
+    buffer = rmm.DeviceBuffer(ptr=earlier.ptr, size=earlier.size)
     del earlier
     buffer.resize(MIB)
     assert (buffer.tobytes()[:7], tarn.stats().live_bytes) == (b"earlier", MIB)
@@ -80,7 +80,7 @@ def rmms_buffers_and_adaptors_work():
 
 
 @program("numba")
-def numbas_kernels_run_on_streams_and_after_a_close():
+def numbas_kernels_run_on_streams():
     import numpy as np
     from numba import cuda
 
@@ -88,25 +88,34 @@ def numbas_kernels_run_on_streams_and_after_a_close():
     np.row_stack = np.vstack
     Numba()
 
+    @cuda.jit
     def double(source, target):
         i = cuda.grid(1)
         if i < source.size:
             target[i] = 2 * source[i]
 
-    for _ in range(2):
-        kernel, streams, results = cuda.jit(double), [cuda.stream(), cuda.stream()], []
-        for index in range(1, 30):
-            stream, size = streams[index % 2], index * 100_000
-            source = cuda.to_device(np.arange(size), stream)
-            results.append(cuda.device_array_like(source, stream))
-            kernel[size // 256 + 1, 256, stream](source, results[-1])
-        cuda.synchronize()
-        for result in results:
-            assert (result[10:].copy_to_host() == 2 * np.arange(10, result.size)).all()
-        assert tarn.stats().live_bytes >= sum(each.nbytes for each in results)
-        cuda.close()
-    assert cuda.to_device(np.arange(4)).copy_to_host()[3] == 3
-    assert tarn.stats().live_bytes < MIB
+    streams, results = [cuda.stream(), cuda.stream()], []
+    for index in range(1, 30):
+        stream, size = streams[index % 2], index * 100_000
+        source = cuda.to_device(np.arange(size), stream)
+        results.append(cuda.device_array_like(source, stream))
+        double[size // 256 + 1, 256, stream](source, results[-1])
+    cuda.synchronize()
+    for result in results:
+        assert (result[10:].copy_to_host() == 2 * np.arange(10, result.size)).all()
+    assert tarn.stats().live_bytes >= sum(each.nbytes for each in results)
+
+
+@program("numba")
+def numbas_arrays_end_with_their_context():
+    cuda = Numba().cuda
+    first = cuda.device_array(100 * MIB, "u1")
+    cuda.current_context().reset()
+    assert tarn.stats().live_bytes == 0
+    second = cuda.device_array(100 * MIB, "u1")
+    del first  # Its address may be the second's by now.
+    assert tarn.stats().live_bytes == second.nbytes
+    cuda.close()
 
 
 @program("numba")

@@ -165,7 +165,9 @@ def test_caching_can_be_turned_off(torch):
     try:
         assert new(torch, MIB).fill_(1)[0].item() == 1
         del cached
+        raw = torch.cuda.caching_allocator_alloc(MIB)
         assert torch.cuda.memory_allocated() == before - 2 * MIB
+        torch.cuda.caching_allocator_delete(raw)
         assert [segment["allocated_size"] for segment in pool.snapshot()] == [0]
     finally:
         torch.cuda.memory.caching_allocator_enable(True)

@@ -78,9 +78,12 @@ c10::DataPtr Backend::allocate(size_t size) {
   return Own(Allocate(size, stream, __builtin_return_address(0)), stream.device_index());
 }
 
-void* Backend::raw_alloc(size_t size) { return Allocate(size, CurrentStream()); }
+void* Backend::raw_alloc(size_t size) {
+  return Caches() ? Allocate(size, CurrentStream()) : native().raw_alloc(size);
+}
 
 void* Backend::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
+  if (!Caches()) return native().raw_alloc_with_stream(size, stream);
   const c10::cuda::CUDAStream current = CurrentStream();
   if (stream == current.stream()) return Allocate(size, current);
   return Allocate(size, c10::cuda::getStreamFromExternal(stream, current.device_index()));
@@ -175,8 +178,9 @@ c10::DeleterFnPtr Backend::raw_deleter() const {
 
 void Backend::raw_delete(void* ptr) {
   if (ptr == nullptr || Fork::happened()) return;
-  TORCH_CHECK(FindInTarn(ptr) || private_pools_.Has(ptr), "invalid device pointer: ", ptr);
-  Delete(ptr);
+  if (FindInTarn(ptr) || private_pools_.Has(ptr)) return Delete(ptr);
+  TORCH_CHECK(!Caches(), "invalid device pointer: ", ptr);
+  native().raw_delete(ptr);
 }
 
 // Watchers hear of the free first, since after it another thread may be given the address.
