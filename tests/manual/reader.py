@@ -51,7 +51,7 @@ def free_names(code):
     read, bound = set(), set(dir(builtins))
     for node in ast.walk(ast.parse(code)):
         match node:
-            case ast.Name(id=name, ctx=ast.Load()):
+            case ast.Name(id=name, ctx=ast.Load() | ast.Del()):
                 read.add(name)
             case ast.Name(id=name) | ast.arg(arg=name) | ast.ExceptHandler(name=name):
                 bound.add(name)
