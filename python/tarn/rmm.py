@@ -4,6 +4,7 @@ import tarn.rmm
 tarn.rmm.install()
 """
 
+import ctypes
 import functools
 
 import rmm
@@ -14,12 +15,16 @@ from tarn import _blocks
 __all__ = ["install", "resource"]
 
 
-@functools.cache  # RMM's C++ buffers point at the callbacks without keeping them alive.
+@functools.cache
 def resource() -> rmm.mr.DeviceMemoryResource:
     """Returns the resource, which serves every device and can be the upstream of RMM's adaptors."""
-    return rmm.mr.CallbackMemoryResource(
-        _blocks.allocate, lambda address, _size, stream: _blocks.free(address, stream)
+    free = _blocks.free
+    made = rmm.mr.CallbackMemoryResource(
+        _blocks.allocate, lambda address, _size, stream: free(address, stream)
     )
+    # RMM's C++ buffers point at the callbacks, and the last collection may come to them later.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(made))
+    return made
 
 
 def install() -> None:

@@ -238,6 +238,8 @@ std::vector<Block> Backend::ListInTarn(tarnPool_t pool) {
 }
 
 void Backend::recordStream(const c10::DataPtr& ptr, c10::cuda::CUDAStream stream) {
+  // A storage that was made empty before install() goes on growing in the native allocator.
+  if (ptr.get_deleter() == native_deleter_) return native().recordStream(ptr, stream);
   if (ptr.get() == nullptr || ptr.get_deleter() != &Delete) return;
   if (const std::optional<Block> block = FindInTarn(ptr.get())) {
     const bool is_own = block->stream == stream.stream() && block->device == stream.device_index();

@@ -13,6 +13,7 @@ torch.cuda.set_per_process_memory_fraction(0.01)
 stream = torch.cuda.Stream()
 early = torch.ones(SIZE, dtype=torch.uint8, pin_memory=True)
 kept = torch.ones(SIZE, dtype=torch.uint8, pin_memory=True)
+placeholders = [torch.empty(0, dtype=torch.uint8, device="cuda") for _ in range(2)]
 
 tarn.torch.install()
 
@@ -31,6 +32,18 @@ del early
 kept.resize_(SIZE + 1)
 assert kept.data_ptr() != address
 kept.fill_(2)
+stream.synchronize()
+assert result.eq(1).all()
+
+# It also hears of the streams that use a tensor which was empty then, and has grown since.
+grown = placeholders.pop().resize_(SIZE).fill_(1)
+stream.wait_stream(torch.cuda.current_stream())
+with torch.cuda.stream(stream):
+    torch.cuda._sleep(400_000_000)
+    result.copy_(grown)
+grown.record_stream(stream)
+del grown
+placeholders.pop().resize_(SIZE).fill_(2)
 stream.synchronize()
 assert result.eq(1).all()
 
