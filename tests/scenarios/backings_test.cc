@@ -343,8 +343,8 @@ TEST_P(Pinned, LargeBlocksWasteUnderTwoPercent) {
 TEST_P(Pinned, ManyBlocksOfAnyOneSizeWasteLittle) {
   for (const Bytes size : {KiB(300), KiB(700), KiB(1100), KiB(2100)}) {
     World& w = Start();
-    for (int i = 0; i < 60; ++i) w.Allocate(size, kHost, w.HostPool());
-    EXPECT_LT(w.sim().HostUsed(), size * 63);
+    for (int i = 0; i < 42; ++i) w.Allocate(size, kHost, w.HostPool());
+    EXPECT_LT(w.sim().HostUsed(), size * 44);
   }
 }
 
