@@ -15,7 +15,9 @@ import tarn
 from bench.pytorch.plan import Step
 
 BOUND = 0.03
-PROGRAMS = ("resnet50_train", "gpt2_varlen_train", "llama_lora_checkpointed")
+# The cost is on the host, so GPT-2 also runs with a batch that keeps the GPU busy.
+FULL_BATCH = "gpt2_16x1024"
+PROGRAMS = ("resnet50_train", FULL_BATCH, "gpt2_varlen_train", "llama_lora_checkpointed")
 
 _steps: dict[str, Step] = {}
 
@@ -31,9 +33,13 @@ def _start(options: str) -> None:
 
     # cuDNN's attention would build a plan for every new length.
     torch.backends.cuda.enable_cudnn_sdp(False)
+    with torch.device("cuda"):
+        gpt2 = programs.gpt2_trainer()
+        for name in PROGRAMS:
+            _steps[name] = (
+                (lambda _: gpt2(16, 1024)) if name == FULL_BATCH else getattr(programs, name)()
+            )
     for name in PROGRAMS:
-        with torch.device("cuda"):
-            _steps[name] = getattr(programs, name)()
         _seconds(name, -1)
 
 

@@ -26,7 +26,7 @@ def _thread_seconds(folder: Path) -> float:
     """The processor time of the publishing thread, whose numbers are in its file's name."""
     while not (files := list(folder.glob("*.counters"))):
         time.sleep(0.1)
-    _, process, thread, _ = files[0].stem.split("-")
+    *_, process, thread, _ = files[0].stem.split("-")
     return int(Path(f"/proc/{process}/task/{thread}/schedstat").read_text().split()[0]) / 1e9
 
 

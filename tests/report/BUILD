@@ -35,13 +35,24 @@ cc_binary(
 )
 
 pytest_test(
+    name = "native_test",
+    srcs = ["native_test.py"],
+    data = [
+        "programs/native.cc",
+        "recording.py",
+        ":native",
+        "//tests/preload/stand_in:libcuda.so.1",
+    ],
+)
+
+pytest_test(
     name = "faults_test",
     size = "medium",
     srcs = ["faults_test.py"],
     data = glob(["programs/*"]) + [
         "browser.py",
         "conftest.py",
-        ":native",
+        "recording.py",
         "//tests/preload/stand_in:libcuda.so.1",
     ],
     tags = ["gpu"],

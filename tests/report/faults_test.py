@@ -2,36 +2,18 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-import tarn
 from tests.report import browser
+from tests.report.recording import PROGRAMS, STAND_IN, line_of, report
 
-PROGRAMS = Path("tests/report/programs").absolute()
-NATIVE = Path("tests/report/native").absolute()
-STAND_IN = {"LD_LIBRARY_PATH": str(Path("tests/preload/stand_in").absolute())}
 FAULTS = ["losses", "logits", "cache"]
 FIRST_SCREEN = """return [...document.querySelectorAll('.answer > *')]
     .filter((node) => node.getBoundingClientRect().bottom < innerHeight)
     .map((node) => node.textContent).join(' ')"""
-
-
-def line_of(program, mark):
-    lines = (PROGRAMS / program).read_text().splitlines()
-    (number,) = [n for n, line in enumerate(lines, 1) if line.endswith((f"# {mark}", f"// {mark}"))]
-    return f"{program}:{number}"
-
-
-def report(*arguments, **variables):
-    command = [tarn.prefix() / "bin/tarn", "report", *arguments]
-    return subprocess.check_output(
-        command, text=True, env=os.environ | {"COLUMNS": "80"} | variables
-    )
 
 
 @pytest.fixture(
@@ -99,26 +81,3 @@ def test_a_failure_has_the_line_that_asked_and_the_limit(tmp_path):
     assert (failure["operator"], failure["module"]) == ("aten::linear", "Model.head")
     assert "Live, by call site" in failure["explanation"]
     assert "aten::linear" not in failure["explanation"]
-
-
-def test_native_frames_get_their_lines_while_the_program_is_unchanged(tmp_path):
-    app, profile = Path(shutil.copy(NATIVE, tmp_path / "an app")), tmp_path / "run.tarn"
-    libraries = f"{STAND_IN['LD_LIBRARY_PATH']}:{tarn.library_dir()}"
-    variables = {
-        "TARN_OPTIONS": f"profile={profile},timing=off,stacks=16",
-        "LD_LIBRARY_PATH": libraries,
-    }
-    subprocess.run([app], env=variables, check=True)
-
-    weights, scratch = json.loads(report(profile, "--format=json"))["peak"]
-    site, caller, *_ = weights["stack"].splitlines()
-    assert f"{line_of('native.cc', 'weights')} in " in site
-    assert "LoadWeights" in site
-    assert caller.endswith(f"{line_of('native.cc', 'caller')} in main")
-    assert scratch["site"].endswith(f"{line_of('native.cc', 'scratch')} in main")
-
-    assert "addr2line" in json.loads(report(profile, "--format=json", PATH=""))["warnings"][0]
-    os.utime(app, (0, 0))
-    stale = json.loads(report(profile, "--format=json"))
-    assert "an app+0x" in stale["peak"][0]["site"]
-    assert stale["warnings"][0].endswith(f"have changed: {app}")

@@ -73,6 +73,14 @@ class ValuesTest(CommandTest):
         (holder,) = report["answers"][1]["details"]
         self.assertEqual(holder["text"], "net.py:7 in forward (4 blocks)")
 
+    def test_an_operator_does_not_take_the_bandwidth_of_a_fill_inside_it(self) -> None:
+        w = Writer()
+        w.span(w.op("aten::mm", "aten::mm", Activity.ZERO), 0, 10, size=4, source=1)
+        w.span(w.op("aten::mm", "aten::mm"), 10, 100, source=1)
+        w.span(w.op("aten::to", "aten::to", Activity.TO_DEVICE), 100, 110, size=50, source=1)
+        ops = self.report(self.save(w))["ops"]
+        self.expect(ops, "kind bytes_per_second", ("aten::mm", None), ("aten::to", 5e9))
+
     def test_nested_ops_and_kernels_are_not_counted_twice(self) -> None:
         w = Writer()
         w.span(w.op("block", "outer"), 0, 100)

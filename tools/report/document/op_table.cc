@@ -1,5 +1,6 @@
 // The table of ops.
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "tools/report/document/tables.h"
@@ -10,6 +11,7 @@ namespace {
 std::vector<OpSum> WorkOf(const Analysis& analysis, OpGrouping grouping) {
   std::vector<OpSum> sums;
   std::map<std::tuple<std::string, Source, uint32_t>, size_t> kinds;
+  std::set<size_t> mixed;
   for (const OpSum& sum : analysis.ops.sums) {
     const profile::OpRecord& op = analysis.profile.Op(sum.op);
     if (!IsWork(op.activity)) continue;
@@ -17,12 +19,18 @@ std::vector<OpSum> WorkOf(const Analysis& analysis, OpGrouping grouping) {
       const auto [kind, added] =
           kinds.try_emplace({analysis.profile.Text(op.kind), sum.source, sum.depth}, sums.size());
       if (!added) {
-        sums[kind->second] += sum;
+        OpSum& first = sums[kind->second];
+        first += sum;
+        if (sum.source == Source::kCupti && analysis.profile.Op(first.op).activity != op.activity) {
+          mixed.insert(kind->second);
+        }
         continue;
       }
     }
     sums.push_back(sum);
   }
+  // The rate of a fill or a copy is not that of an operator which also runs kernels.
+  for (const size_t index : mixed) sums[index].work = {};
   return sums;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "tools/report/table/cell_text.h"
@@ -42,14 +43,19 @@ void WriteAnswer(const Answer& answer, size_t width, std::ostream& out) {
   }
 }
 
-// Cuts the widest names to make the table fit, but none to less than a third of the screen.
-std::vector<size_t> ColumnWidths(const Table& table, size_t width) {
+std::vector<size_t> FullWidths(const Table& table, size_t width) {
   std::vector<size_t> widths(table.columns.size());
   for (const Row& row : table.rows) {
     for (size_t c = 0; c < row.size(); ++c) {
       widths[c] = std::clamp(ScreenWidth(std::get<std::string>(row[c])), widths[c], width - kGap);
     }
   }
+  return widths;
+}
+
+// Cuts the widest names to make the table fit, but none to less than a third of the screen.
+std::vector<size_t> ColumnWidths(const Table& table, size_t width) {
+  std::vector<size_t> widths = FullWidths(table, width);
   while (std::accumulate(widths.begin(), widths.end(), kGap * widths.size()) > width) {
     size_t& widest = *std::ranges::max_element(widths);
     if (widest <= std::max<size_t>(width / 3, 16)) break;
@@ -58,8 +64,17 @@ std::vector<size_t> ColumnWidths(const Table& table, size_t width) {
   return widths;
 }
 
-void WritePanel(const Table& table, const std::vector<size_t>& columns,
-                const std::vector<size_t>& widths, std::ostream& out) {
+// Names that were cut get the room that the panel leaves.
+void WritePanel(const Table& table, const std::vector<size_t>& columns, std::vector<size_t> widths,
+                size_t width, std::ostream& out) {
+  const std::vector<size_t> full = FullWidths(table, width);
+  size_t spare = width;
+  for (const size_t c : columns) spare -= std::min(spare, kGap + widths[c]);
+  for (const size_t c : columns | std::views::reverse) {
+    const size_t more = std::min(spare, full[c] - widths[c]);
+    widths[c] += more;
+    spare -= more;
+  }
   for (const Row& row : table.rows) {
     std::string line;
     for (const size_t c : columns) {
@@ -96,7 +111,7 @@ void WriteAligned(Table table, size_t width, std::ostream& out) {
   std::vector<size_t> panel;
   for (size_t c = 0; c < widths.size(); ++c) {
     if (!fits(panel, c)) {
-      WritePanel(table, panel, widths, out);
+      WritePanel(table, panel, widths, width, out);
       out << '\n';
       panel = fits(repeated, c) ? repeated : std::vector<size_t>();
     }
@@ -104,7 +119,7 @@ void WriteAligned(Table table, size_t width, std::ostream& out) {
       repeated.push_back(c);
     panel.push_back(c);
   }
-  WritePanel(table, panel, widths, out);
+  WritePanel(table, panel, widths, width, out);
 }
 
 }  // namespace

@@ -90,10 +90,15 @@ void ModuleNames::Learn() {
       NameChildren(caller, *caller_name, nullptr);
     }
     if (Find(module).name == nullptr) {
-      // A whole model renames the parts that were used before it was put together.
-      std::set<PyObject*> named;
-      caller_name != nullptr ? Name(module, *caller_name + '.' + ClassOf(module), nullptr)
-                             : Name(module, ClassOf(module), &named);
+      const std::string type = ClassOf(module);
+      if (caller_name == nullptr) {
+        // A whole model renames the parts that were used before it was put together.
+        std::set<PyObject*> named;
+        Name(module, type, &named);
+      } else {
+        // A GraphModule that is no child is what torch.compile made of its caller's own code.
+        Name(module, type == "GraphModule" ? *caller_name : *caller_name + '.' + type, nullptr);
+      }
     }
     caller = module;
     caller_name = Find(module).name;
