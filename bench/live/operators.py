@@ -1,4 +1,4 @@
-"""What timing every operator costs a training step: two processes take turns, one with a profile."""
+"""What timing every operator costs a training step. Two processes take turns, one profiled."""
 
 import json
 import multiprocessing
