@@ -37,6 +37,11 @@ class CallSites {
   // Afterwards no thread reads its stack, which the interpreter frees as it ends.
   void Stop();
   bool is_stopped() const { return is_stopped_.load(std::memory_order_relaxed); }
+  // For any other reading of this thread's stack. It gives an empty value after Stop.
+  template <typename Read>
+  auto ReadStack(Read read) {
+    return state_.WithLock([&](State&) { return is_stopped() ? decltype(read())() : read(); });
+  }
 
  private:
   struct State {

@@ -68,7 +68,7 @@ class Operators {
       if (outer != nullptr && outer->has_forward_site) BeginNode(record, *outer);
       return;
     }
-    const void* const frame = InnermostFrame();
+    const void* const frame = sites_.ReadStack(InnermostFrame);
     const bool is_direct = outer != nullptr && outer->frame == frame;
     if (is_direct && *outer->name != 0) return;  // It is a part of that operator.
 
@@ -106,7 +106,7 @@ class Operators {
   const tarnOperator* Current() {
     if (IsOff()) return nullptr;
     Range* const range = thread_ranges.innermost();
-    const void* const frame = InnermostFrame();
+    const void* const frame = sites_.ReadStack(InnermostFrame);
     if (range == nullptr || range->frame != frame) {
       return Describe(InPython(range, frame, MayLearn::kNo));
     }
@@ -116,7 +116,8 @@ class Operators {
 
   const Site& CurrentSite() {
     const Range* const range = IsOff() ? nullptr : thread_ranges.innermost();
-    if (range == nullptr || range->origin.site == nullptr || range->frame != InnermostFrame()) {
+    if (range == nullptr || range->origin.site == nullptr ||
+        range->frame != sites_.ReadStack(InnermostFrame)) {
       return sites_.Here();
     }
     return range->has_forward_site ? BackwardOf(*range->origin.site) : *range->origin.site;
@@ -138,7 +139,8 @@ class Operators {
       range.pass = outer->pass;
     }
     // A node's own module counts for more than one that has called backward().
-    const ModuleFrame found = InnermostModule(outer != nullptr ? outer->frame : nullptr);
+    const void* const until = outer != nullptr ? outer->frame : nullptr;
+    const ModuleFrame found = sites_.ReadStack([until] { return InnermostModule(until); });
     if (found.module == nullptr) return range;
     if (const std::string* const name = modules_.Of(found, may_learn)) range.origin.module = name;
     if (found.is_called && range.pass != Pass::kBackward) range.pass = Pass::kForward;
