@@ -25,14 +25,23 @@ filegroup(
     visibility = ["//tests/api:__pkg__"],
 )
 
+# In a larger file, GCC stops inlining before it has the whole path of a hit.
+HITS = [
+    "adapter_calls.cc",
+    "memory_calls.cc",
+]
+
 cc_library(
     name = "api",
-    srcs = joined(
+    srcs = HITS + joined(
         name = "api",
-        srcs = glob([
-            "*.cc",
-            "*.h",
-        ]),
+        srcs = glob(
+            [
+                "*.cc",
+                "*.h",
+            ],
+            exclude = HITS,
+        ),
     ),
     visibility = ["//allocator:__pkg__"],
     deps = [
