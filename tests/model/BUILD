@@ -5,7 +5,7 @@ cc_test(
     name = "model_test",
     size = "medium",
     srcs = joined(
-        name = "model_test",
+        name = "model",  # A name that ends in _test would leave this long run unoptimised.
         srcs = [
             "actor.cc",
             "actor.h",
