@@ -470,7 +470,7 @@ void World::CheckAccount(const Account& account, const PoolStats& stats) const {
   EXPECT_LE(stats.reserved, stats.peak_reserved);
   const Options& options = account.options;
   EXPECT_LE(stats.peak_reserved,
-            options.place == Place::kHost ? options.host_limit : options.limit);
+            options.place == Place::kDevice ? options.limit : options.host_limit);
   EXPECT_EQ(stats.overflow.live, account.overflowed);
   EXPECT_LE(stats.overflow.live, stats.overflow.reserved);
   EXPECT_LE(stats.overflow.peak_reserved, options.overflow);
