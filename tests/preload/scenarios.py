@@ -133,7 +133,8 @@ class Scenarios:
 
     @pytest.mark.parametrize("name", ["queries", "waits", "threads", "captures", "exit"])
     def test_a_program_sees_the_same_when_every_block_has_overflowed(self, name):
-        under = self.compare(scenario(name), options="limit=0,overflow=512MiB")
+        truths = {"suits RDMA": "0"} if name == "queries" else {}
+        under = self.compare(scenario(name), options="limit=0,overflow=512MiB", except_for=truths)
         assert under.errors.count("has overflowed to host memory") == 1
 
     def test_overflowed_blocks_are_zero(self):

@@ -183,7 +183,7 @@ CUresult Describe(void* out, CUpointer_attribute attribute, const Allocation& fo
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
       return Put<int>(out, found.source == Source::kPlain);
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
-      return Put<int>(out, 1);
+      return Put<int>(out, !found.is_host_page);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
       return Put(out, found.start);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
