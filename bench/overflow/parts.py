@@ -82,8 +82,8 @@ def pressure(team: Team) -> Checks:
             first = team.overflow("run", batches[:1])
             team.overflow("run", batches * 2)
             before = team.overflow("counters")
-            passes = [team.overflow("run", batches) / len(batches) for _ in range(3)]
-            seconds = statistics.median(passes)
+            runs = [team.overflow("run", batches) / len(batches) for _ in range(3)]
+            seconds = statistics.median(runs)
             out_rate, back_rate = team.plain("copy_rates")
             print(f"  The link: {out_rate / GIB:.1f} GiB/s out, and {back_rate / GIB:.1f} back")
             bound = statistics.mean(
