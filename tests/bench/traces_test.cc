@@ -1,4 +1,4 @@
-// Holds the pool to its targets on the bundled traces, as far as the simulated device can count.
+// Checks the pool's driver calls and peak bytes on the bundled traces, on the simulated device.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
