@@ -12,7 +12,7 @@
 #include "allocator/live/late_profile.h"
 #include "allocator/profile/cuda/cuda_platform.h"
 #include "allocator/profile/cuda/kernel_tracer.h"
-#include "allocator/profile/format/stream_label.h"
+#include "allocator/profile/format/labels.h"
 #include "tarn/adapter.h"
 
 using tarn::Allocator;

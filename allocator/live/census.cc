@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "allocator/profile/format/stream_label.h"
+#include "allocator/profile/format/labels.h"
 #include "allocator/profile/label_parts.h"
 
 namespace tarn::live {

@@ -8,7 +8,7 @@
 
 #include "allocator/base/size_text.h"
 #include "allocator/profile/advice.h"
-#include "allocator/profile/format/stream_label.h"
+#include "allocator/profile/format/labels.h"
 #include "allocator/profile/label_parts.h"
 
 namespace tarn {

@@ -1,7 +1,7 @@
 #include "allocator/profile/cuda/activity_reader.h"
 
 #include "allocator/profile/call_stacks.h"
-#include "allocator/profile/format/stream_label.h"
+#include "allocator/profile/format/labels.h"
 #include "allocator/profile/kernel_kind.h"
 
 namespace tarn {

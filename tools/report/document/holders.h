@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "allocator/profile/format/stream_label.h"
+#include "allocator/profile/format/labels.h"
 #include "tools/report/analysis/analysis.h"
 #include "tools/report/table/table.h"
 

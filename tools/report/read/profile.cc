@@ -6,7 +6,7 @@
 #include <array>
 #include <utility>
 
-#include "allocator/profile/format/stream_label.h"
+#include "allocator/profile/format/labels.h"
 
 namespace tarn::report {
 namespace {

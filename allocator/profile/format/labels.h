@@ -1,6 +1,6 @@
 // What every message, table and timeline calls a stream or an operator.
-#ifndef TARN_ALLOCATOR_PROFILE_FORMAT_STREAM_LABEL_H_
-#define TARN_ALLOCATOR_PROFILE_FORMAT_STREAM_LABEL_H_
+#ifndef TARN_ALLOCATOR_PROFILE_FORMAT_LABELS_H_
+#define TARN_ALLOCATOR_PROFILE_FORMAT_LABELS_H_
 
 #include <cstdint>
 #include <string>
@@ -49,4 +49,4 @@ struct OperatorLabel {
 
 }  // namespace tarn::profile
 
-#endif  // TARN_ALLOCATOR_PROFILE_FORMAT_STREAM_LABEL_H_
+#endif  // TARN_ALLOCATOR_PROFILE_FORMAT_LABELS_H_
