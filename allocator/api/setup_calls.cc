@@ -140,6 +140,16 @@ cudaError_t tarnPoolResume(tarnPool_t pool) {
   return Call(__func__, [&](Allocator& allocator) { return allocator.Resume(Unwrap(pool)); });
 }
 
+cudaError_t tarnReadPaused(void* to, const void* ptr, size_t size, int* is_paused) {
+  return Call(__func__, [&](Allocator& allocator) -> Status {
+    if (to == nullptr) return NullArgument("to");
+    if (is_paused == nullptr) return NullArgument("is_paused");
+    TARN_TRY(read, allocator.ReadPaused({tarn::Address::Of(ptr), tarn::Bytes(size)}, to));
+    *is_paused = *read ? 1 : 0;
+    return {};
+  });
+}
+
 cudaError_t tarnPoolReleaseHostBuffers(tarnPool_t pool) {
   return Call(__func__,
               [&](Allocator& allocator) { return allocator.ReleaseHostBuffers(Unwrap(pool)); });

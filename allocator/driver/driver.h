@@ -195,7 +195,7 @@ class Driver {
   // Context-wide. Also takes cudaMallocHost's memory, and gives kInvalidValue for anything else.
   virtual Code FreeHost(Address start) = 0;
 
-  // Host buffers. They are far quicker to make than pinned memory, and serve only QueueCopy. They
+  // Host buffers. They are far quicker to make than pinned memory, and are only for copies. They
   // and their contents outlive `context`, though copies are then slower.
 
   // What the process could still take before the host, or its container, runs out.
@@ -204,6 +204,8 @@ class Driver {
   virtual Code AllocateHostBuffer(const Context& context, Bytes size, Address& start) = 0;
   // Context-wide. No queued copy uses the buffer.
   virtual Code FreeHostBuffer(const Context& context, Range buffer) = 0;
+  // The CPU copies it, with no call to CUDA. No queued copy writes to `from`.
+  virtual void ReadHostBuffer(Range from, void* to) = 0;
 
   // Other devices and processes.
 

@@ -56,18 +56,20 @@ Status HostCopy::Save(Range range, const CopyStream& stream) {
 }
 
 Status HostCopy::Restore(Range range, const CopyStream& stream) {
-  auto piece = saved_.upper_bound(range.start);
-  if (piece != saved_.begin()) --piece;
-  for (; piece != saved_.end() && piece->first < range.end(); ++piece) {
-    const auto& [home, on_host] = *piece;
-    const Address start = std::max(home, range.start);
-    const Address end = std::min(home + on_host.size, range.end());
-    if (start >= end) continue;
-    TARN_RETURN_IF_ERROR(driver_.Check(
-        driver_.QueueCopy({on_host.start + (start - home), end - start}, start, stream.handle),
-        "copying to the device"));
+  for (const auto& [home, on_host] : PiecesOf(range)) {
+    TARN_RETURN_IF_ERROR(
+        driver_.Check(driver_.QueueCopy(on_host, home, stream.handle), "copying to the device"));
   }
   return {};
+}
+
+bool HostCopy::Read(Range range, void* to) const {
+  Bytes read;
+  for (const auto& [home, on_host] : PiecesOf(range)) {
+    driver_.ReadHostBuffer(on_host, (Address::Of(to) + (home - range.start)).pointer());
+    read += on_host.size;
+  }
+  return read == range.size;
 }
 
 void HostCopy::Forget() {
@@ -85,6 +87,19 @@ Status HostCopy::ReleaseUnused(Bytes keep) {
     pinned_bytes -= range.size.count();
   }
   return {};
+}
+
+std::vector<HostCopy::Piece> HostCopy::PiecesOf(Range range) const {
+  std::vector<Piece> pieces;
+  auto saved = saved_.upper_bound(range.start);
+  if (saved != saved_.begin()) --saved;
+  for (; saved != saved_.end() && saved->first < range.end(); ++saved) {
+    const auto& [home, on_host] = *saved;
+    const Address start = std::max(home, range.start);
+    const Address end = std::min(home + on_host.size, range.end());
+    if (start < end) pieces.push_back({start, {on_host.start + (start - home), end - start}});
+  }
+  return pieces;
 }
 
 Status HostCopy::Pin(const Context& context) {

@@ -32,6 +32,8 @@ class HostCopy {
   Status Save(Range range, const CopyStream& stream);
   // Leaves alone any part of `range` that was not saved.
   Status Restore(Range range, const CopyStream& stream);
+  // Copies `range` to ordinary memory, once its copies have finished. False unless all was saved.
+  bool Read(Range range, void* to) const;
   void Forget();
 
   // Frees the buffers that hold nothing, until at most `keep` bytes are pinned.
@@ -43,6 +45,13 @@ class HostCopy {
     Context context;
   };
 
+  // A part of the device's memory, and where it is on the host.
+  struct Piece {
+    Address home;
+    Range on_host;
+  };
+
+  std::vector<Piece> PiecesOf(Range range) const;
   Status Pin(const Context& context);
 
   Driver& driver_;

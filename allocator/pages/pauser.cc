@@ -91,6 +91,18 @@ Status Pauser::Resume(const std::vector<Extent>& blocks, const CopyStream& strea
   return {};
 }
 
+Status Pauser::Read(Range from, void* to) const {
+  if (!lost_.ok()) return lost_.Copy();
+  Address next = Address::Of(to);
+  for (const Range& home : views_ == nullptr ? std::vector{from} : views_->HomesOf(from)) {
+    if (!copy_.Read(home, next.pointer())) {
+      return {Code::kInvalidValue, "its pause dropped the contents"};
+    }
+    next = next + home.size;
+  }
+  return {};
+}
+
 // Queues all the copies, and returns the address below which they have finished.
 Result<Address> Pauser::Save(const std::vector<Range>& runs, const CopyStream& stream,
                              Bytes host_limit) {

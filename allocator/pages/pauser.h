@@ -30,6 +30,8 @@ class Pauser {
                Bytes host_limit);
   // A failure leaves no trace.
   Status Resume(const std::vector<Extent>& blocks, const CopyStream& stream);
+  // While paused: copies part of a live block, given by the addresses that the program has.
+  Status Read(Range from, void* to) const;
 
  private:
   Result<Address> Save(const std::vector<Range>& runs, const CopyStream& stream, Bytes host_limit);

@@ -136,6 +136,19 @@ bool Views::Maps(Range home) const {
   return std::ranges::any_of(occupied_, maps) || std::ranges::any_of(vacant_, maps);
 }
 
+std::vector<Range> Views::HomesOf(Range range) const {
+  const auto view = std::ranges::find_if(
+      occupied_, [&](const View& each) { return each.addresses.Contains(range.start); });
+  if (view == occupied_.end()) return {range};
+  std::vector<Range> homes;
+  Bytes before = range.start - view->start();
+  for (const Range& piece : Prefix(view->pieces, before + range.size)) {
+    if (before < piece.size) homes.push_back({piece.start + before, piece.size - before});
+    before = Excess(before, piece.size);
+  }
+  return homes;
+}
+
 Status Views::GrantAccess(DeviceId device) {
   for (const View* view : All()) TARN_RETURN_IF_ERROR(store_.GrantAccess(view->mapped, device));
   return {};

@@ -60,6 +60,8 @@ class Views {
   void UnmapAll();
   Status MapAll();
   bool Maps(Range home) const;
+  // The home addresses of part of a live block, in the order of its bytes. It may be in no view.
+  std::vector<Range> HomesOf(Range range) const;
 
   Status GrantAccess(DeviceId device);
   bool Contains(Address address) const;

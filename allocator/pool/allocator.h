@@ -158,6 +158,7 @@ class Allocator {
   Status SetLimit(Pool* pool, Bytes limit);
   Status Pause(Pool* pool, PauseMode mode);
   Status Resume(Pool* pool);
+  Result<bool> ReadPaused(Range from, void* to) { return pauses_.Read(from, to); }
   Status ReleaseHostBuffers(Pool* pool);
   // Only the pool, if any, unless `address` is within the requested size of a live block.
   LiveBlock Find(Address address);

@@ -170,6 +170,8 @@ class Pool {
   // As in Pauser. The pool is shut, and no queued work uses it.
   Status PausePages(PauseMode mode, const CopyStream& stream, Bytes host_limit);
   Status ResumePages(const CopyStream& stream);
+  // As Pauser::Read. False if its pages are not paused.
+  Result<bool> ReadPaused(Range from, void* to);
   // Breaks captures.
   Status ReleaseHostBuffers();
 

@@ -54,6 +54,13 @@ Status Pool::ResumePages(const CopyStream& stream) {
   return {};
 }
 
+Result<bool> Pool::ReadPaused(Range from, void* to) {
+  const Guard guard(mutex_);
+  if (!pages_->is_paused()) return false;
+  TARN_RETURN_IF_ERROR(pages_->pauser()->Read(from, to));
+  return true;
+}
+
 Status Pool::ReleaseHostBuffers() {
   const Guard guard(mutex_);
   if (pages_->pauser() == nullptr) return {};

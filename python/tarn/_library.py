@@ -39,6 +39,7 @@ _PARAMETERS: dict[str, tuple[type, ...]] = {
     "tarnProfileSave": (c_char_p,),
     "tarnProfileStart": (c_char_p,),
     "tarnProfileStop": (),
+    "tarnReadPaused": (c_void_p, c_void_p, c_size_t, c_void_p),
     "tarnRecordStream": (c_void_p, c_void_p),
     "tarnScopeBegin": (c_void_p, c_char_p),
     "tarnScopeEnd": (c_void_p,),

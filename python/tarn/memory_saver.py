@@ -5,10 +5,15 @@ from tarn.memory_saver import torch_memory_saver
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, NoReturn
+from ctypes import byref, c_int
+from typing import TYPE_CHECKING, NoReturn
 
 import tarn
+from tarn._library import check, library
 from tarn.torch._startup import install_with_torch
+
+if TYPE_CHECKING:
+    import torch
 
 __all__ = ["TorchMemorySaver", "configure_subprocess", "torch_memory_saver"]
 
@@ -88,10 +93,22 @@ class TorchMemorySaver:
         """It is the option `headroom`, and so comes before the program first uses CUDA."""
         tarn.configure(f"headroom={margin}")
 
-    def get_cpu_backup(self, x: Any, zero_copy: bool = False) -> NoReturn:  # noqa: ANN401
-        raise NotImplementedError(
-            "Tarn's host copy cannot be read. Resume the region, or copy the tensor beforehand."
-        )
+    def get_cpu_backup(self, x: "torch.Tensor", zero_copy: bool = False) -> "torch.Tensor | None":
+        """Returns a paused tensor's contents on the CPU, or None if `x` itself can be read.
+
+        It is a copy whatever `zero_copy` says, since a backup need not be in one piece.
+        """
+        import torch
+
+        copy = torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="cpu")
+        if size := copy.untyped_storage().nbytes():
+            is_paused = c_int()
+            check(library().tarnReadPaused(copy.data_ptr(), x.data_ptr(), size, byref(is_paused)))
+            if not is_paused.value:
+                return None
+        # These two are flags of a view, and not in its bytes.
+        copy = copy.conj() if x.is_conj() else copy
+        return copy.neg() if x.is_neg() else copy
 
     def set_disk_backup_dir(self, path: str) -> NoReturn:
         raise NotImplementedError(_NO_DISK)

@@ -21,6 +21,9 @@ TEST_F(DriverContract, CopiesGoThroughAHostBufferInStreamOrderAndAcrossPages) {
   rig().Go();
   TARN_EXPECT_OK(driver().SynchronizeStream(stream));
   EXPECT_TRUE(rig().WasFilled(to, 0x5A));
+  uint8_t last = 0;
+  driver().ReadHostBuffer({buffer.end() - Bytes(1), Bytes(1)}, &last);
+  EXPECT_EQ(last, 0x5A);
   TARN_EXPECT_OK(driver().FreeHostBuffer(context(), buffer));
 }
 

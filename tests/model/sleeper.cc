@@ -66,6 +66,12 @@ void Sleeper::Pause() {
 }
 
 void Sleeper::Resume() {
+  if (is_paused_ && mode_ == PauseMode::kKeep) {
+    for (const Block& block : blocks_) {
+      EXPECT_TRUE(IsMarkedWhilePaused(world_, block.range, block.value))
+          << "The copy of the block at " << block.range.start.pointer() << " is wrong";
+    }
+  }
   const Status status = world_.Resume(pool_);
   if (!status.ok()) return ExpectFairRefusal(stage_, status);
   if (std::exchange(is_paused_, false) && mode_ == PauseMode::kDrop) {

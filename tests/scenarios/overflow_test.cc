@@ -198,6 +198,9 @@ TEST_P(Overflow, APauseLeavesHostBlocksWhereTheyAreAndServesNoMore) {
   Mark(w, block, 5, stream());
   TARN_ASSERT_OK(w.Pause(nullptr, PauseMode::kDrop));
   EXPECT_EQ(Refusal(MiB(1), stream()), Code::kNotPermitted);
+  uint8_t byte = 0;
+  const Result<bool> is_paused = w.allocator().ReadPaused({block.start, Bytes(1)}, &byte);
+  EXPECT_TRUE(is_paused.ok() && !*is_paused);
   TARN_ASSERT_OK(w.Resume(nullptr));
   EXPECT_TRUE(IsMarked(w, block, 5, stream()));
 }

@@ -50,6 +50,27 @@ TEST_P(PauseFailures, ACaptureRefusesAPauseAndStaysValidThroughAResume) {
   }
 }
 
+TEST_P(PauseFailures, OnlyTheKeptBytesOfOneLiveBlockCanBeRead) {
+  World& w = StartWithPool();
+  const Range block = w.Allocate(Bytes(100), stream(), pool());
+  const Range freed = w.Allocate(Bytes(100), stream(), pool());
+  std::vector<uint8_t> bytes(101);
+  const auto read = [&](Range from) { return w.allocator().ReadPaused(from, bytes.data()); };
+  const Result<bool> while_running = read(block);
+  EXPECT_TRUE(while_running.ok() && !*while_running);
+
+  TARN_ASSERT_OK(w.Pause(pool()));
+  w.Free(freed, stream());
+  for (const Range from :
+       {freed, Range{block.start, Bytes(101)}, Range{block.end(), Bytes(1)},
+        Range{block.start + Bytes(1), Bytes(SIZE_MAX)}, Range{Address(), Bytes(1)}}) {
+    EXPECT_TRUE(Says(read(from).status(), Code::kInvalidValue, "one of Tarn's live blocks"));
+  }
+  TARN_ASSERT_OK(w.Resume(pool()));
+  TARN_ASSERT_OK(w.Pause(pool(), PauseMode::kDrop));
+  EXPECT_TRUE(Says(read(block).status(), Code::kInvalidValue, "'weights': its pause dropped"));
+}
+
 TEST_P(PauseFailures, OnlyMappedPagesCanBePaused) {
   World& w = StartWithPool({}, {.backing = Backing::kPlain});
   Marked(MiB(8));

@@ -1,6 +1,7 @@
 // Pausing and resuming a pool, and the calls that are made in between.
 #include "tests/scenarios/pausing.h"
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <thread>
@@ -68,6 +69,29 @@ TEST_P(Pausing, AViewComesBackWithEveryPeersAccess) {
   for (const DeviceId peer : {DeviceId{1}, DeviceId{2}}) {
     EXPECT_TRUE(w.sim().IsAccessible(moved, peer));
     EXPECT_TRUE(w.sim().IsAccessible(at_home, peer));
+  }
+}
+
+TEST_P(Pausing, TheCopyReadsAsTheBlockDidAtHomeInAViewAndBetweenGuards) {
+  for (const bool debug : {false, true}) {
+    World& w = StartWithPool(
+        {}, {.limit = MiB(debug ? 256 : 128), .debug = debug ? DebugMode::kOn : DebugMode::kOff});
+    const Range large = debug ? Marked(MiB(60)) : MarkedInView();
+    const Range small = Marked(Bytes(1000));
+    // Most of the large block, so that the read starts and ends inside a piece.
+    const std::array parts = {Range{large.start + Bytes(3), large.size / 4 * 3},
+                              Range{large.end() - MiB(15), MiB(15)}, small};
+    std::vector<std::shared_ptr<const std::vector<uint8_t>>> before;
+    before.reserve(parts.size());
+    for (const Range part : parts) before.push_back(w.sim().Load(part, stream()));
+    TARN_ASSERT_OK(w.Pause(pool()));
+    for (size_t i = 0; i < parts.size(); ++i) {
+      std::vector<uint8_t> bytes(parts.at(i).size.count());
+      const Result<bool> read = w.allocator().ReadPaused(parts.at(i), bytes.data());
+      EXPECT_TRUE(read.ok() && *read && bytes == *before[i]) << "Part " << i;
+    }
+    TARN_ASSERT_OK(w.Resume(pool()));
+    ExpectContents();
   }
 }
 

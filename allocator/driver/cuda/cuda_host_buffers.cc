@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 #include <thread>
 #include <vector>
@@ -85,6 +86,10 @@ Code CudaDriver::FreeHostBuffer(const Context& context, Range buffer) {
   }
   UnmapHost(buffer);
   return Code::kOk;
+}
+
+void CudaDriver::ReadHostBuffer(Range from, void* to) {
+  std::memcpy(to, from.start.pointer(), from.size.count());
 }
 
 }  // namespace tarn

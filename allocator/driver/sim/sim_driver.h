@@ -109,6 +109,7 @@ class SimDriver : public Driver {
   Bytes HostAvailable() override;
   Code AllocateHostBuffer(const Context& context, Bytes size, Address& start) override;
   Code FreeHostBuffer(const Context& context, Range buffer) override;
+  void ReadHostBuffer(Range from, void* to) override;
   Code CanAccessPeer(DeviceId device, DeviceId owner) override;
   Code EnablePeerAccess(const Context& user, const Context& owner) override;
   Code ExportPlain(Address start, IpcHandle& handle) override;

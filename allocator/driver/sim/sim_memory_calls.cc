@@ -129,6 +129,15 @@ Code SimDriver::FreeHostBuffer(const Context& context, Range buffer) {
   return Code::kOk;
 }
 
+void SimDriver::ReadHostBuffer(Range from, void* to) {
+  const Guard guard(mutex_);
+  if (const auto extents = memory_.Extents(from, std::nullopt)) {
+    std::ranges::copy(memory_.contents().Read(*extents), static_cast<uint8_t*>(to));
+  } else {
+    violations_.Report("inaccessible: the host reads " + sim::Name(from));
+  }
+}
+
 Code SimDriver::QueueCopy(Range from, Address to, StreamHandle stream) {
   TARN_PASS_ON(calls_.Enter(DriverCall::kQueueCopy));
   const Guard guard(mutex_);

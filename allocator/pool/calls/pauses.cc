@@ -150,6 +150,19 @@ Status Pauses::ReleaseIdlePages(Pool& pool, const Context& context) {
   return {};
 }
 
+Result<bool> Pauses::Read(Range from, void* to) {
+  const std::shared_ptr<Pool> pool = state_.pools.Containing(from.start);
+  const Range block = BlockAround(state_, from.start).value_or(LiveBlock()).bytes;
+  if (pool == nullptr || !block.Contains(from.start) || from.size > block.end() - from.start) {
+    return Status(Code::kInvalidValue,
+                  fmt::format("the {} at {:#x} do not lie in one of Tarn's live blocks",
+                              FormatSize(from.size), from.start.value()));
+  }
+  Result<bool> read = pool->ReadPaused(from, to);
+  if (!read.ok()) return WhileDoing("reading", *pool, read.status());
+  return read;
+}
+
 Status Pauses::ReleaseHostBuffers(Pool& pool) {
   if (!pool.account().host_buffers()) return {};
   const std::optional<Graphs::Permit> permit = state_.graphs.TryPermit(Only(pool.device()));

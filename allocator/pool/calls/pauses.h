@@ -27,6 +27,8 @@ class Pauses {
 
   Status Pause(Pool& pool, PauseMode mode);
   Status Resume(Pool& pool);
+  // False if the block is not paused.
+  Result<bool> Read(Range from, void* to);
   Status ReleaseHostBuffers(Pool& pool);
 
   // Comes after any change to which pools are shut or paused.

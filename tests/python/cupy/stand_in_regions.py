@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 
 import tarn
-from tarn._library import library
+from tarn._library import check, library
 
 MIB = 2**20
 PROGRAMS = {}
@@ -326,6 +326,26 @@ def the_memory_saver_pauses_by_tag():
         Array(600 * MIB)
     with pytest.raises(NotImplementedError, match="never on disk"):
         saver.region(enable_disk_backup=True)
+
+
+@program
+def a_paused_array_is_read_without_a_resume():
+    def read(array):
+        copy, is_paused = ctypes.create_string_buffer(array.data.mem.size), ctypes.c_int()
+        check(library().tarnReadPaused(copy, array.data.ptr, len(copy), ctypes.byref(is_paused)))
+        return copy.raw if is_paused.value else None
+
+    # It takes more than one of the host's buffers.
+    contents = os.urandom(1021) * (300 * 1024)
+    with tarn.region("weights"):
+        _first, weights = filled(1, 1), Array(len(contents))
+    ctypes.memmove(weights.data.ptr, contents, len(contents))
+    assert read(weights) is None
+    tarn.pause()
+    assert read(weights) == contents
+    assert library().tarnReadPaused(None, weights.data.ptr, 1, ctypes.byref(ctypes.c_int())) == 1
+    tarn.resume()
+    assert read(weights) is None
 
 
 @program

@@ -183,6 +183,24 @@ def test_the_memory_savers_graph(torch, name):
     assert (result == 6).all()
 
 
+def test_the_memory_savers_backup_is_read_while_paused(torch, name):
+    from tarn.memory_saver import torch_memory_saver as saver
+
+    with saver.region(name, enable_cpu_backup=True):
+        weights = torch.randn(1000, 1000, dtype=torch.complex64, device="cuda")
+    with saver.region(name):
+        cache = block(torch, 1)
+    views = [weights, weights[3:, 5::2].T, weights[7, 7], weights.conj(), weights.conj().imag]
+    expected = [view.cpu() for view in views]
+    assert saver.get_cpu_backup(weights) is None
+    saver.pause(name)
+    backups = [saver.get_cpu_backup(view, zero_copy=True) for view in views]
+    with pytest.raises(tarn.Error, match="dropped the contents"):
+        saver.get_cpu_backup(cache)
+    saver.resume(name)
+    assert all(map(torch.equal, backups, expected))
+
+
 def test_the_example_learns_by_turns(python):
     output = python("examples/take_turns.py").stdout
     shares = [int(share) for share in re.findall(r"(\d+)% of the tokens", output)]

@@ -189,6 +189,11 @@ TARN_API cudaError_t tarnPoolPause(tarnPool_t pool, tarnPauseMode mode);
  * be. After a failure the pool is paused and whole. Resuming a running pool does nothing. */
 TARN_API cudaError_t tarnPoolResume(tarnPool_t pool);
 
+/* Copies the `size` bytes at `ptr`, which lie in one live block, from a paused pool's host copy to
+ * host memory at `to`, and sets `is_paused` to 1. If the block is not paused it copies nothing and
+ * sets that to 0. It fails with cudaErrorInvalidValue if the pause dropped the contents. */
+TARN_API cudaError_t tarnReadPaused(void* to, const void* ptr, size_t size, int* is_paused);
+
 /* Frees the pinned buffers that the pool keeps for its next pause, apart from those that hold its
  * contents now. It fails during a capture. */
 TARN_API cudaError_t tarnPoolReleaseHostBuffers(tarnPool_t pool);
