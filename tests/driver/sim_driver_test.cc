@@ -2,6 +2,7 @@
 #include "allocator/driver/sim/sim_driver.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <future>
 #include <thread>
@@ -434,6 +435,24 @@ TEST(SimMachine, AddressesCanBeRefusedRunOutAndBeReused) {
   TARN_ASSERT_OK(sim.ReleaseAddresses(range));
   TARN_EXPECT_OK(sim.ReserveAddresses(GiB(4), start));
   EXPECT_EQ(SimDriver({.can_map = false}).ReserveAddresses(MiB(2), start), Code::kNotSupported);
+}
+
+TEST(SimMachine, ReleasedAddressesJoinTheirNeighboursAndTheLowestThatFitAreTaken) {
+  SimDriver sim({.address_space = GiB(6)});
+  const auto reserve = [&](Bytes size) {
+    Address start;
+    return sim.ReserveAddresses(size, start) == Code::kOk ? start : Address();
+  };
+  std::array<Address, 6> starts;
+  for (Address& start : starts) start = reserve(GiB(1));
+  for (const int i : {0, 4, 2}) TARN_ASSERT_OK(sim.ReleaseAddresses({starts.at(i), GiB(1)}));
+  EXPECT_EQ(reserve(GiB(2)), Address());
+  TARN_ASSERT_OK(sim.ReleaseAddresses({starts[3], GiB(1)}));
+  EXPECT_EQ(reserve(GiB(2)), starts[2]);
+  EXPECT_EQ(reserve(GiB(1)), starts[0]);
+  TARN_ASSERT_OK(sim.ReleaseAddresses({starts[5], GiB(1)}));
+  EXPECT_EQ(reserve(GiB(2)), starts[4]);
+  EXPECT_EQ(reserve(MiB(2)), Address());
 }
 
 TEST(SimCalls, TheNthCallFailsOnceAndChangesNothing) {

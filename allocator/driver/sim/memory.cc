@@ -22,7 +22,10 @@ bool IsSane(Range range) { return range.start < range.end(); }
 }  // namespace
 
 Memory::Memory(const SimConfig& config, Violations& violations)
-    : config_(config), violations_(violations) {
+    : config_(config),
+      violations_(violations),
+      // Aligned to the granularity and no more, which is all that the driver promises.
+      addresses_({kLowestAddress + config.granularity, config.address_space}) {
   TARN_CHECK(config.devices >= 1 && config.devices <= kMostDevices);
   devices_.resize(config.devices, Device{.held_by_others = config.held_by_others});
   devices_.emplace_back();
@@ -38,19 +41,19 @@ Code Memory::ReserveAddresses(Bytes size, Address& start) {
   if (!config_.can_map) return Code::kNotSupported;
   if (!size || !Aligned(size)) return Code::kInvalidValue;
   if (size > config_.largest_reservation) return Code::kOutOfMemory;
-  const std::optional<Address> found = TakeAddresses(size);
+  const std::optional<Address> found = addresses_.Take(size);
   if (!found) return Code::kOutOfMemory;
   start = *found;
   return Code::kOk;
 }
 
 Code Memory::ReleaseAddresses(Range range) {
-  const auto span = spans_.find(range.start);
-  if (span == spans_.end() || span->second != range.size) return Code::kInvalidValue;
+  const auto span = addresses_.spans().find(range.start);
+  if (span == addresses_.spans().end() || span->second != range.size) return Code::kInvalidValue;
   if (mappings_.lower_bound(range.start) != mappings_.lower_bound(range.end())) {
     return Code::kInvalidValue;
   }
-  spans_.erase(span);
+  addresses_.Release(range.start);
   return Code::kOk;
 }
 
@@ -163,7 +166,7 @@ Code Memory::AllocatePlain(const Context& context, Bytes size, Kind kind, Addres
   const bool packed = size <= MiB(1) || kind == Kind::kPinned;
   const Bytes taken = RoundUp(size, packed ? kPlainAlignment : config_.granularity);
   if (taken > Available(owner)) return Code::kOutOfMemory;
-  const std::optional<Address> found = TakeAddresses(RoundUp(taken, config_.granularity));
+  const std::optional<Address> found = addresses_.Take(RoundUp(taken, config_.granularity));
   if (!found) return Code::kOutOfMemory;
 
   start = *found;
@@ -190,7 +193,7 @@ std::optional<Memory::Plain> Memory::FindPlain(Address start, Kind kind) const {
 void Memory::FreePlain(Address start) {
   RemoveMappings(plain_.at(start).range);
   plain_.erase(start);
-  spans_.erase(start);
+  addresses_.Release(start);
 }
 
 void Memory::FreeAllPlain(const Context& context) {
@@ -244,7 +247,7 @@ Code Memory::Import(const Context& context, const IpcHandle& handle, Address& st
   }
 
   const Bytes size = found->second.size;
-  const std::optional<Address> taken = TakeAddresses(RoundUp(size, config_.granularity));
+  const std::optional<Address> taken = addresses_.Take(RoundUp(size, config_.granularity));
   if (!taken) return Code::kOutOfMemory;
   start = *taken;
   AddMapping(start, page);
@@ -287,26 +290,13 @@ std::optional<std::vector<Extent>> Memory::Extents(Range range,
 
 Bytes Memory::addresses_taken() const {
   Bytes total;
-  for (const auto& [start, size] : spans_) total += size;
+  for (const auto& [start, size] : addresses_.spans()) total += size;
   return total;
 }
 
-std::optional<Address> Memory::TakeAddresses(Bytes size) {
-  // Aligned to the granularity and no more, which is all that the driver promises.
-  const Address lowest = kLowestAddress + config_.granularity;
-  Address candidate = lowest;
-  for (const auto& [start, taken] : spans_) {
-    if (start - candidate >= size) break;
-    candidate = start + taken;
-  }
-  if (size > Excess(config_.address_space, candidate - lowest)) return std::nullopt;
-  spans_.emplace(candidate, size);
-  return candidate;
-}
-
 bool Memory::InOneReservation(Range range) const {
-  const auto after = spans_.upper_bound(range.start);
-  if (!IsSane(range) || after == spans_.begin()) return false;
+  const auto after = addresses_.spans().upper_bound(range.start);
+  if (!IsSane(range) || after == addresses_.spans().begin()) return false;
   const auto& [start, size] = *std::prev(after);
   return range.end() <= start + size && !plain_.contains(start);
 }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "allocator/driver/driver.h"
+#include "allocator/driver/sim/address_space.h"
 #include "allocator/driver/sim/contents.h"
 #include "allocator/driver/sim/footprint.h"
 #include "allocator/driver/sim/sim_config.h"
@@ -82,7 +83,7 @@ class Memory {
   std::optional<std::vector<Extent>> Extents(Range range, std::optional<DeviceId> device) const;
   Contents& contents() { return contents_; }
 
-  size_t reservations() const { return spans_.size() - plain_.size(); }
+  size_t reservations() const { return addresses_.spans().size() - plain_.size(); }
   size_t pages() const { return pages_.size() - plain_pages_; }
   size_t mappings() const { return mappings_.size() - plain_.size(); }
   size_t plain_allocations() const { return plain_.size(); }
@@ -108,7 +109,6 @@ class Memory {
   };
 
   bool Aligned(Bytes size) const { return RoundDown(size, config_.granularity) == size; }
-  std::optional<Address> TakeAddresses(Bytes size);
   bool InOneReservation(Range range) const;
   bool IsWholeMappings(Range range) const;
   Code CreatePageOn(DeviceId holder, Bytes size, PageHandle& page);
@@ -121,7 +121,7 @@ class Memory {
   Violations& violations_;
   std::vector<Device> devices_;
   // A plain allocation is a span with one mapping of a released page, and an entry in `plain_`.
-  std::map<Address, Bytes> spans_;
+  AddressSpace addresses_;
   std::unordered_map<PageHandle, Page> pages_;
   std::map<Address, Mapping> mappings_;
   std::map<Address, Plain> plain_;
