@@ -419,10 +419,11 @@ void World::Check() {
   for (const auto& [pool, account] : accounts_) {
     const PoolStats stats = Stats(pool);
     CheckAccount(account, stats);
-    const bool is_on_host = account.pinned || account.options.place == Place::kHost;
+    const bool is_on_host = account.pinned || account.options.place != Place::kDevice;
     (is_on_host ? pinned : reserved[account.device]) += stats.reserved;
     pinned += stats.host_buffers + stats.overflow.reserved;
-    overflowed += stats.overflow.reserved;
+    overflowed +=
+        account.options.place == Place::kOverflow ? stats.reserved : stats.overflow.reserved;
     most_overflowed = std::max(most_overflowed, account.options.overflow);
   }
   EXPECT_LE(overflowed, most_overflowed);
