@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <functional>
 #include <span>
 
@@ -11,7 +10,7 @@
 #include "allocator/api/process.h"
 #include "allocator/live/late_profile.h"
 #include "allocator/profile/cuda/cuda_platform.h"
-#include "allocator/profile/cuda/kernel_tracer.h"
+#include "allocator/profile/cuda/current_operator.h"
 #include "allocator/profile/format/labels.h"
 #include "tarn/adapter.h"
 
@@ -24,7 +23,6 @@ namespace {
 
 [[gnu::constructor]] void PlugInPlatform() { tarn::SetPlatformFactory(&tarn::MakeCudaPlatform); }
 
-constinit std::atomic<tarn::OperatorSource> current_operator{nullptr};
 // Held while the hook is told, so that it ends with the latest news.
 constinit tarn::Mutex recording_hook_mutex;
 constinit decltype(tarnOperatorHooks::on_recording) recording_hook
@@ -37,8 +35,7 @@ void TellRecordingHook(Allocator& allocator) {
 
 void AskForOperator(std::string& text) {
   using tarn::profile::OperatorLabel;
-  const tarn::OperatorSource source = current_operator.load(std::memory_order_acquire);
-  const tarnOperator* const running = source != nullptr ? source() : nullptr;
+  const tarnOperator* const running = tarn::CurrentOperator();
   if (running == nullptr) return;
   OperatorLabel{running->name, running->module}.AppendTo(text.append(OperatorLabel::kFramePrefix));
   text.push_back('\0');
@@ -96,8 +93,7 @@ cudaError_t tarnSetProfileFrameHook(tarnFrameHook hook, void* user_data) {
 cudaError_t tarnSetOperatorHooks(const tarnOperatorHooks* hooks) {
   return Call(__func__, [&](Allocator& allocator) -> Status {
     if (hooks == nullptr) return NullArgument("hooks");
-    current_operator.store(hooks->current);
-    tarn::NameKernelsAfter(hooks->current);
+    tarn::operator_hook.store(hooks->current);
     {
       const tarn::Guard guard(recording_hook_mutex);
       recording_hook = hooks->on_recording;

@@ -10,6 +10,7 @@
 #include "allocator/profile/clock.h"
 #include "allocator/profile/cuda/activity_reader.h"
 #include "allocator/profile/cuda/cupti_library.h"
+#include "allocator/profile/cuda/current_operator.h"
 #include "allocator/profile/cuda/driver_calls.h"
 
 namespace tarn {
@@ -35,7 +36,6 @@ struct Tracer {
 
 // CUPTI's callbacks take no argument of ours, and can come until the process ends.
 constinit Tracer* tracer = nullptr;
-constinit std::atomic<OperatorSource> operator_source{nullptr};
 
 bool QueuesOrAwaitsWork(std::string_view function) {
   return std::ranges::any_of(
@@ -103,9 +103,7 @@ void OnCall(void* /*argument*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackI
   }
   uint32_t device = 0;
   tracer->cupti.GetDeviceId(call.context, &device);
-  const OperatorSource source = operator_source.load(std::memory_order_acquire);
-  tracer->calls.Add({HostNow(), call.correlationId, ThisThreadId(), device,
-                     source != nullptr ? source() : nullptr});
+  tracer->calls.Add({HostNow(), call.correlationId, ThisThreadId(), device, CurrentOperator()});
 }
 
 void GiveBuffer(uint8_t** buffer, size_t* size, size_t* most_records) {
@@ -171,8 +169,6 @@ Status StartKernelTracer(History& history) {
   tracer->started.store(true);
   return {};
 }
-
-void NameKernelsAfter(OperatorSource source) { operator_source.store(source); }
 
 uint64_t FlushKernelTracer(Platform::Collection collection) {
   if (tracer == nullptr || !tracer->started.load()) return 0;

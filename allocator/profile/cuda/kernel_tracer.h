@@ -6,16 +6,11 @@
 
 #include "allocator/base/status.h"
 #include "allocator/profile/platform.h"
-#include "tarn/adapter.h"
 
 namespace tarn {
 
 // Once in a process. `history` lives until the process ends.
 Status StartKernelTracer(History& history);
-
-// Asks `source`, from now on, in each call that queues work. Null asks nothing.
-using OperatorSource = const tarnOperator* (*)();
-void NameKernelsAfter(OperatorSource source);
 
 // As Platform::CollectKernels. It does nothing unless the tracer has started.
 uint64_t FlushKernelTracer(Platform::Collection collection);
