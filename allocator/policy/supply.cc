@@ -4,6 +4,28 @@
 #include <utility>
 
 namespace tarn {
+namespace {
+
+// Whether an allocation of the driver's lies idle that is too small for `span`, but not by half.
+bool IsOutgrown(const PageTable& table, const Heap& heap, Bytes span) {
+  bool found = false;
+  heap.ForEachFree(span / 2, [&](const Block& block) {
+    found = block.size >= span / 2 && block.size < span &&
+            block.range() == table.regions().at(block.region);
+    return !found;
+  });
+  return found;
+}
+
+// Pinned allocations never merge, and releasing one waits for the device. So where sizes creep up,
+// they go by powers of two, or each new size would leave another one idle.
+Bytes GrowthAlone(Bytes span, const SupplyFacts& facts, const PageTable& table, const Heap& own) {
+  const bool may_go_ahead =
+      facts.growth_ahead && facts.effort == Effort::kBounded && facts.growth_ahead <= facts.room;
+  return may_go_ahead && IsOutgrown(table, own, span) ? facts.growth_ahead : facts.growth_alone;
+}
+
+}  // namespace
 
 SupplyPlan PlanSupply(const Request& request, const SupplyFacts& facts, const PageTable& table,
                       Heap& own) {
@@ -15,7 +37,8 @@ SupplyPlan PlanSupply(const Request& request, const SupplyFacts& facts, const Pa
 
   GrowthPlan growth{.size_class = ClassOf(request.span)};
   growth.place = PlanGrowth(table, own, request.span, facts.granularity);
-  growth.size = growth.place ? growth.place->range.size : facts.growth_alone;
+  growth.size =
+      growth.place ? growth.place->range.size : GrowthAlone(request.span, facts, table, own);
   growth.page_size = PageSizeFor(request.span, facts, std::min(most, facts.limit));
   growth.tied_size = heeds_room ? growth.page_size : PageSizeFor(request.span, facts, most);
   const Bytes slack = Excess(facts.demand + facts.demand / kTuning.slack_divisor, facts.reserved);

@@ -21,6 +21,7 @@ struct SupplyFacts {
   Bytes room;  // The growth that both of those allow.
   Bytes granularity;
   Bytes growth_alone;  // What the block needs with no help from free neighbours.
+  Bytes growth_ahead;  // The same for the next power of two, or 0 if the pool is not pinned.
   bool may_move = false;
   uint64_t move_credit = 0;
 };

@@ -7,20 +7,6 @@
 #include <utility>
 
 namespace tarn {
-namespace {
-
-// Whether an allocation of the driver's lies idle that is too small for `span`, but not by half.
-bool IsOutgrown(const PageTable& table, const Heap& heap, Bytes span) {
-  bool found = false;
-  heap.ForEachFree(span / 2, [&](const Block& block) {
-    found = block.size >= span / 2 && block.size < span &&
-            block.range() == table.regions().at(block.region);
-    return !found;
-  });
-  return found;
-}
-
-}  // namespace
 
 void Misses::StartEmpty(Pages& pages) {
   pages_ = &pages;
@@ -139,13 +125,6 @@ Result<Address> Misses::Supply(const Requester& requester, const Request& reques
     if (effort == Effort::kFull) pages_->store().UntiePages();
     const SupplyPlan plan = shard.WithCache(traits_, [&](Cache& own) {
       facts->held = own.held();
-      // Pinned allocations never merge, and releasing one waits for the device. So where sizes
-      // creep up, they go by powers of two, or each new size would leave another one idle.
-      if (traits_.device == kHost && effort == Effort::kBounded &&
-          IsOutgrown(pages_->table(), own.heap(), request.span)) {
-        const Bytes ahead = pages_->store().GrowthFor(Bytes(std::bit_ceil(request.span.count())));
-        if (ahead <= facts->room) facts->growth_alone = ahead;
-      }
       return PlanSupply(request, *facts, pages_->table(), own.heap());
     });
 
@@ -206,6 +185,9 @@ Result<SupplyFacts> Misses::Facts(const Requester& requester, const Request& req
                     .limit = account_.limit(),
                     .granularity = pages_->granularity(),
                     .growth_alone = pages_->store().GrowthFor(request.span)};
+  if (traits_.device == kHost) {
+    facts.growth_ahead = pages_->store().GrowthFor(Bytes(std::bit_ceil(request.span.count())));
+  }
   // A failure rests on a fresh figure, whose reading also shows a sticky error for what it is. So
   // does headroom, which the driver would not enforce.
   const bool needs_fresh = effort == Effort::kFull || options_.headroom;

@@ -119,6 +119,27 @@ TEST_F(Supplies, MoveWhileThereIsCreditAndThenGrow) {
   EXPECT_EQ(Plan().growth.size, MiB(12));
 }
 
+TEST(PinnedSupply, GoesAheadOnlyWithRoomAndPastAnIdleAllocationThatIsALittleTooSmall) {
+  PageTable table;
+  const Range idle{kStart, MiB(10)};
+  const RegionId region = table.AddRegion(idle, SizeClass::kLarge);
+  table.Insert({idle, region});
+  Heap heap;
+  heap.Add({idle, region});
+  SupplyFacts facts{.room = MiB(32), .granularity = MiB(2), .growth_ahead = MiB(32)};
+  const auto growth = [&](Bytes span) {
+    facts.growth_alone = span;
+    return PlanSupply(RequestFor(span), facts, table, heap).growth.size;
+  };
+  EXPECT_EQ(growth(MiB(18)), MiB(32));
+  EXPECT_EQ(growth(MiB(22)), MiB(22));
+  facts.effort = Effort::kFull;
+  EXPECT_EQ(growth(MiB(18)), MiB(18));
+  facts.effort = Effort::kBounded;
+  facts.room = MiB(30);
+  EXPECT_EQ(growth(MiB(18)), MiB(18));
+}
+
 TEST_F(Supplies, GrowFreelyUpToTheDemand) {
   facts_.demand = MiB(44);
   EXPECT_FALSE(Plan().move);
