@@ -54,8 +54,7 @@ std::vector<size_t> FullWidths(const Table& table, size_t width) {
 }
 
 // Cuts the widest names to make the table fit, but none to less than a third of the screen.
-std::vector<size_t> ColumnWidths(const Table& table, size_t width) {
-  std::vector<size_t> widths = FullWidths(table, width);
+std::vector<size_t> CutWidths(std::vector<size_t> widths, size_t width) {
   while (std::accumulate(widths.begin(), widths.end(), kGap * widths.size()) > width) {
     size_t& widest = *std::ranges::max_element(widths);
     if (widest <= std::max<size_t>(width / 3, 16)) break;
@@ -66,8 +65,7 @@ std::vector<size_t> ColumnWidths(const Table& table, size_t width) {
 
 // Names that were cut get the room that the panel leaves.
 void WritePanel(const Table& table, const std::vector<size_t>& columns, std::vector<size_t> widths,
-                size_t width, std::ostream& out) {
-  const std::vector<size_t> full = FullWidths(table, width);
+                const std::vector<size_t>& full, size_t width, std::ostream& out) {
   size_t spare = width;
   for (const size_t c : columns) spare -= std::min(spare, kGap + widths[c]);
   for (const size_t c : columns | std::views::reverse) {
@@ -100,7 +98,8 @@ void WriteAligned(Table table, size_t width, std::ostream& out) {
   Row headings;
   for (const Column& column : table.columns) headings.emplace_back(std::string(column.heading));
   table.rows.insert(table.rows.begin(), headings);
-  const std::vector<size_t> widths = ColumnWidths(table, width);
+  const std::vector<size_t> full = FullWidths(table, width);
+  const std::vector<size_t> widths = CutWidths(full, width);
   const auto fits = [&](const std::vector<size_t>& columns, size_t c) {
     size_t used = kGap + widths[c];
     for (const size_t other : columns) used += kGap + widths[other];
@@ -111,7 +110,7 @@ void WriteAligned(Table table, size_t width, std::ostream& out) {
   std::vector<size_t> panel;
   for (size_t c = 0; c < widths.size(); ++c) {
     if (!fits(panel, c)) {
-      WritePanel(table, panel, widths, width, out);
+      WritePanel(table, panel, widths, full, width, out);
       out << '\n';
       panel = fits(repeated, c) ? repeated : std::vector<size_t>();
     }
@@ -119,7 +118,7 @@ void WriteAligned(Table table, size_t width, std::ostream& out) {
       repeated.push_back(c);
     panel.push_back(c);
   }
-  WritePanel(table, panel, widths, width, out);
+  WritePanel(table, panel, widths, full, width, out);
 }
 
 }  // namespace
