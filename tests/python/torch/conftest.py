@@ -20,6 +20,7 @@ def torch():
 
     gc.collect()
     torch.cuda.init()
+    torch._C._cuda_clearCublasWorkspaces()  # Those of earlier cases would count as live tensors.
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
     yield torch
