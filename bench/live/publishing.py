@@ -78,4 +78,4 @@ def measure(bench: Path, seconds: float) -> bool:
     ratios = [cost.ratio for cost in costs]
     mean, error = statistics.mean(ratios), statistics.stdev(ratios) / len(ratios) ** 0.5
     print(f"  Mean of the traces: {mean:.3f}, with a standard error of {error:.3f}", flush=True)
-    return mean < 1 + BOUND and all(cost.thread_share < BOUND for cost in costs)
+    return all(cost.ratio < 1 + BOUND and cost.thread_share < BOUND for cost in costs)
