@@ -29,6 +29,7 @@ filegroup(
 HITS = [
     "adapter_calls.cc",
     "memory_calls.cc",
+    "tensor_calls.cc",
 ]
 
 cc_library(

@@ -10,53 +10,24 @@ namespace tarn::api {
 namespace {
 
 tarnBlock Translate(const LiveBlock& block) {
-  return {block.bytes.start.pointer(),
-          block.bytes.size.count(),
-          static_cast<uint64_t>(block.word),
-          block.stream == kLegacyStream ? nullptr : Wrap(block.stream),
-          Wrap(block.pool),
-          block.device == kHost ? -1 : static_cast<int>(block.device),
+  return {block.bytes.start.pointer(), block.bytes.size.count(), static_cast<uint64_t>(block.word),
+          WrapAsZero(block.stream),    Wrap(block.pool),         Wrap(block.device),
           block.is_on_host ? 1 : 0};
 }
 
-[[gnu::always_inline]] inline int Answer(const std::optional<LiveBlock>& found, tarnBlock* block) {
+int Answer(const std::optional<LiveBlock>& found, tarnBlock* block) {
   if (found && block != nullptr) *block = Translate(*found);
   return found ? 1 : 0;
-}
-
-// For a question that makes no driver call, and so can be asked after `main`.
-template <typename Question>
-int Ask(const char* function, Question question) {
-  Allocator* const running = the_allocator.load(std::memory_order_acquire);
-  Allocator* const allocator = running != nullptr ? running : EndingAllocator();
-  int answer = 0;
-  Run(function, [&] {
-    if (allocator != nullptr) answer = question(*allocator);
-    return Status();
-  });
-  return answer;
 }
 
 template <typename Allocate>
 cudaError_t MallocWithWord(const char* function, void** ptr, uint64_t word, Allocate allocate) {
   return Malloc(function, ptr, [&](Allocator& allocator) -> Result<Address> {
-    if (word == 0) return Status(Code::kInvalidValue, "'word' is 0");
+    if (word == 0 || word >= static_cast<uint64_t>(TensorWord::kMark)) {
+      return Status(Code::kInvalidValue, "'word' is 0, or has its top bit set");
+    }
     return allocate(allocator);
   });
-}
-
-[[gnu::noinline]] int DropSlowly(Address start, Word mark, tarnBlock* block) {
-  std::optional<LiveBlock> found;
-  const auto drop = [&](Allocator& allocator) {
-    found = allocator.Drop(start, mark);
-    return Status();
-  };
-  Release("tarnBlockDrop", drop, [&](Allocator& allocator) {
-    found = allocator.BlockAt(start);
-    if (found && !HasMark(found->word, mark)) found.reset();
-    if (found) allocator.Forget(start);
-  });
-  return Answer(found, block);
 }
 
 }  // namespace
@@ -77,20 +48,8 @@ TARN_API cudaError_t tarnBlockMalloc(void** ptr, size_t size, tarnPool_t pool, u
   });
 }
 
-TARN_API void* tarnBlockTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream stream,
-                                  uint64_t word) {
-  const KnownStream known = Unwrap(stream);
-  return stream.id != 0 ? MallocIfHit(size, Unwrap(pool), known, Word{word})
-                        : MallocIfHit(size, Unwrap(pool), known.handle, Word{word});
-}
-
-TARN_API int tarnBlockDrop(void* ptr, uint64_t mark, tarnBlock* block) {
-  Allocator* const allocator = the_allocator.load(std::memory_order_acquire);
-  if (allocator != nullptr &&
-      Answer(allocator->DropIfPlain(Address::Of(ptr), Word{mark}), block) != 0) {
-    return 1;
-  }
-  return DropSlowly(Address::Of(ptr), Word{mark}, block);
+TARN_API void* tarnBlockTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream stream) {
+  return MallocIfHit(size, pool, stream, Word());
 }
 
 TARN_API int tarnBlockAt(const void* ptr, tarnBlock* block) {

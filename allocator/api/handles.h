@@ -16,6 +16,11 @@ inline StreamHandle Unwrap(cudaStream_t stream, DefaultStream zero) {
 }
 
 inline cudaStream_t Wrap(StreamHandle stream) { return reinterpret_cast<cudaStream_t>(stream); }
+inline cudaStream_t WrapAsZero(StreamHandle stream) {
+  return stream == kLegacyStream ? nullptr : Wrap(stream);
+}
+
+inline int Wrap(DeviceId device) { return device == kHost ? -1 : static_cast<int>(device); }
 
 inline KnownStream Unwrap(tarnKnownStream stream) {
   return {Unwrap(stream.handle, DefaultStream::kLegacy), stream.id};

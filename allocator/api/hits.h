@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "allocator/api/handles.h"
 #include "allocator/api/process.h"
 
 namespace tarn::api {
@@ -38,6 +39,14 @@ template <typename Stream>
   return TryHit(stream, [&](Allocator& allocator) __attribute__((always_inline)) {
     return allocator.AllocateIfHit(Bytes(size), stream, pool, word).pointer();
   });
+}
+
+// As tarnBlockTryMalloc.
+[[gnu::always_inline]] inline void* MallocIfHit(size_t size, tarnPool_t pool,
+                                                tarnKnownStream stream, Word word) {
+  const KnownStream known = Unwrap(stream);
+  return stream.id != 0 ? MallocIfHit(size, Unwrap(pool), known, word)
+                        : MallocIfHit(size, Unwrap(pool), known.handle, word);
 }
 
 [[gnu::noinline]] inline void FenceUnlessEnding(Timeline& timeline, StreamHandle stream) {

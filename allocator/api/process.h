@@ -25,6 +25,12 @@ Result<bool> StartAllocator();
 // The allocator if the process is ending, when calls into the driver can crash; otherwise null.
 Allocator* EndingAllocator();
 
+// Null only before the first call, and in a forked child.
+inline Allocator* RunningOrEnding() {
+  Allocator* const running = the_allocator.load(std::memory_order_acquire);
+  return running != nullptr ? running : EndingAllocator();
+}
+
 // Starts the thread that gives idle overflow back to the host, unless it is running.
 void ExpectOverflow(Allocator& allocator);
 
@@ -86,6 +92,18 @@ template <typename Body, typename Forget>
       return false;
     });
   });
+}
+
+// For a question that makes no driver call, and so can be asked after `main`. It starts nothing.
+template <typename Question>
+int Ask(const char* function, Question question) {
+  Allocator* const allocator = RunningOrEnding();
+  int answer = 0;
+  Run(function, [&] {
+    if (allocator != nullptr) answer = question(*allocator);
+    return Status();
+  });
+  return answer;
 }
 
 Status NullArgument(std::string_view name);

@@ -9,10 +9,12 @@
 #include "allocator/api/handles.h"
 #include "allocator/api/process.h"
 #include "allocator/live/late_profile.h"
+#include "allocator/profile/catalog.h"
 #include "allocator/profile/cuda/cuda_platform.h"
 #include "allocator/profile/cuda/current_operator.h"
 #include "allocator/profile/format/labels.h"
 #include "tarn/adapter.h"
+#include "tarn/tensors.h"
 
 using tarn::Allocator;
 using tarn::Status;
@@ -54,14 +56,12 @@ void AskForFrames(tarnFrameHook hook, void* user_data, size_t depth, std::string
   }
 }
 
-cudaError_t SetHook(const char* function, tarnFrameHook hook, void* user_data,
-                    tarn::Profiler::HookUse use) {
-  return Call(function, [&](Allocator& allocator) {
-    tarn::FrameHook wrapped;
-    if (hook != nullptr) wrapped = std::bind_front(AskForFrames, hook, user_data);
-    allocator.profiler().SetFrameHook(std::move(wrapped), use);
-    return Status();
-  });
+void AskForSite(tarnSite (*hook)(), tarn::Catalog* catalog, size_t depth, std::string& text) {
+  const auto frames = catalog->Frames(catalog->SiteOf(tarn::SiteId{hook()}).stack);
+  if (!frames.empty()) AskForOperator(text);
+  for (const std::string_view frame : std::span(frames).first(std::min(frames.size(), depth))) {
+    text.append(frame).push_back('\0');
+  }
 }
 
 }  // namespace
@@ -83,11 +83,46 @@ cudaError_t tarnScopeEnd(tarnScope_t scope) {
 }
 
 cudaError_t tarnSetFrameHook(tarnFrameHook hook, void* user_data) {
-  return SetHook(__func__, hook, user_data, tarn::Profiler::HookUse::kAlways);
+  return Call(__func__, [&](Allocator& allocator) {
+    tarn::FrameHook wrapped;
+    if (hook != nullptr) wrapped = std::bind_front(AskForFrames, hook, user_data);
+    allocator.profiler().SetFrameHook(std::move(wrapped));
+    return Status();
+  });
 }
 
-cudaError_t tarnSetProfileFrameHook(tarnFrameHook hook, void* user_data) {
-  return SetHook(__func__, hook, user_data, tarn::Profiler::HookUse::kWhileRecording);
+cudaError_t tarnSiteCreate(tarnSite* site, const char* const* frames, size_t count) {
+  return Call(__func__, [&](Allocator& allocator) -> Status {
+    if (site == nullptr) return NullArgument("site");
+    if (frames == nullptr && count != 0) return NullArgument("frames");
+    const std::span all(frames, count);
+    if (std::ranges::count(all, nullptr) != 0) return NullArgument("frames[i]");
+    *site = static_cast<tarnSite>(allocator.profiler().catalog().Intern(all));
+    return {};
+  });
+}
+
+cudaError_t tarnSiteForEachFrame(tarnSite site, void (*visit)(const char*, void*),
+                                 void* user_data) {
+  return Call(__func__, [&](Allocator& allocator) -> Status {
+    if (visit == nullptr) return NullArgument("visit");
+    tarn::Catalog& catalog = allocator.profiler().catalog();
+    for (const std::string_view frame : catalog.Frames(catalog.SiteOf(tarn::SiteId{site}).stack)) {
+      visit(std::string(frame).c_str(), user_data);
+    }
+    return {};
+  });
+}
+
+cudaError_t tarnSetSiteHook(tarnSite (*hook)()) {
+  return Call(__func__, [&](Allocator& allocator) {
+    tarn::Profiler& profiler = allocator.profiler();
+    tarn::FrameHook wrapped;
+    if (hook != nullptr) wrapped = std::bind_front(AskForSite, hook, &profiler.catalog());
+    profiler.SetFrameHook(std::move(wrapped), tarn::Profiler::HookUse::kWhileRecording);
+    allocator.tensors().SetSiteHook(hook);
+    return Status();
+  });
 }
 
 cudaError_t tarnSetOperatorHooks(const tarnOperatorHooks* hooks) {

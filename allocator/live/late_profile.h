@@ -2,9 +2,11 @@
 #ifndef TARN_ALLOCATOR_LIVE_LATE_PROFILE_H_
 #define TARN_ALLOCATOR_LIVE_LATE_PROFILE_H_
 
+#include <optional>
 #include <string_view>
 
 #include "allocator/pool/allocator.h"
+#include "allocator/profile/label_parts.h"
 
 namespace tarn::live {
 
@@ -21,7 +23,12 @@ inline Status StartProfile(Allocator& allocator, std::string_view file) {
                             .device = pool->device(),
                             .reserved = pool->reserved(),
                             .limit = pool->account().limit()});
-      for (const BlockInfo& block : LiveBlocks(allocator.state(), *pool)) {
+      for (BlockInfo& block : LiveBlocks(allocator.state(), *pool)) {
+        // A tensor has its site even though nothing was watching.
+        const std::optional<Tensor> tensor = allocator.tensors().Find(block.start);
+        if (block.label == Label() && tensor && !tensor->is_foreign && tensor->site != kUntraced) {
+          block.label = LabelParts{.site = tensor->site}.Pack();
+        }
         profiler.NoteOlderBlock(block);
       }
     }

@@ -159,6 +159,39 @@ void Cache::ListHomes(std::vector<Extent>& homes) const {
   });
 }
 
+void Cache::UncountIfTensor(const LiveEntry& entry) {
+  if (!IsTensor(entry)) return;
+  const auto word = TensorWord::Of(entry.word());
+  if (!word.is_paused) traits_.tensors->Remove(entry.requested(), entry.requested() - word.padding);
+  if (word.has_note) notes_.erase(entry.start);
+}
+
+void Cache::UncountTensors() {
+  live_.ForEach([&](const LiveEntry& entry) { UncountIfTensor(entry); });
+}
+
+void Cache::SetTensorsPaused(bool is_paused) {
+  live_.ForEach([&](const LiveEntry& entry) {
+    auto word = TensorWord::Of(entry.word());
+    if (!IsTensor(entry) || std::exchange(word.is_paused, is_paused) == is_paused) return;
+    entry.block->word = word.Pack();
+    const Bytes size = entry.requested();
+    is_paused ? traits_.tensors->Remove(size, size - word.padding)
+              : traits_.tensors->Add(size, size - word.padding);
+  });
+}
+
+void Cache::SetNote(LiveEntry& tensor, Note note) {
+  notes_[tensor.start] = std::move(note);
+  auto word = TensorWord::Of(tensor.word());
+  word.has_note = true;
+  tensor.block->word = word.Pack();
+}
+
+Note Cache::NoteOf(const LiveEntry& tensor) const {
+  return HasMark(tensor.word(), TensorWord::kHasNote) ? notes_.at(tensor.start) : nullptr;
+}
+
 bool Cache::SetLastUse(Address start, Epoch epoch) {
   LiveEntry* const entry = live_.Find(start);
   if (entry != nullptr) entry->last_use = epoch;

@@ -15,6 +15,8 @@
 #include "allocator/heap/block_table.h"
 #include "allocator/heap/heap.h"
 #include "allocator/heap/shelf.h"
+#include "allocator/order/tensor_counts.h"
+#include "allocator/order/tensor_word.h"
 #include "allocator/order/timeline.h"
 #include "allocator/order/view_use.h"
 #include "allocator/policy/fence_gate.h"
@@ -37,6 +39,7 @@ struct PoolTraits {
   Pool* overflow_of = nullptr;  // The pool for which it serves what the device cannot hold.
   PoolId id{};
   DeviceId device{};
+  TensorCounts* tensors = nullptr;  // That device's.
   bool is_default = false;
   bool is_on_host = false;
   // Plain allocations are released only whole, so a small block must not pin a large one.
@@ -154,7 +157,7 @@ class Cache {
     Block* const block = heap_.Allocate(source, span);
     const Address start = block->start;
     live_.Insert(start, block, block->epoch, size, label, word);
-    CountLive(size, span);
+    CountLive(size, span, word);
     return start;
   }
   // A block that is the whole of `extent`, which is a region.
@@ -238,6 +241,14 @@ class Cache {
   // Appends the home addresses of the live blocks.
   void ListHomes(std::vector<Extent>& homes) const;
 
+  // A tensor counts from its allocation until it leaves the table, except while it is paused.
+  static bool IsTensor(const LiveEntry& entry) { return HasMark(entry.word(), TensorWord::kMark); }
+  void SetTensorsPaused(bool is_paused);
+  // For a cache that ends with live blocks.
+  void UncountTensors();
+  void SetNote(LiveEntry& tensor, Note note);
+  Note NoteOf(const LiveEntry& tensor) const;
+
   // These fail if no live block of this cache starts at `start`.
   LiveEntry* Live(Address start) { return live_.Find(start); }
   bool SetLastUse(Address start, Epoch epoch);
@@ -306,12 +317,15 @@ class Cache {
     const Bytes size = request.size;
     LiveEntry& entry =
         live_.Insert(range.start, block, last_use, size, request.label, request.word);
-    CountLive(size, range.size);
+    CountLive(size, range.size, request.word);
     if (traits_.counts_live) RaiseTo(traits_.peak_live, traits_.live += size.count());
     if (index_) AddToIndex(range.start);
     return entry;
   }
-  void CountLive(Bytes size, Bytes span) {
+  [[gnu::always_inline]] void CountLive(Bytes size, Bytes span, Word word) {
+    if (HasMark(word, TensorWord::kMark)) {
+      traits_.tensors->Add(size, size - TensorWord::Of(word).padding);
+    }
     allocated_ += span;
     ++counters_.allocations;
     counters_.live += size;
@@ -322,7 +336,9 @@ class Cache {
     if (index_) index_->Erase(entry->start);
     Unlist(entry, span);
   }
-  void Unlist(LiveEntry* entry, Bytes span) {
+  [[gnu::always_inline]] void Unlist(LiveEntry* entry, Bytes span) {
+    if (entry->labelled) [[unlikely]]
+      UncountIfTensor(*entry);
     allocated_ -= span;
     counters_.live -= entry->requested();
     live_.Erase(entry);
@@ -337,6 +353,7 @@ class Cache {
   [[gnu::noinline]] Address AllocateWithCare(Bytes size, Label label, Word word);
   [[gnu::noinline]] Freed FreeWithCare(LiveEntry* entry, const Timeline& timeline);
   [[gnu::noinline]] void ClearShelf();
+  [[gnu::noinline]] void UncountIfTensor(const LiveEntry& entry);
   void AddToIndex(Address start);
   void FreeAllDropped(Timeline& timeline);
   void VacateDroppedViews(Epoch up_to, Ticket last_use);
@@ -354,6 +371,7 @@ class Cache {
   std::vector<std::pair<Epoch, ViewUse*>> dropped_views_;
   BlockTable live_;
   std::map<Address, Annotation> annotations_;
+  std::map<Address, Note> notes_;  // Apart from those, which change how a block is freed.
   std::optional<AddressIndex> index_;
   TokenBucket large_takes_{kTuning.large_takes_in_burst * kTuning.allocations_per_large_take};
   Bytes earlier_peak_;

@@ -45,6 +45,7 @@ void Shard::RemoveCache(const PoolTraits& traits) {
   const Guard guard(lock_);
   Cache* const cache = Find(traits.pool);
   if (cache == nullptr) return;
+  cache->UncountTensors();
   cache->counters().live = Bytes();
   of_destroyed_pools_ += cache->counters();
   if (cache == default_cache_) default_cache_ = nullptr;

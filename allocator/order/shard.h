@@ -29,7 +29,7 @@ using PinnedShard = std::unique_ptr<Shard, Unpinner>;
 // A shard is never deleted, so a stale pointer to it is harmless. But once empty and idle it may be
 // reassigned to another stream of its context: a caller either passes the id that it expects, or
 // holds a pin. Thread-safe. The lock is held over no driver call, and over no other lock but the
-// settled shard's.
+// settled shard's and that of TensorCounts.
 class alignas(64) Shard {
  public:
   Shard(Driver& driver, StreamId id, const Context& context)

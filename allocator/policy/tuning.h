@@ -159,6 +159,12 @@ struct Tuning {
   // A page costs the same whatever its size, so those inside one block come back as larger ones.
   // A smaller block may later pin such a page, so it is at most this part of the pool.
   uint64_t joined_page_divisor = 64;
+
+  // Tensors.
+
+  // Finding a call site costs as much as the rest of a hit. So small tensors get none while they
+  // hold under this part of all tensors' bytes.
+  int64_t untraced_divisor = 100;
 };
 
 inline constexpr Tuning kTuning;

@@ -16,12 +16,13 @@ Allocator::Allocator(Driver& driver, const Options& options)
       default_has_fast_path_(HasFastPath(options)),
       profiler_(driver, options.profile),
       state_(driver, profiler_, options),
+      tensors_(state_),
       callers_(state_),
       trims_(state_),
       frees_(state_, callers_, trims_),
       allocations_(state_, trims_, frees_, profiler_),
       sharing_(state_, callers_),
-      pauses_(state_, callers_, trims_, default_has_fast_path_) {}
+      pauses_(state_, callers_, trims_, tensors_, default_has_fast_path_) {}
 
 Allocator::~Allocator() {
   callers_.Refresh();
@@ -134,6 +135,25 @@ std::optional<LiveBlock> Allocator::Drop(Address start, Word mark) {
   return FreeWithRule(start, Reuse::kAfterNextAllocation).ok() ? block : std::nullopt;
 }
 
+Result<Address> Allocator::AllocateTensor(Bytes size, StreamHandle stream, Pool& pool,
+                                          const Note& note) {
+  const Tensors::Shape shape = tensors_.ShapeOf(size, pool.device());
+  const Word word = shape.word.Pack();
+  TARN_TRY(start, pool.device() == kHost
+                      ? Allocate(shape.size, &pool, word)
+                      : AllocateAsync(shape.size, stream, Contents::kAny, &pool, word));
+  if (*start) tensors_.NoteAllocated(*start, note);
+  return start;
+}
+
+// The history hears first, since after the free another thread may be given the address.
+bool Allocator::DropTensor(const Tensor& tensor, Note note) {
+  Tensor event = tensor;
+  event.note = std::move(note);
+  tensors_.Record(TensorEvent::kFreed, std::move(event));
+  return FreeWithRule(tensor.start, Reuse::kAfterNextAllocation).ok();
+}
+
 std::optional<LiveBlock> Allocator::BlockAt(Address start) {
   LiveBlock block;
   state_.shards.FindLive(state_.guards.SpanStart(start),
@@ -150,6 +170,7 @@ std::optional<LiveBlock> Allocator::BlockAround(Address address) {
 
 bool Allocator::SwapWord(Address start, Word from, Word to) {
   bool swapped = false;
+  if (HasMark(from, TensorWord::kMark) || HasMark(to, TensorWord::kMark)) return false;
   state_.shards.FindLive(state_.guards.SpanStart(start),
                          [&](Shard&, Cache&, Cache::LiveEntry& entry) {
                            swapped = entry.word() == from && from != Word() && to != Word();
@@ -417,6 +438,7 @@ std::string Allocator::LeakReport() { return ReportLeaks(state_); }
 
 void Allocator::CheckInvariants() {
   for (const auto& pool : state_.pools.Snapshot()) pool->CheckInvariants();
+  tensors_.CheckInvariants();
 }
 
 Result<Caller> Allocator::Resolve(StreamHandle stream) {

@@ -16,6 +16,7 @@
 #include "allocator/pool/calls/pauses.h"
 #include "allocator/pool/calls/shared_state.h"
 #include "allocator/pool/calls/sharing.h"
+#include "allocator/pool/calls/tensors.h"
 #include "allocator/pool/calls/trims.h"
 #include "allocator/pool/options.h"
 #include "allocator/profile/profiler.h"
@@ -89,22 +90,30 @@ class Allocator {
   Status FreeOtherwise(Address block, StreamHandle stream);
 
   Status FreeToOwner(Address block) { return FreeWithRule(block, Reuse::kAfterDeviceFence); }
-  // As tarnBlockDrop, for a block that needs no more than its cache. Otherwise nothing.
+  // As Drop, for a block that needs no more than its cache. Otherwise nothing.
   [[gnu::always_inline]] std::optional<LiveBlock> DropIfPlain(Address start, Word mark) {
     std::optional<LiveBlock> block;
     if (profiler_.watching()) [[unlikely]]
       return block;
     state_.shards.FindLive(start, [&](Shard& shard, Cache& cache,
                                       Cache::LiveEntry& entry) __attribute__((always_inline)) {
-      if (!HasMark(entry.word(), mark) || !IsPlain(shard, cache, entry)) [[unlikely]]
+      // A note's last reference is not to go under this lock.
+      if (!HasMark(entry.word(), mark) || HasMark(entry.word(), TensorWord::kHasNote) ||
+          !IsPlain(shard, cache, entry)) [[unlikely]]
         return;
       block = DescribeLive(shard, cache, entry);
       cache.Drop(&entry, shard.timeline());
     });
     return block;
   }
-  // As the calls in tarn/adapter.h. All but the first make no driver call.
+  // Frees a block whose word has a bit of `mark`, under the rule of tarnTensorDrop.
   std::optional<LiveBlock> Drop(Address start, Word mark);
+  // As the calls in tarn/tensors.h. `tensor` is not foreign.
+  Result<Address> AllocateTensor(Bytes size, StreamHandle stream, Pool& pool, const Note& note);
+  bool DropTensor(const Tensor& tensor, Note note);
+  Tensors& tensors() { return tensors_; }
+
+  // As the calls in tarn/adapter.h. They make no driver call.
   std::optional<LiveBlock> BlockAt(Address start);
   std::optional<LiveBlock> BlockAround(Address address);
   bool SwapWord(Address start, Word from, Word to);
@@ -251,6 +260,7 @@ class Allocator {
   std::atomic<bool> default_has_fast_path_;
   Profiler profiler_;
   SharedState state_;
+  Tensors tensors_;
   Callers callers_;
   Trims trims_;
   Frees frees_;

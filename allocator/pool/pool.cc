@@ -5,8 +5,8 @@
 
 namespace tarn {
 
-Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identity& identity,
-           const DeviceInfo& info, const Options& options)
+Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, TensorCounts& tensors,
+           const Identity& identity, const DeviceInfo& info, const Options& options)
     : driver_(driver),
       shards_(shards),
       options_(options),
@@ -22,6 +22,7 @@ Pool::Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identit
               .overflow_of = identity.overflow_of,
               .id = identity.id,
               .device = identity.device,
+              .tensors = &tensors,
               .is_default = identity.is_default,
               .is_on_host = on_host_.has_value(),
               .keeps_large_blocks_whole = options.backing == Backing::kPlain,
@@ -85,6 +86,11 @@ Status Pool::EnableAccess(const Context& peer) {
   AddUser(peer.device);
   const Guard guard(mutex_);
   return pages_->EnableAccess(peer);
+}
+
+void Pool::ReserveForTensors() {
+  const Guard guard(mutex_);
+  account_.ReserveForTensors(pages_->is_paused() ? 0 : pages_->table().pages().size());
 }
 
 void Pool::SetLimit(Bytes limit) {

@@ -52,8 +52,8 @@ class Pool {
   };
 
   // `options.backing` is not kAuto.
-  Pool(Driver& driver, Observer& observer, ShardTable& shards, const Identity& identity,
-       const DeviceInfo& info, const Options& options);
+  Pool(Driver& driver, Observer& observer, ShardTable& shards, TensorCounts& tensors,
+       const Identity& identity, const DeviceInfo& info, const Options& options);
   // No queued work uses the pool's memory.
   ~Pool();
   Pool(const Pool&) = delete;
@@ -183,6 +183,9 @@ class Pool {
   bool Contains(Address address);
   // The start of the page that holds `address`, which is in a live block and not in a view.
   Address PageStart(Address address);
+
+  // From now on its pages count as reserved for its device's tensors.
+  void ReserveForTensors();
 
   void CountFailure() { ++failed_allocations_; }
   uint64_t failed_allocations() const { return failed_allocations_; }

@@ -23,8 +23,15 @@ class PoolAccount {
   Bytes reserved() const { return reserved_.load(); }
   Bytes peak_reserved() const { return peak_reserved_.load(); }
   void SetReserved(Bytes reserved) {
-    reserved_.store(reserved);
+    const Bytes before = reserved_.exchange(reserved);
     RaiseTo(peak_reserved_, reserved);
+    if (is_for_tensors_) traits_.tensors->ChangeReserved(before, reserved);
+  }
+  // It excludes SetReserved. `pages` are those that the pool has now.
+  void ReserveForTensors(uint64_t pages) {
+    if (is_for_tensors_.exchange(true)) return;
+    traits_.tensors->ChangeReserved({}, reserved());
+    traits_.tensors->CountPages(PoolEvent::Kind::kPagesCreated, pages, {});
   }
   void ResetPeak() { peak_reserved_.store(reserved()); }
 
@@ -50,6 +57,7 @@ class PoolAccount {
           .wait_time = kind == kWaited ? time : Duration(),
       };
     });
+    if (is_for_tensors_) traits_.tensors->CountPages(kind, pages, time);
     observer_.OnPoolEvent({kind, traits_.id, traits_.device, shard.timeline().stream(), pages,
                            reserved(), time, limit_.load()});
   }
@@ -63,6 +71,7 @@ class PoolAccount {
   std::atomic<Bytes> paused_{};
   std::atomic<Bytes> host_buffers_{};
   std::atomic<bool> has_host_copy_{false};
+  std::atomic<bool> is_for_tensors_{false};
 };
 
 }  // namespace tarn

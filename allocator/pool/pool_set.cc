@@ -135,7 +135,8 @@ std::shared_ptr<Pool> PoolSet::Make(Pool::Identity identity, DeviceInfo info, Op
     info.capacity = driver_.HostCapacity();
   }
   identity.id = PoolId{pools_added_++};
-  auto pool = std::make_shared<Pool>(driver_, observer_, shards_, identity, info, options);
+  auto pool = std::make_shared<Pool>(driver_, observer_, shards_, TensorCountsOn(identity.device),
+                                     identity, info, options);
   pools_.push_back(pool);
   observer_.OnPoolCreated(identity.id, pool->location(), pool->shown_name());
   return pool;

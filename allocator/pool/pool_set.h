@@ -31,6 +31,9 @@ class PoolSet {
   // What all pools together have taken from the host as overflow.
   Bytes overflowed() const { return Bytes(overflowed_); }
 
+  // `device` may be kHost.
+  TensorCounts& TensorCountsOn(DeviceId device) { return tensors_[static_cast<size_t>(device)]; }
+
   // Null if `pool` is not in the set. It does not read `*pool`.
   std::shared_ptr<Pool> Find(const Pool* pool);
   // The pool whose address ranges have `address`, or null.
@@ -51,6 +54,7 @@ class PoolSet {
       TARN_REQUIRES(mutex_);
   Pool* WithName(std::string_view name) TARN_REQUIRES(mutex_);
 
+  std::array<TensorCounts, DeviceSet().size()> tensors_;  // They outlast the pools.
   Driver& driver_;
   Observer& observer_;
   ShardTable& shards_;

@@ -43,6 +43,12 @@ SiteId Catalog::Intern(Site site) {
   return site_ids_[key] = static_cast<SiteId>(sites_.size() - 1);
 }
 
+SiteId Catalog::Intern(std::span<const char* const> frames) {
+  FrameId stack{};
+  for (size_t i = frames.size(); i-- > 0;) stack = Intern(stack, frames[i]);
+  return Intern(Site{.stack = stack});
+}
+
 profile::OpRecord Catalog::Intern(const OpDescriptor& op) {
   const Guard guard(mutex_);
   const StringId name = Find(op.name.empty() ? "unnamed" : op.name);

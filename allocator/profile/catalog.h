@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -12,6 +13,7 @@
 #include "allocator/base/locks.h"
 #include "allocator/profile/format/encoder.h"
 #include "allocator/profile/span.h"
+#include "allocator/profile/tensor.h"
 
 namespace tarn {
 
@@ -28,8 +30,6 @@ struct CodePlace {
   int64_t modified = 0;
 };
 
-// Zero is the site with neither a tag nor a stack.
-enum class SiteId : uint32_t {};
 inline constexpr int kSiteBits = 24;
 
 // Nothing is ever forgotten, so a block of any age can be explained. Once it is full, all new texts
@@ -42,6 +42,8 @@ class Catalog {
                           const CodePlace& place = {});
   // Once kSiteBits are used up, new sites get zero.
   SiteId Intern(Site site);
+  // One with no tag. `frames` are innermost first.
+  SiteId Intern(std::span<const char* const> frames);
   // The whole record, with its id.
   profile::OpRecord Intern(const OpDescriptor& op);
 

@@ -15,6 +15,7 @@ namespace tarn {
 namespace {
 
 constexpr size_t kRowsShown = 4;
+constexpr size_t kTensorRowsShown = 6;
 constexpr size_t kFramesShown = 3;
 constexpr size_t kNameLength = 48;
 constexpr size_t kFrameLength = 96;
@@ -48,7 +49,8 @@ class Ranking {
   }
   bool HasOtherThan(const Key& key) const { return sums_.size() > sums_.count(key); }
 
-  std::string Format(std::string_view title, const std::function<std::string(Key)>& name) const {
+  std::string Format(std::string_view title, const std::function<std::string(Key)>& name,
+                     size_t rows = kRowsShown) const {
     if (sums_.empty()) return {};
     std::multimap<Bytes, Key, std::greater<>> order;
     for (const auto& [key, sum] : sums_) order.emplace(sum.size, key);
@@ -57,13 +59,13 @@ class Ranking {
     size_t rank = 0;
     for (const auto& [size, key] : order) {
       const Sum& sum = sums_.at(key);
-      if (rank++ < kRowsShown) {
+      if (rank++ < rows) {
         text += Row(sum, name(key));
       } else {
         rest = {rest.size + sum.size, rest.blocks + sum.blocks};
       }
     }
-    return rest.size ? text + Row(rest, fmt::format("{} more", rank - kRowsShown)) : text;
+    return rest.size ? text + Row(rest, fmt::format("{} more", rank - rows)) : text;
   }
 
  private:
@@ -112,16 +114,16 @@ std::string PoolLine(const PoolMap& pool) {
   return text + ")";
 }
 
-std::string StackText(profile::FrameId stack, Catalog& catalog) {
+std::string StackText(profile::FrameId stack, Catalog& catalog, size_t length = kFrameLength) {
   std::vector<std::string_view> frames = catalog.Frames(stack);
   // A line that every layer runs would otherwise fill the list.
   std::erase_if(frames, [](std::string_view frame) {
     return frame.starts_with(profile::OperatorLabel::kFramePrefix);
   });
   if (frames.empty()) return kUnknownSite;
-  std::string text = Shortened(frames.front(), kFrameLength);
+  std::string text = Shortened(frames.front(), length);
   for (size_t i = 1; i < std::min(frames.size(), kFramesShown); ++i) {
-    text += "\n               from " + Shortened(frames[i], kFrameLength);
+    text += "\n               from " + Shortened(frames[i], length);
   }
   return text;
 }
@@ -181,6 +183,19 @@ std::string ExplainOutOfMemory(const FailedRequest& request, const MemoryMap& ma
     text += "\nTo see which calls hold the live blocks, run with TARN_OPTIONS=stacks=16.";
   }
   return text;
+}
+
+std::string ExplainTensors(std::span<const Tensor> tensors, DeviceId device, Catalog& catalog) {
+  Ranking<SiteId> sites;
+  for (const Tensor& tensor : tensors) {
+    if (tensor.device == device && !tensor.is_paused) sites.Add(tensor.site, tensor.size, 1);
+  }
+  const auto name = [&](SiteId site) -> std::string {
+    if (site == kUntraced) return "small tensors, from any line";
+    if (site == SiteId()) return "the backward pass, or another C++ thread";
+    return StackText(catalog.SiteOf(site).stack, catalog, SIZE_MAX);
+  };
+  return sites.Format("Live tensors, by Python line", name, kTensorRowsShown);
 }
 
 }  // namespace tarn

@@ -3,6 +3,7 @@
 #define TARN_ALLOCATOR_PROFILE_OUT_OF_MEMORY_H_
 
 #include <map>
+#include <span>
 #include <string>
 
 #include "allocator/profile/catalog.h"
@@ -14,6 +15,9 @@ namespace tarn {
 // error.
 std::string ExplainOutOfMemory(const FailedRequest& request, const MemoryMap& map, Catalog& catalog,
                                const std::map<StreamId, std::string>& stream_names);
+
+// Which sites hold those of `tensors` that are on `device`. Each line begins with a line break.
+std::string ExplainTensors(std::span<const Tensor> tensors, DeviceId device, Catalog& catalog);
 
 }  // namespace tarn
 

@@ -21,6 +21,7 @@
 
 namespace tarn {
 
+class Catalog;
 class History;
 
 // Never zero, and never reused.
@@ -51,6 +52,8 @@ class Profiler final : public Observer {
   // The history, while it is all that watches. A call may then tell it directly, in half the
   // instructions.
   History* history_alone() const { return history_alone_.load(std::memory_order_relaxed); }
+
+  Catalog& catalog();
 
   // A scope tags and counts what the calling thread allocates until any thread closes it.
   ScopeId OpenScope(std::string_view name);

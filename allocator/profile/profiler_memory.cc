@@ -139,6 +139,8 @@ std::string Profiler::TagOf(Label label) {
   return std::string(catalog.Text(catalog.SiteOf(LabelParts::Of(label).site).tag));
 }
 
+Catalog& Profiler::catalog() { return parts_->catalog; }
+
 ScopeId Profiler::OpenScope(std::string_view name) {
   ThreadProfile& thread = parts_->threads.Mine();
   const uint64_t serial = thread.scopes.Open(name, parts_->catalog);

@@ -28,7 +28,7 @@ struct BlockWord {
   uint64_t sync_memops : 1;
   uint64_t exported : 1;  // By cuIpcGetMemHandle.
   uint64_t claimed : 1;   // By a free that is under way. The block then counts as gone.
-  uint64_t reserved : 1;  // The PyTorch backend takes a word with its top bit set for its own.
+  uint64_t reserved : 1;  // Only a tensor's word has the top bit set.
 };
 
 struct Block {

@@ -81,7 +81,7 @@ bool Allocate(Memory& memory, PyObject* device) {
   }
   memory.follows_legacy = follows_legacy.get() == Py_True;
   // No stream is promised: CuPy hears of neither a device reset nor another library's capture.
-  memory.start = tarnBlockTryMalloc(memory.size, pool, {name.handle, 0}, 0);
+  memory.start = tarnBlockTryMalloc(memory.size, pool, {name.handle, 0});
   if (memory.start == nullptr && !AllocateSlowly(memory, pool, stream.get(), is_new_stream))
     return false;
   memory.context = Driver::Get().context();

@@ -4,6 +4,7 @@
 
 #include "tarn/adapter.h"
 #include "tarn/tarn.h"
+#include "tarn/tensors.h"
 
 #if __STDC_VERSION__ != 199901L
 #error "This file must be compiled as C99."

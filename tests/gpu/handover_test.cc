@@ -1,5 +1,6 @@
 // Memory that changes streams behind a wait on the device, or under PyTorch's rule.
 #include <tarn/adapter.h>
+#include <tarn/tensors.h>
 
 #include <array>
 #include <chrono>
@@ -15,9 +16,9 @@ using namespace std::chrono_literals;
 
 class Handover : public GpuPool {
  protected:
-  Block AllocateWithWord(size_t size, cudaStream_t stream) {
+  Block AllocateTensor(size_t size, cudaStream_t stream) {
     void* start = nullptr;
-    EXPECT_TARN(tarnBlockMallocAsync(&start, size, pool(), stream, 1));
+    EXPECT_TARN(tarnTensorMalloc(&start, size, pool(), stream, {}));
     return Adopt(start, size, stream);
   }
   // The check comes late, so that it sees what any new owner that came too early has written.
@@ -25,10 +26,11 @@ class Handover : public GpuPool {
     Order(owner, reader);
     work().Delay(2ms, reader);
     Retire(block, reader);
-    tarnBlock dropped{};
-    EXPECT_EQ(tarnBlockDrop(block.start, 1, &dropped), 1);
-    EXPECT_EQ(dropped.size, block.size);
-    EXPECT_EQ(dropped.stream, owner);
+    tarnTensor tensor{};
+    EXPECT_EQ(tarnTensorAt(block.start, &tensor), 1);
+    EXPECT_EQ(tensor.size, block.size);
+    EXPECT_EQ(tensor.stream, owner);
+    EXPECT_EQ(tarnTensorDrop(block.start, {}), tarnDropFreed);
   }
 };
 
@@ -58,7 +60,7 @@ TEST_F(Handover, ADroppedBlockPassesOnOnlyBehindEveryStream) {
   cudaStream_t reader = NewStream();
   for (size_t request = 0; request < 60; ++request) {
     cudaStream_t owner = streams[request % streams.size()];
-    DropWhileInUse(AllocateWithWord(100 * kMiB, owner), owner, reader);
+    DropWhileInUse(AllocateTensor(100 * kMiB, owner), owner, reader);
   }
   EXPECT_EQ(work().Problems(), "");
   EXPECT_LE(Stats().waits, 30U);
@@ -73,12 +75,12 @@ TEST_F(Handover, APromisedStreamHitsWithNoContextAndStillServesAnAnnouncedCaptur
   EXPECT_TARN(tarnStreamPromise(&created, stream));
   void* const cached = Cycle(kMiB, nullptr).start;
   std::thread([&] {
-    EXPECT_EQ(tarnBlockTryMalloc(kMiB, pool(), legacy, 6), cached);
+    EXPECT_EQ(tarnTensorTryMalloc(kMiB, pool(), legacy), cached);
     tarnBlock block{};
     EXPECT_EQ(tarnBlockAround(static_cast<char*>(cached) + 9, &block), 1);
-    EXPECT_EQ(block.word, 6U);
-    EXPECT_EQ(tarnBlockDrop(cached, 1, nullptr), 0);
-    EXPECT_EQ(tarnBlockDrop(cached, 2, nullptr), 1);
+    EXPECT_EQ(block.ptr, cached);
+    EXPECT_EQ(tarnTensorDrop(cached, {}), tarnDropFreed);
+    EXPECT_EQ(tarnTensorDrop(cached, {}), tarnDropNone);
   }).join();
 
   Cycle(kMiB, stream);

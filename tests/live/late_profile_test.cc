@@ -1,5 +1,8 @@
 #include "allocator/live/late_profile.h"
 
+#include <array>
+#include <map>
+
 #include "tests/live/machine.h"
 #include "tests/profile/recorded.h"
 
@@ -43,6 +46,27 @@ TEST_F(LateProfiles, BeginWithWhatExistsAndLeaveNoCostBehind) {
   EXPECT_EQ(recorded.All<profile::PoolEventRecord>().at(0).reserved, MiB(2).count());
   EXPECT_EQ(recorded.Text(recorded.All<profile::StreamRecord>().at(0).name), "main");
   EXPECT_EQ(recorded.All<profile::EndRecord>().size(), 1);
+}
+
+TEST_F(LateProfiles, KnowTheSitesOfOlderTensors) {
+  Allocator& process = NewProcess();
+  Catalog& catalog = process.profiler().catalog();
+  static SiteId site;
+  site = catalog.Intern(std::array{"model.py:7 in __init__"});
+  process.tensors().SetSiteHook([] { return static_cast<uint32_t>(site); });
+  Pool& pool = **process.DefaultPool(DeviceId{0});
+  for (const Bytes size : {MiB(2), Bytes(1)}) {
+    ASSERT_TRUE(process.AllocateTensor(size, stream_, pool, nullptr).ok());
+  }
+  ASSERT_EQ(StartProfile(process, file_).message(), "");
+  process.profiler().Finish();
+
+  std::map<uint64_t, profile::FrameId> stacks;
+  for (const auto& block : Recorded(file_).All<profile::AllocateRecord>()) {
+    stacks[block.size] = block.stack;
+  }
+  EXPECT_EQ(stacks.at(MiB(2).count()), catalog.SiteOf(site).stack);
+  EXPECT_EQ(stacks.at(512), profile::FrameId());
 }
 
 TEST_F(LateProfiles, ASecondHasItsOwnStartAndKeepsTheFirst) {

@@ -15,6 +15,12 @@ pytest_test(
 )
 
 pytest_test(
+    name = "tensor_calls_test",
+    srcs = ["tensor_calls_test.py"],
+    data = ["//tests/preload/stand_in:libcuda.so.1"],
+)
+
+pytest_test(
     name = "command_test",
     srcs = ["command_test.py"],
     data = ["convert/snapshot.pickle"],

@@ -23,6 +23,7 @@ cc_test(
             "scopes_test.cc",
             "sharing_test.cc",
             "streams_test.cc",
+            "tensors_test.cc",
             "waits_test.cc",
             "whole_blocks_test.cc",
         ],

@@ -33,7 +33,7 @@ class Frees {
   Freed AfterDevice(const Context& context, Address address, Users users);
   // The block and its memory leave the pool, whose blocks are whole allocations.
   Result<BlockInfo> Disown(Address address);
-  // As tarnFreeToOwner and tarnBlockDrop, for a block that its cache cannot take back by itself.
+  // As tarnFreeToOwner and tarnTensorDrop, for a block that its cache cannot take back by itself.
   Freed ToOwner(Address address, Reuse reuse);
   // For a block that could not be prepared, and that the user never sees. It cannot fail.
   void Discard(Address address);

@@ -40,7 +40,7 @@ Status Pauses::Pause(Pool& pool, PauseMode mode) {
 
   pool.Shut();
   bool is_paused = false;
-  const auto finish = [&](Pool* shut) { is_paused ? Publish() : OpenIfRunning(*shut); };
+  const auto finish = [&](Pool* shut) { is_paused ? NoteChange(*shut) : OpenIfRunning(*shut); };
   const std::unique_ptr<Pool, decltype(finish)> even_if_it_throws(&pool, finish);
   Publish();
   const Status status = PauseWhileShut(pool, mode);
@@ -191,7 +191,12 @@ Result<CopyStream> Pauses::StreamFor(Pool& pool) {
 
 void Pauses::OpenIfRunning(Pool& pool) {
   if (pool.TryOpen()) state_.guards.Rearm(pool.traits().id);
+  NoteChange(pool);
+}
+
+void Pauses::NoteChange(Pool& pool) {
   Publish();
+  tensors_.FollowPause(pool);
 }
 
 void Pauses::Publish() {

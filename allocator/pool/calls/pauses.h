@@ -6,6 +6,7 @@
 
 #include "allocator/pool/calls/callers.h"
 #include "allocator/pool/calls/shared_state.h"
+#include "allocator/pool/calls/tensors.h"
 #include "allocator/pool/calls/trims.h"
 
 namespace tarn {
@@ -14,11 +15,12 @@ namespace tarn {
 class Pauses {
  public:
   // `defaults_serve_hits` is kept false while any default pool is shut.
-  Pauses(SharedState& shared, Callers& callers, Trims& trims,
+  Pauses(SharedState& shared, Callers& callers, Trims& trims, Tensors& tensors,
          std::atomic<bool>& defaults_serve_hits)
       : state_(shared),
         callers_(callers),
         trims_(trims),
+        tensors_(tensors),
         defaults_serve_hits_(defaults_serve_hits),
         defaults_have_fast_path_(defaults_serve_hits) {}
   ~Pauses() { state_.driver.SetFaultHint({}); }
@@ -43,10 +45,12 @@ class Pauses {
   bool ReleaseIdleBuffers(const Pool& pool);
   Result<CopyStream> StreamFor(Pool& pool);
   void OpenIfRunning(Pool& pool);
+  void NoteChange(Pool& pool);
 
   SharedState& state_;
   Callers& callers_;
   Trims& trims_;
+  Tensors& tensors_;
   std::atomic<bool>& defaults_serve_hits_;
   const bool defaults_have_fast_path_;
   Mutex publishing_;

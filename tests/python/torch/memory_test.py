@@ -204,7 +204,6 @@ def test_memory_from_the_backward_pass_is_named_as_such(torch, allow):
 
 
 def test_small_tensors_get_their_line_once_they_hold_a_hundredth(torch, allow):
-    torch._C._cuda_clearCublasWorkspaces()  # They would take places in the list.
     tensors = [new(torch, 2000 * MIB)]
     tensors += [new(torch, MIB) for _ in range(100)]
     allow(0)

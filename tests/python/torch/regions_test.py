@@ -15,9 +15,8 @@ MIB = 1 << 20
 
 @pytest.fixture
 def name(torch, request):
-    """A new region's name. The case starts with no other paused, and no workspace."""
+    """A new region's name. The case starts with no other paused."""
     tarn.resume()
-    torch._C._cuda_clearCublasWorkspaces()
     gc.collect()
     torch.cuda.empty_cache()
     return request.node.name

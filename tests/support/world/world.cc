@@ -96,10 +96,15 @@ StreamCounters World::CountersOf(StreamId stream) {
   return counters;
 }
 
+Word World::WordOf(Bytes size) const {
+  return are_tensors_ ? TensorWord{.site = static_cast<SiteId>(size.count())}.Pack()
+                      : Word{size.count()};
+}
+
 Result<Range> World::TryAllocate(Bytes size, MaybeStream stream, Pool* pool, Contents contents) {
   Log("allocate", {Address(), size}, stream);
   Result<Address> start = Guarded([&] {
-    const Word word{size.count()};
+    const Word word = WordOf(size);
     const std::optional<KnownStream> known = PromiseOf(stream);
     return known    ? allocator_->AllocateAsync(size, *known, contents, pool, word)
            : stream ? allocator_->AllocateAsync(size, *stream, contents, pool, word)
@@ -176,15 +181,18 @@ void World::Drop(Range block) {
   if (!block.start) return;
   Log("drop", block, kHost);
   TakeBack(block);
+  const Word mark = WordOf(block.size);
+  // A pause sets that bit of a tensor's word.
+  const uint64_t paused = are_tensors_ ? static_cast<uint64_t>(TensorWord::kIsPaused) : 0;
   const LiveBlock dropped = Guarded([&] {
-    const Word mark{block.size.count()};
-    EXPECT_FALSE(allocator_->DropIfPlain(block.start, Word{~block.size.count()}));
-    EXPECT_FALSE(allocator_->Drop(block.start, Word{~block.size.count()}));
+    const Word others{~(static_cast<uint64_t>(mark) | paused)};
+    EXPECT_FALSE(allocator_->DropIfPlain(block.start, others));
+    EXPECT_FALSE(allocator_->Drop(block.start, others));
     const std::optional<LiveBlock> plain = allocator_->DropIfPlain(block.start, mark);
     return plain ? *plain : allocator_->Drop(block.start, mark).value_or(LiveBlock());
   });
   EXPECT_EQ(dropped.bytes, block);
-  EXPECT_EQ(dropped.word, Word{block.size.count()});
+  EXPECT_EQ(Word{static_cast<uint64_t>(dropped.word) & ~paused}, mark);
   EndStep();
 }
 

@@ -94,6 +94,9 @@ class World {
   // Records a step that went straight to sim() or allocator().
   void Note(const char* verb, MaybeStream stream = kHost);
 
+  // Its blocks are then tensors, whose counts the allocator's invariants cover. Call it first.
+  void AllocateTensors() { are_tensors_ = true; }
+
   // For a test that allocates and frees through allocator() itself.
   void CountNoCalls() { counts_calls_ = false; }
 
@@ -128,6 +131,7 @@ class World {
   // The same for a call that must succeed, if need be after injected failures.
   template <typename Call>
   void Insist(Call call);
+  Word WordOf(Bytes size) const;
   void TakeBack(Range block);
   void SetPaused(Pool* pool, bool paused);
   std::optional<KnownStream> PromiseOf(MaybeStream stream);
@@ -141,6 +145,7 @@ class World {
   const Options options_;
   const bool can_map_;
   const int results_at_start_;
+  bool are_tensors_ = false;
   StepLog log_;
   SimDriver sim_;
   std::optional<Allocator> allocator_;

@@ -13,11 +13,12 @@ extern "C" {
 
 /* ---- Blocks with a word -------------------------------------------------------------------- */
 
-/* A block that one of the next three calls made. The other calls here see no other block. */
+/* A block that one of the next two calls made, or a tensor of tarn/tensors.h. The other calls here
+ * see no other block. */
 typedef struct tarnBlock {
   void* ptr;
-  size_t size;         /* As requested. */
-  uint64_t word;       /* The adapter's own, and never 0. */
+  size_t size;   /* As requested. */
+  uint64_t word; /* The adapter's own. It is never 0, and only a tensor's has the top bit set. */
   cudaStream_t stream; /* That allocated it. Null for the legacy stream, a capture or none. */
   tarnPool_t pool;
   int device;     /* -1 for pinned host memory. */
@@ -30,27 +31,19 @@ TARN_API cudaError_t tarnBlockMallocAsync(void** ptr, size_t size, tarnPool_t po
                                           cudaStream_t stream, uint64_t word);
 TARN_API cudaError_t tarnBlockMalloc(void** ptr, size_t size, tarnPool_t pool, uint64_t word);
 
-/* The first of those if the stream's cache can serve it at once, and otherwise null. It never
+/* A block with no word if the stream's cache can serve it at once, and otherwise null. It never
  * waits or calls back, and succeeds only on a stream that is not capturing. An id of 0 has Tarn ask
- * the driver for it. With any other id the call needs no current context. A `word` of 0 makes a
- * block without one. */
-TARN_API void* tarnBlockTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream stream,
-                                  uint64_t word);
+ * the driver for it. With any other id the call needs no current context. */
+TARN_API void* tarnBlockTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream stream);
 
-/* These four return whether there was such a block, and leave no message if not. They never wait
+/* These three return whether there was such a block, and leave no message if not. They never wait
  * for the device, need no current context, and still work after `main`. */
 
-/* As dropping a tensor into PyTorch's own pool. It is tarnFreeToOwner, except that other streams
- * may also have the block once its stream has allocated again and finished the work before that.
- * Pinned memory waits only for the streams given to tarnRecordStream, and for the graphs that
- * captured those uses or its allocation.
- * It takes only a block whose word has a bit of `mark`, which tells it from other adapters'. */
-TARN_API int tarnBlockDrop(void* ptr, uint64_t mark, tarnBlock* block);
 /* The live block that starts at `ptr`. */
 TARN_API int tarnBlockAt(const void* ptr, tarnBlock* block);
 /* The live block that holds `ptr`. */
 TARN_API int tarnBlockAround(const void* ptr, tarnBlock* block);
-/* Replaces the word of the live block at `ptr`, if it is still `from`. */
+/* Replaces the word of the live block at `ptr`, if it is still `from`. A tensor's stays. */
 TARN_API int tarnBlockSwapWord(const void* ptr, uint64_t from, uint64_t to);
 
 /* Calls `visit`, with no lock held, on a copy of each such block that was live in `pool`, or in

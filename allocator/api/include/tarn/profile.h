@@ -126,9 +126,6 @@ typedef size_t (*tarnFrameHook)(tarnFrame* frames, size_t capacity, void* user_d
 /* Every allocation then calls `hook`, with no lock held, for a host language's call stack. Null
  * removes it, though a call on another thread may still be running. */
 TARN_API cudaError_t tarnSetFrameHook(tarnFrameHook hook, void* user_data);
-/* The same, but the hook is called only while a history is kept, and costs nothing otherwise. With
- * no history, it leaves one from tarnSetFrameHook in place. */
-TARN_API cudaError_t tarnSetProfileFrameHook(tarnFrameHook hook, void* user_data);
 
 /* ---- Profiles ------------------------------------------------------------------------------ */
 

@@ -6,12 +6,14 @@
 
 #include <algorithm>
 #include <exception>
+#include <optional>
 #include <utility>
 
 #include "fork.h"
 #include "interrupts.h"
 #include "operators.h"
 #include "pressure.h"
+#include "stats.h"
 #include "stream.h"
 
 namespace tarn::pytorch {
@@ -39,7 +41,7 @@ void Backend::init(int device_count) {
   const bool is_first = pools_.empty();
   // tarn.torch.install() says why. This fails if Tarn has started, whose memory is then chosen.
   if (c10::utils::get_env("NCCL_GRAPH_REGISTER") != "0") (void)tarnConfigure("backing=plain");
-  DescribeCallsToProfiles(sites_);
+  DescribeCallsToTarn(sites_);
   Forwarder::init(device_count);
   while (std::ssize(pools_) < device_count) {
     const auto device = static_cast<DeviceIndex>(pools_.size());
@@ -92,39 +94,48 @@ void* Backend::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
 [[gnu::flatten]] void* Backend::Allocate(size_t size, c10::cuda::CUDAStream stream,
                                          const void* caller) {
   if (size == 0) return nullptr;
+  const tarnPool_t pool = Pool(stream.device_index()).Open();
+  Pressure::BeforeAllocating(stream.device_index(), size);
+  const bool is_plain =
+      detours_.load(std::memory_order_relaxed) == 0 && !history_.is_watched() && !IsReported();
+  void* const address = is_plain ? tarnTensorTryMalloc(size, pool, Identify(stream)) : nullptr;
+  return address != nullptr ? address : AllocateSlowly(size, stream, caller);
+}
+
+[[gnu::noinline]] void* Backend::AllocateSlowly(size_t size, c10::cuda::CUDAStream stream,
+                                                const void* caller) {
   Block block{.requested = size, .stream = stream.stream(), .device = stream.device_index()};
-  DevicePool& pool = Pool(block.device);
-  const tarnPool_t handle = pool.Open();
-  Pressure::BeforeAllocating(block.device, size);
-  if (!pool.live().IsNegligible(block)) block.site = &sites_.Here();
   if (detours_.load(std::memory_order_relaxed) != 0) {
     PlaceAside(block, stream, caller);
-  } else if (!history_.is_watched()) {
-    block.address = tarnBlockTryMalloc(block.size(), handle, Identify(stream), block.word());
+  } else {
+    Place(block, nullptr);
   }
-  if (block.address == nullptr) Place(block, nullptr);
-  pool.live().Add(block);
-  if (!block.is_private && IsReported()) {
+  if (block.is_private) {
+    AddPrivate(block);
+  } else if (IsReported()) {
     Report(block.address, static_cast<int64_t>(block.size()), block.device);
   }
   return block.address;
 }
 
-[[gnu::noinline]] void Backend::Place(Block& block, Region* region) {
+void Backend::AddPrivate(const Block& block) {
+  const tarnTensor tensor = block.ForTarn();
+  if (block.address != nullptr) Check(tarnTensorAddForeign(&tensor));
+}
+
+void Backend::Place(Block& block, Region* region) {
   const OnDevice on(block.device);
   Interruptibly(
       [&] { block.is_private ? PlaceInPrivatePool(block, region) : PlaceInTarn(block, region); });
-  if (block.is_private) private_pools_.Add(block);
 }
 
 void Backend::PlaceInTarn(Block& block, Region* region) {
-  const bool is_watched = history_.is_watched();
-  const Context context = is_watched ? history_.Gather(caching::RecordContext::STATE) : nullptr;
-  block.has_context = context != nullptr;
+  const Note note = history_.MakeNote(caching::RecordContext::STATE);
   DevicePool& pool = Pool(block.device);
   const tarnPool_t handle = region != nullptr ? pool.Open(*region) : pool.Open();
   const auto allocate = [&] {
-    return tarnBlockMallocAsync(&block.address, block.size(), handle, block.stream, block.word());
+    return tarnTensorMalloc(&block.address, block.requested, handle, block.stream,
+                            History::ForTarn(note));
   };
   const cudaError_t code = region != nullptr && !region->is_on_host
                                ? pool.AllocateAside(block.size(), allocate)
@@ -137,8 +148,7 @@ void Backend::PlaceInTarn(Block& block, Region* region) {
     return;
   }
   Check(code);
-  if (block.has_context) history_.KeepContext(block, context);
-  if (is_watched) history_.Record(TraceEntry::ALLOC, block, context);
+  history_.TellTrackers(tarnTensorAllocated, block, note);
 }
 
 void Backend::PlaceInPrivatePool(Block& block, const Region* region) {
@@ -154,22 +164,13 @@ void Backend::PlaceInPrivatePool(Block& block, const Region* region) {
   }
 }
 
-[[gnu::flatten]] void Backend::Delete(void* ptr) noexcept {
+[[gnu::flatten]] void Backend::Delete(void* ptr) noexcept try {
   if (ptr == nullptr || Fork::happened()) return;
   Backend& backend = *instance_;
-  tarnBlock dropped;
-  if (backend.history_.is_watched() || IsReported() ||
-      tarnBlockDrop(ptr, Block::kMark, &dropped) == 0) {
-    return backend.FreeSlowly(ptr);
-  }
-  if ((dropped.word & (Block::kHasContext | Block::kIsPaused)) != 0) return backend.Forget(dropped);
-  backend.pools_[dropped.device].live().Remove(Block::From(dropped));
-}
-
-[[gnu::noinline]] void Backend::Forget(const tarnBlock& dropped) {
-  const Block block = Block::From(dropped);
-  pools_[block.device].live().Remove(block);
-  history_.TakeContext(block);
+  if (backend.history_.is_watched() || IsReported()) return backend.FreeWatched(ptr);
+  if (tarnTensorDrop(ptr, {}) == tarnDropForeign) backend.FreePrivate(ptr);
+} catch (const std::exception&) {
+  return;  // CUDA has ended or failed for good, and the block is not reused.
 }
 
 c10::DeleterFnPtr Backend::raw_deleter() const {
@@ -178,56 +179,38 @@ c10::DeleterFnPtr Backend::raw_deleter() const {
 
 void Backend::raw_delete(void* ptr) {
   if (ptr == nullptr || Fork::happened()) return;
-  if (FindInTarn(ptr) || private_pools_.Has(ptr)) return Delete(ptr);
+  if (Block::At(ptr)) return Delete(ptr);
   TORCH_CHECK(!Caches(), "invalid device pointer: ", ptr);
   native().raw_delete(ptr);
 }
 
 // Watchers hear of the free first, since after it another thread may be given the address.
-[[gnu::noinline]] void Backend::FreeSlowly(void* ptr) noexcept try {
-  std::optional<Block> block = private_pools_.Remove(ptr);
-  if (!block) block = FindInTarn(ptr);
-  if (!block) return;  // It has gone with its context.
-  Pool(block->device).live().Remove(*block);
-  if (block->is_private) return workspaces_.TakeBack(ptr) ? void() : native_deleter_(ptr);
-  const Context context = history_.TakeContext(*block);
-  if (history_.is_watched()) {
-    const Context here = history_.Gather(caching::RecordContext::ALL);
-    for (const auto action : {TraceEntry::FREE_REQUESTED, TraceEntry::FREE_COMPLETED}) {
-      history_.Record(action, *block, here != nullptr ? here : context);
-    }
+[[gnu::noinline]] void Backend::FreeWatched(void* ptr) {
+  Note note;
+  if (const std::optional<Block> block = FindInTarn(ptr)) {
+    note = history_.MakeNote(caching::RecordContext::ALL);
+    if (note.context == nullptr) note.context = block->context;
+    history_.TellTrackers(tarnTensorFreed, *block, note);
+    Report(ptr, -static_cast<int64_t>(block->size()), block->device);
   }
-  Report(ptr, -static_cast<int64_t>(block->size()), block->device);
-  tarnBlock dropped;
-  if (tarnBlockDrop(ptr, Block::kMark, &dropped) == 0) return;
-  // Another thread may have paused or resumed it meanwhile, and counted that.
-  const Block last = Block::From(dropped);
-  if (last.is_paused == block->is_paused) return;
-  last.is_paused ? Pool(last.device).live().Add(*block) : Pool(last.device).live().Remove(last);
-} catch (const std::exception&) {
-  return;  // CUDA has ended or failed for good, and the block is not reused.
+  if (tarnTensorDrop(ptr, History::ForTarn(note)) == tarnDropForeign) FreePrivate(ptr);
+}
+
+[[gnu::noinline]] void Backend::FreePrivate(void* ptr) {
+  if (!workspaces_.TakeBack(ptr)) native_deleter_(ptr);
 }
 
 std::optional<Block> Backend::FindInTarn(const void* address) {
-  tarnBlock block;
-  if (tarnBlockAt(address, &block) == 0 || !Block::IsPyTorchs(block)) return std::nullopt;
-  return Block::From(block);
-}
-
-std::vector<Block> Backend::ListInTarn(tarnPool_t pool) {
-  constexpr auto kAppend = [](const tarnBlock* block, void* list) {
-    if (!Block::IsPyTorchs(*block)) return;
-    static_cast<std::vector<Block>*>(list)->push_back(Block::From(*block));
-  };
-  std::vector<Block> list;
-  Check(tarnBlockForEach(pool, kAppend, &list));
-  return list;
+  std::optional<Block> block = Block::At(address);
+  return block && !block->is_private ? block : std::nullopt;
 }
 
 [[gnu::noinline]] void Backend::Report(void* address, int64_t bytes, DeviceIndex device) {
   if (c10::memoryProfilingEnabled()) {
-    c10::reportMemoryUsageToProfiler(address, bytes, Pool(device).live().Read().bytes[kAll].current,
-                                     Pool(device).ReservedBytes(),
+    const tarnTensorStats stats = ReadTensorStats(device);
+    const int64_t live = stats.all.bytes.current + std::min<int64_t>(bytes, 0);
+    c10::reportMemoryUsageToProfiler(address, bytes, std::max<int64_t>(live, 0),
+                                     stats.reserved.current,
                                      c10::Device(c10::DeviceType::CUDA, device));
   }
   if (const c10::impl::PyInterpreter* const python = c10::impl::GPUTrace::get_trace()) {
@@ -241,7 +224,9 @@ void Backend::recordStream(const c10::DataPtr& ptr, c10::cuda::CUDAStream stream
   // A storage that was made empty before install() goes on growing in the native allocator.
   if (ptr.get_deleter() == native_deleter_) return native().recordStream(ptr, stream);
   if (ptr.get() == nullptr || ptr.get_deleter() != &Delete) return;
-  if (const std::optional<Block> block = FindInTarn(ptr.get())) {
+  const std::optional<Block> block = Block::At(ptr.get());
+  TORCH_CHECK(block, "invalid device pointer: ", ptr.get());
+  if (!block->is_private) {
     const bool is_own = block->stream == stream.stream() && block->device == stream.device_index();
     if (is_own && !IsExternal(stream)) return;
     const OnDevice on(stream.device_index());
@@ -251,7 +236,6 @@ void Backend::recordStream(const c10::DataPtr& ptr, c10::cuda::CUDAStream stream
                      ? tarnRecordStream(ptr.get(), cudaStreamPerThread)
                      : code);
   }
-  TORCH_CHECK(private_pools_.Has(ptr.get()), "invalid device pointer: ", ptr.get());
   c10::DataPtr as_native(ptr.get(), ptr.get(), native_deleter_, ptr.device());
   const auto disown = c10::make_scope_exit([&] { as_native.release_context(); });
   native().recordStream(as_native, stream);

@@ -107,8 +107,8 @@ class Backend final : public Forwarder {
   // Every storage has this deleter, which is how PyTorch and recordStream recognise it.
   static void Delete(void* ptr) noexcept;
   static c10::DataPtr Own(void* ptr, DeviceIndex device);
-  // For a block that the native allocator has made by other means than an allocation.
-  c10::DataPtr OwnPrivate(Block block);
+  // Has Tarn count a block that the native allocator has placed.
+  static void AddPrivate(const Block& block);
 
   DevicePool& Pool(DeviceIndex device);
   bool Caches() const { return !is_bypassed_ && isEnabled(); }
@@ -117,26 +117,27 @@ class Backend final : public Forwarder {
 
   // `caller` is where the request returns to, if it could be for a workspace.
   void* Allocate(size_t size, c10::cuda::CUDAStream stream, const void* caller = nullptr);
+  // For all but a hit in Tarn's cache that nothing watches.
+  void* AllocateSlowly(size_t size, c10::cuda::CUDAStream stream, const void* caller);
   // While there are detours.
   void PlaceAside(Block& block, c10::cuda::CUDAStream stream, const void* caller);
   void PlaceWorkspace(Block& block);
-  // For all but a hit in Tarn's cache with no history.
   void Place(Block& block, Region* region);
   void PlaceInTarn(Block& block, Region* region);
   void PlaceInPrivatePool(Block& block, const Region* region);
-  // For a private pool's block, and while anything is watching.
-  void FreeSlowly(void* ptr) noexcept;
-  // For a dropped block that is paused or has a context.
-  void Forget(const tarnBlock& dropped);
+  // While anything is watching.
+  void FreeWatched(void* ptr);
+  // Has whoever placed a private pool's block free it.
+  void FreePrivate(void* ptr);
 
-  // They leave out private pools' blocks, and other libraries'.
+  // It leaves out private pools' blocks.
   static std::optional<Block> FindInTarn(const void* address);
-  static std::vector<Block> ListInTarn(tarnPool_t pool = nullptr);
 
   void RemovePausedSegments(caching::SnapshotInfo& snapshot);
 
-  // Tells PyTorch's profiler and sanitizer of a change of `bytes` in a block from Tarn.
-  void Report(void* address, int64_t bytes, DeviceIndex device);
+  // Tells PyTorch's profiler and sanitizer of a block from Tarn: after its allocation of `bytes`,
+  // or with negative ones before its free.
+  static void Report(void* address, int64_t bytes, DeviceIndex device);
 
   // Hands Tarn what PyTorch holds idle. Returns whether there was any.
   bool MakeRoom(DeviceIndex device, int attempt) noexcept;

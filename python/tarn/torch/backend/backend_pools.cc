@@ -14,15 +14,6 @@ struct Checkpoint : caching::AllocatorState {
 
 }  // namespace
 
-c10::DataPtr Backend::OwnPrivate(Block block) {
-  block.is_paused = false;
-  if (block.address != nullptr) {
-    private_pools_.Add(block);
-    Pool(block.device).live().Add(block);
-  }
-  return Own(block.address, block.device);
-}
-
 void Backend::createOrIncrefPool(DeviceIndex device, MempoolId_t pool,
                                  std::shared_ptr<CUDAAllocator> source) {
   private_pools_.Retain(device, pool, std::move(source));
@@ -49,8 +40,8 @@ std::shared_ptr<caching::AllocatorState> Backend::getCheckpointState(DeviceIndex
                                                                      MempoolId_t pool) {
   auto checkpoint = std::make_shared<Checkpoint>();
   checkpoint->native = native().getCheckpointState(device, pool);
-  for (const Block& block : private_pools_.List()) {
-    checkpoint->blocks.emplace(block.address, block);
+  for (const Block& block : Block::All()) {
+    if (block.is_private) checkpoint->blocks.emplace(block.address, block);
   }
   return checkpoint;
 }
@@ -60,22 +51,23 @@ caching::CheckpointDelta Backend::setCheckpointPoolState(
   const auto checkpoint = std::dynamic_pointer_cast<Checkpoint>(state);
   TORCH_CHECK(checkpoint, "the state is not from getCheckpointState");
   caching::CheckpointDelta delta = native().setCheckpointPoolState(device, checkpoint->native);
-  for (void* const address : delta.ptrs_freed) {
-    if (const auto freed = private_pools_.Remove(address)) Pool(device).live().Remove(*freed);
-  }
+  for (void* const address : delta.ptrs_freed) tarnTensorDrop(address, {});
   for (c10::DataPtr& revived : delta.dataptrs_allocd) {
-    revived = OwnPrivate(checkpoint->blocks.at(revived.release_context()));
+    const Block& block = checkpoint->blocks.at(revived.release_context());
+    AddPrivate(block);
+    revived = Own(block.address, block.device);
   }
   return delta;
 }
 
 #if TARN_TORCH_SINCE(13)
 c10::DataPtr Backend::allocateWithAddress(size_t size, void* address) {
-  return OwnPrivate({.address = native().allocateWithAddress(size, address).release_context(),
-                     .requested = size,
-                     .site = &sites_.Here(),
-                     .device = c10::cuda::current_device(),
-                     .is_private = true});
+  const Block block{.address = native().allocateWithAddress(size, address).release_context(),
+                    .requested = size,
+                    .device = c10::cuda::current_device(),
+                    .is_private = true};
+  AddPrivate(block);
+  return Own(block.address, block.device);
 }
 #endif
 

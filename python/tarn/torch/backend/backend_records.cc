@@ -5,6 +5,7 @@
 #include "backend.h"
 #include "python_stack.h"
 #include "segments.h"
+#include "stats.h"
 
 namespace tarn::pytorch {
 namespace {
@@ -18,18 +19,17 @@ bool IsCalledByMemoryModule() {
 
 caching::DeviceStats Backend::getDeviceStats(DeviceIndex device) {
   caching::DeviceStats stats = native().getDeviceStats(device);
-  Pool(device).Describe(stats);
+  const auto all = static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE);
+  DescribeDevice(device, Pool(device).FindUncounted(stats.reserved_bytes[all].current), stats);
   return stats;
 }
 
 void Backend::resetAccumulatedStats(DeviceIndex device) {
-  getDeviceStats(device);  // Brings the pool's figures up to date.
   native().resetAccumulatedStats(device);
-  Pool(device).ResetSums();
+  Check(tarnTensorResetSums(device));
 }
 
 void Backend::resetPeakStats(DeviceIndex device) {
-  getDeviceStats(device);
   native().resetPeakStats(device);
   Pool(device).ResetPeaks();
 }
@@ -41,10 +41,10 @@ caching::SnapshotInfo Backend::snapshot(MempoolId_t pool, bool include_traces) {
   // before each one goes. Tarn's pages go with none, so only those who look at a snapshot get them.
   if (pool == MempoolId_t() && (!history_.has_trackers() || IsCalledByMemoryModule())) {
     // A snapshot shows the device, and so nothing that is paused.
-    std::vector<Block> live = ListInTarn();
-    std::erase_if(live, [](const Block& block) { return block.is_paused; });
+    std::vector<Block> live = Block::All();
+    std::erase_if(live, [](const Block& block) { return block.is_paused || block.is_private; });
     RemovePausedSegments(snapshot);
-    AddSegments(std::move(live), history_, snapshot);
+    AddSegments(std::move(live), snapshot);
   }
   return snapshot;
 }
@@ -59,8 +59,7 @@ void Backend::recordHistory(bool enabled, caching::CreateContextFn gather, size_
     settings.skipped.insert(c10::CachingDeviceAllocator::parseTraceEntryAction(action));
   }
 #endif
-  if (clear) history_.Clear();
-  history_.Configure(enabled ? std::optional(std::move(settings)) : std::nullopt);
+  history_.Configure(enabled ? std::optional(std::move(settings)) : std::nullopt, clear);
 }
 
 void Backend::pushCompileContext(std::string& text) {
@@ -81,7 +80,7 @@ void Backend::attachAllocatorTraceTracker(caching::AllocatorTraceTracker tracker
 #if TARN_TORCH_SINCE(12)
 Context Backend::getContextForPointer(const void* ptr) {
   const std::optional<Block> block = FindInTarn(ptr);
-  return block ? history_.ContextOf(*block) : native().getContextForPointer(ptr);
+  return block ? block->context : native().getContextForPointer(ptr);
 }
 #endif
 
@@ -89,8 +88,9 @@ Context Backend::getContextForPointer(const void* ptr) {
 void Backend::annotateMemory(const void* ptr, const std::string& text) {
   const std::optional<Block> block = FindInTarn(ptr);
   if (!block) return native().annotateMemory(ptr, text);
-  history_.Record(TraceEntry::ANNOTATE, *block, history_.Gather(caching::RecordContext::ALLOC),
-                  text);
+  Note note = history_.MakeNote(caching::RecordContext::ALLOC);
+  note.metadata = text;
+  history_.Record(tarnTensorAnnotated, *block, note);
 }
 #endif
 

@@ -29,8 +29,7 @@ void Backend::EnterRegions(Region* for_tensors, Region* for_private_pools) {
 }
 
 // A private pool comes before the thread's region, and has a region of its own or none.
-[[gnu::noinline]] void Backend::PlaceAside(Block& block, c10::cuda::CUDAStream stream,
-                                           const void* caller) {
+void Backend::PlaceAside(Block& block, c10::cuda::CUDAStream stream, const void* caller) {
   const std::optional<Region*> claim = private_pools_.Claim(block);
   block.is_private = claim && Caches();
   Region* region = block.is_private ? *claim : Region::for_tensors;
@@ -43,7 +42,7 @@ void Backend::EnterRegions(Region* for_tensors, Region* for_private_pools) {
   if (!block.is_private && !history_.is_watched()) {
     DevicePool& pool = Pool(block.device);
     const tarnPool_t handle = region != nullptr ? pool.Open(*region) : pool.Open();
-    block.address = tarnBlockTryMalloc(block.size(), handle, Identify(stream), block.word());
+    block.address = tarnTensorTryMalloc(block.requested, handle, Identify(stream));
   }
   if (block.address == nullptr) Place(block, region);
 }
@@ -53,7 +52,6 @@ void Backend::PlaceWorkspace(Block& block) {
   const std::vector<MempoolId_t> owners = private_pools_.Claimants(block);
   Interruptibly([&] { block.address = workspaces_.Lend(block, owners, Pool(block.device)); });
   if (block.address == nullptr) Refuse(block, nullptr, SegmentSource::TakeRefusal());
-  private_pools_.Add(block);
 }
 
 void Backend::PrepareResume(const Region& region) {
@@ -64,25 +62,8 @@ void Backend::PrepareResume(const Region& region) {
 
 void Backend::NotePaused(Region& region, bool is_paused) {
   region.is_paused = is_paused;
-  const auto recount = [&](Block block) {
-    block.is_paused = false;
-    Counters& live = Pool(block.device).live();
-    is_paused ? live.Remove(block) : live.Add(block);
-  };
   for (size_t device = 0; device < pools_.size(); ++device) {
-    const tarnPool_t pool = region.pools.at(device);
-    if (pool == nullptr) continue;
-    // Each mark is set only on a block that is still live, so a free counts it exactly once.
-    for (Block block : ListInTarn(pool)) {
-      const uint64_t word = block.word();
-      if (std::exchange(block.is_paused, is_paused) == is_paused) continue;
-      if (tarnBlockSwapWord(block.address, word, block.word()) != 0) recount(block);
-    }
-    for (const Block& block : private_pools_.List()) {
-      if (PoolAround(block.address) != pool) continue;
-      if (const auto marked = private_pools_.Mark(block.address, is_paused)) recount(*marked);
-    }
-    pools_[device].Refresh();
+    if (region.pools.at(device) != nullptr) pools_[device].Refresh();
   }
 }
 

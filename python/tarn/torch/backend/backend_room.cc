@@ -1,14 +1,13 @@
 // The backend's limits, and what it does when memory runs out.
 #include <algorithm>
 #include <exception>
-#include <iterator>
 #include <utility>
 #include <vector>
 
 #include "backend.h"
-#include "holders.h"
 #include "interrupts.h"
 #include "pressure.h"
+#include "stats.h"
 #include "stream.h"
 
 namespace tarn::pytorch {
@@ -71,14 +70,13 @@ void Backend::NoteFailure(const Block& block) {
   size_t total = 0;
   C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
   const Budget budget = Pool(device).budget();
-  Pool(device).CountFailure();
+  Block event = block;
+  event.address = reinterpret_cast<void*>(free);  // As PyTorch records it.
+  history_.Record(tarnTensorFailed, event, history_.MakeNote(caching::RecordContext::STATE));
   if (!block.is_private) {
-    Block entry = block;
-    entry.address = reinterpret_cast<void*>(free);  // As PyTorch records it.
-    history_.Record(TraceEntry::OOM, entry, history_.Gather(caching::RecordContext::STATE));
-    c10::reportOutOfMemoryToProfiler(static_cast<int64_t>(block.size()),
-                                     Pool(device).live().Read().bytes[kAll].current,
-                                     Pool(device).ReservedBytes(), {c10::DeviceType::CUDA, device});
+    const tarnTensorStats stats = ReadTensorStats(device);
+    c10::reportOutOfMemoryToProfiler(static_cast<int64_t>(block.size()), stats.all.bytes.current,
+                                     stats.reserved.current, {c10::DeviceType::CUDA, device});
   }
   for (const auto& observer : observers_.withLock([](const auto& all) { return all; })) {
     observer(device, block.size(), std::min({total, budget.option, budget.share}), free);
@@ -103,13 +101,12 @@ void Backend::Refuse(const Block& block, const Region* region, std::string expla
                    " from the same limit, so add that to any limit named above.");
     }
   }
-  std::vector<Block> live = ListInTarn();
-  std::ranges::copy(private_pools_.List(), std::back_inserter(live));
-  std::erase_if(live, [&](const Block& each) { return each.device != device || each.is_paused; });
-  explanation += DescribeHolders(live);
+  const char* holders = nullptr;
+  Check(tarnTensorExplain(&holders, device));
   // Libraries that look for a batch size match the first words.
   TORCH_CHECK_WITH(OutOfMemoryError, false, "CUDA out of memory. Tried to allocate ",
-                   c10::CachingAllocator::format_size(block.size()), ".\nTarn is", explanation);
+                   c10::CachingAllocator::format_size(block.size()), ".\nTarn is", explanation,
+                   holders);
 }
 
 }  // namespace tarn::pytorch

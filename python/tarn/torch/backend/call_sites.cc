@@ -21,8 +21,8 @@ size_t FolderLength(const PythonFrame& frame, const std::vector<std::string>& fo
 
 }  // namespace
 
-const Site& CallSites::Here() {
-  return *state_.WithLock([&](State& state) {
+tarnSite CallSites::Here() {
+  return state_.WithLock([&](State& state) {
     const uint64_t hash = is_stopped() ? 0 : HashPythonStack();
     const auto found = state.by_stack.find(hash);
     return found != state.by_stack.end() ? found->second : Learn(hash, state);
@@ -33,13 +33,20 @@ void CallSites::Stop() {
   state_.WithLock([&](State&) { is_stopped_ = true; });
 }
 
-[[gnu::noinline]] const Site* CallSites::Learn(uint64_t hash, State& state) const {
+[[gnu::noinline]] tarnSite CallSites::Learn(uint64_t hash, State& state) const {
   if (state.by_stack.size() == kMostStacks) state.by_stack.clear();
-  const auto site = state.sites.insert(is_stopped() ? Site() : Choose(ReadPythonStack())).first;
-  return state.by_stack[hash] = &*site;
+  return state.by_stack[hash] = is_stopped() ? 0 : Create(Choose(ReadPythonStack()));
 }
 
-Site CallSites::Choose(std::vector<PythonFrame> stack) const {
+tarnSite CallSites::Create(const std::vector<std::string>& frames) {
+  std::vector<const char*> texts(frames.size());
+  std::ranges::transform(frames, texts.begin(), [](const auto& frame) { return frame.c_str(); });
+  tarnSite site = 0;
+  (void)tarnSiteCreate(&site, texts.data(), texts.size());
+  return site;
+}
+
+std::vector<std::string> CallSites::Choose(std::vector<PythonFrame> stack) const {
   const auto is_hidden = [&](const PythonFrame& frame) {
     return FolderLength(frame, folders_.hidden) != 0;
   };
@@ -51,8 +58,12 @@ Site CallSites::Choose(std::vector<PythonFrame> stack) const {
     stack.erase(std::remove_if(stack.begin() + 1, stack.end(), is_library), stack.end());
   }
   stack.resize(std::min(stack.size(), kFramesInSite));
-  for (PythonFrame& frame : stack) frame.file.erase(0, FolderLength(frame, folders_.libraries));
-  return stack;
+  std::vector<std::string> texts(stack.size());
+  std::ranges::transform(stack, texts.begin(), [&](const PythonFrame& frame) {
+    return frame.file.substr(FolderLength(frame, folders_.libraries)) + ':' +
+           std::to_string(frame.line) + " in " + frame.function;
+  });
+  return texts;
 }
 
 }  // namespace tarn::pytorch

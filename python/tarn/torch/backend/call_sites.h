@@ -3,10 +3,10 @@
 #define TARN_PYTHON_TARN_TORCH_BACKEND_CALL_SITES_H_
 
 #include <c10/util/flat_hash_map.h>
+#include <tarn/tensors.h>
 
 #include <atomic>
 #include <cstdint>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -16,11 +16,9 @@
 
 namespace tarn::pytorch {
 
-// The innermost frame outside PyTorch, and then the nearest frames of the program's own files,
-// which the many of a model library would otherwise crowd out. A library's file is named without
-// the folder that it is installed in. It is empty in a thread that runs no Python.
-using Site = std::vector<PythonFrame>;
-
+// A site has the innermost frame outside PyTorch, and then the nearest frames of the program's own
+// files, which the many of a model library would otherwise crowd out. A library's file is named
+// without the folder that it is installed in. It has no frames in a thread that runs no Python.
 class CallSites {
  public:
   // Beginnings of file names.
@@ -31,8 +29,10 @@ class CallSites {
 
   explicit CallSites(Folders folders) : folders_(std::move(folders)) {}
 
-  // The calling thread's. Equal sites are one object, which lasts as long as this one.
-  const Site& Here();
+  // The calling thread's.
+  tarnSite Here();
+  // It gives 0 if Tarn has ended.
+  static tarnSite Create(const std::vector<std::string>& frames);
 
   // Afterwards no thread reads its stack, which the interpreter frees as it ends.
   void Stop();
@@ -45,12 +45,11 @@ class CallSites {
 
  private:
   struct State {
-    std::set<Site> sites;
-    ska::flat_hash_map<uint64_t, const Site*> by_stack;
+    ska::flat_hash_map<uint64_t, tarnSite> by_stack;  // A cache, which spares reading the stack.
   };
 
-  const Site* Learn(uint64_t hash, State& state) const;
-  Site Choose(std::vector<PythonFrame> stack) const;
+  tarnSite Learn(uint64_t hash, State& state) const;
+  std::vector<std::string> Choose(std::vector<PythonFrame> stack) const;
 
   const Folders folders_;
   std::atomic<bool> is_stopped_ = false;  // Set under the lock.

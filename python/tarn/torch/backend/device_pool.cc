@@ -15,6 +15,7 @@ tarnPool_t DevicePool::OpenOnce() {
     tarnPool_t pool = pool_.load();
     if (pool != nullptr) return pool;
     Check(tarnGetDefaultPool(&pool, device_));
+    Check(tarnTensorAddPool(pool));
     state.budget.option = Read(pool).limit_bytes;
     state.budget.share = Share(state.fraction);
     if (state.fraction < 1) Check(ApplyLimits(pool, state));
@@ -27,6 +28,7 @@ tarnPool_t DevicePool::Segments(State& state) const {
   if (state.segments == nullptr) {
     const std::string name = c10::str("torch-private-", static_cast<int>(device_));
     Check(tarnPoolCreateNamed(&state.segments, name.c_str(), device_, "backing=whole"));
+    Check(tarnTensorAddPool(state.segments));
   }
   return state.segments;
 }
@@ -41,12 +43,30 @@ Budget DevicePool::budget() const {
   return state_.withLock([](const State& state) { return state.budget; });
 }
 
+Uncounted DevicePool::FindUncounted(int64_t in_native) const {
+  return state_.withLock([&](const State& state) {
+    const uint64_t waiting = Read().pending_bytes + Sum(state.regions).pending_bytes;
+    const uint64_t supplied = Read(state.segments).reserved_bytes + state.budget.foreign;
+    const int64_t own = in_native - state.region_segments - static_cast<int64_t>(supplied);
+    return Uncounted{static_cast<int64_t>(waiting), std::max<int64_t>(0, own)};
+  });
+}
+
+void DevicePool::CountRetry() const {
+  const tarnTensor request{.device = device_};
+  Check(tarnTensorRecord(tarnTensorRetried, &request, {}));
+}
+
+void DevicePool::ResetPeaks() const {
+  Check(tarnTensorResetPeaks(device_));
+  if (const tarnPool_t pool = pool_.load()) Check(tarnPoolResetPeaks(pool));
+}
+
 void DevicePool::SetFraction(double fraction) {
   TORCH_CHECK(0 <= fraction && fraction <= 1, "the fraction is ", fraction, ", not from 0 to 1");
   state_.withLock([&](State& state) {
     state.fraction = fraction;
     if (const tarnPool_t pool = pool_.load()) {
-      NotePeak(state);
       state.budget.share = Share(fraction);
       Check(ApplyLimits(pool, state));
     }
@@ -68,7 +88,6 @@ template <typename Change>
 void DevicePool::Rebudget(Change change) {
   const tarnPool_t pool = Open();
   state_.withLock([&](State& state) {
-    NotePeak(state);
     change(state);
     state.budget.segments = Read(state.segments).reserved_bytes;
     state.budget.regions = Sum(state.regions).reserved_bytes;
@@ -185,7 +204,6 @@ void DevicePool::Empty(Idle idle) {
 }
 
 void DevicePool::ReleaseIdle(Idle idle) {
-  state_.withLock([&](State& state) { NotePeak(state); });
   const size_t keep = idle == Idle::kAll ? 0 : 1;  // Only a trim to 0 reaches overflow.
   Check(tarnPoolTrimTo(Open(), keep));
   const std::vector<tarnPool_t> regions = RegionPools(idle);

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "budget.h"
-#include "counters.h"
 #include "region.h"
+#include "stats.h"
 #include "torch_api.h"
 
 namespace tarn::pytorch {
@@ -39,6 +39,10 @@ class DevicePool {
   tarnStats Read() const { return Read(pool_.load()); }
   static tarnStats Read(tarnPool_t pool);
   Budget budget() const;
+  // `in_native` is what the native allocator counts as reserved, wherever it got it.
+  Uncounted FindUncounted(int64_t in_native) const;
+  void CountRetry() const;
+  void ResetPeaks() const;
 
   // The lower of this share of the device and the option `limit` is the limit.
   void SetFraction(double fraction);
@@ -82,21 +86,6 @@ class DevicePool {
   // Makes what room it can under the limit.
   void PrepareResume(tarnPool_t region);
 
-  // device_pool_stats.cc.
-
-  Counters& live() { return live_; }
-  void CountRetry();
-  void CountFailure();
-
-  // With the regions, and the segments of private pools.
-  size_t ReservedBytes() const;
-
-  // Replaces the figures in the native allocator's `stats`, which cover only private pools.
-  void Describe(caching::DeviceStats& stats);
-
-  void ResetPeaks();
-  void ResetSums();
-
  private:
   struct State {
     double fraction = 1;
@@ -106,17 +95,9 @@ class DevicePool {
     std::vector<tarnPool_t> host_regions;  // Outside the budget and the reserved bytes.
     int64_t region_segments = 0;           // Bytes, paused or not.
     std::set<DeviceIndex> peers;
-    // Tarn does not count these as PyTorch does, so they follow it from one reading to the next.
-    StatArray reserved_bytes;
-    Stat pages;
-    uint64_t pages_created = 0;
-    uint64_t pages_released = 0;
-    uint64_t default_peak = 0;
-    int64_t retries = 0;
-    int64_t failures = 0;
   };
 
-  // Of their idle and reserved bytes, and their pages.
+  // Of their idle and reserved bytes.
   static tarnStats Sum(const std::vector<tarnPool_t>& pools);
   std::vector<tarnPool_t> RegionPools(Idle idle = Idle::kOnDevice) const;
 
@@ -128,12 +109,9 @@ class DevicePool {
   template <typename Change>
   void Rebudget(Change change);
   cudaError_t ApplyLimits(tarnPool_t pool, const State& state) const;
-  // The pools peak at different times, so this comes before each trim and change of the budget.
-  void NotePeak(State& state) const;
 
   const DeviceIndex device_;
   std::atomic<tarnPool_t> pool_ = nullptr;
-  Counters live_;
   c10::Synchronized<State> state_;
 };
 

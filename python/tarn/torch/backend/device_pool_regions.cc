@@ -18,6 +18,7 @@ tarnPool_t DevicePool::Open(Region& region) {
         region.is_on_host ? "backing=mapped,place=host" : "backing=mapped,place=device";
     const cudaError_t code = tarnPoolCreateNamed(&pool, name.c_str(), device_, options);
     Check(code == cudaErrorInvalidValue ? tarnPoolFind(&pool, name.c_str()) : code);
+    if (!region.is_on_host) Check(tarnTensorAddPool(pool));
     for (const DeviceIndex peer : state.peers) Check(tarnPoolEnableAccess(pool, peer));
     (region.is_on_host ? state.host_regions : state.regions).push_back(pool);
     known.store(pool);
@@ -40,8 +41,7 @@ tarnStats DevicePool::Sum(const std::vector<tarnPool_t>& pools) {
     const tarnStats stats = Read(pool);
     for (const auto field :
          {&tarnStats::reserved_bytes, &tarnStats::cached_bytes, &tarnStats::pending_bytes,
-          &tarnStats::graph_bytes, &tarnStats::pages_created, &tarnStats::pages_released,
-          &tarnStats::overflow_reserved_bytes}) {
+          &tarnStats::graph_bytes, &tarnStats::overflow_reserved_bytes}) {
       sum.*field += stats.*field;
     }
   }

@@ -1,6 +1,7 @@
 #include "history.h"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <utility>
 
@@ -9,18 +10,55 @@ namespace {
 
 thread_local std::vector<std::string> compile_contexts;
 
-}  // namespace
+// The entries that PyTorch makes of each event.
+constexpr std::array kActions = {
+    std::pair(tarnTensorAllocated, TraceEntry::ALLOC),
+    std::pair(tarnTensorFreed, TraceEntry::FREE_REQUESTED),
+    std::pair(tarnTensorFreed, TraceEntry::FREE_COMPLETED),
+    std::pair(tarnTensorFailed, TraceEntry::OOM),
+#if TARN_TORCH_SINCE(14)
+    std::pair(tarnTensorAnnotated, TraceEntry::ANNOTATE),
+#endif
+};
 
-void History::Configure(std::optional<Settings> settings) {
-  state_.withLock([&](State& state) {
-    state.settings = std::move(settings);
-    if (!state.settings) state.entries.clear();
-    is_watched_ = state.settings || !state.trackers.empty();
-  });
+TraceEntry MakeEntry(TraceEntry::Action action, const Block& block, const Note& note) {
+  TraceEntry entry(action, block.device, reinterpret_cast<size_t>(block.address), block.requested,
+                   block.stream, {0, 0}, c10::getApproximateTime(),
+                   note.shows_context ? note.context : nullptr,
+                   note.compile_context.empty() ? "N/A" : note.compile_context);
+  SetUserMetadata(entry, note.metadata);
+  return entry;
 }
 
-void History::Clear() {
-  state_.withLock([](State& state) { state.entries.clear(); });
+// With their times in microseconds.
+std::vector<TraceEntry> ReadEntries() {
+  constexpr auto kAppend = [](const tarnTensorEvent* event, void* list) {
+    const auto* const note = static_cast<const Note*>(event->tensor.note);
+    for (const auto& [kind, action] : kActions) {
+      if (kind != event->kind) continue;
+      TraceEntry entry =
+          MakeEntry(action, Block::From(event->tensor), note != nullptr ? *note : Note());
+      entry.time_.t_ = event->unix_ns / 1000;
+      static_cast<std::vector<TraceEntry>*>(list)->push_back(std::move(entry));
+    }
+  };
+  std::vector<TraceEntry> entries;
+  Check(tarnTensorForEachEvent(kAppend, &entries));
+  return entries;
+}
+
+}  // namespace
+
+void History::Configure(std::optional<Settings> settings, bool clear) {
+  unsigned kinds = 0;
+  for (const auto& [kind, action] : kActions) {
+    if (settings && !settings->skipped.contains(action)) kinds |= kind;
+  }
+  state_.withLock([&](State& state) {
+    Check(tarnTensorKeepHistory(kinds, settings ? settings->most_entries : 0, clear || !settings));
+    state.settings = std::move(settings);
+    is_watched_ = state.settings || !state.trackers.empty();
+  });
 }
 
 void History::Attach(caching::AllocatorTraceTracker tracker) {
@@ -30,50 +68,40 @@ void History::Attach(caching::AllocatorTraceTracker tracker) {
   });
 }
 
-Context History::Gather(caching::RecordContext level) const {
+Note History::MakeNote(caching::RecordContext level) const {
+  Note note;
+  if (!is_watched()) return note;
   const caching::CreateContextFn gather = state_.withLock([&](const State& state) {
-    return state.settings && state.settings->when >= level ? state.settings->gather : nullptr;
-  });
-  return gather != nullptr ? gather() : nullptr;
-}
-
-void History::Record(TraceEntry::Action action, const Block& block, Context context) {
-  Record(action, block, std::move(context), UserMetadata(native_));
-}
-
-void History::Record(TraceEntry::Action action, const Block& block, Context context,
-                     std::string metadata) {
-  state_.withLock([&](State& state) {
     const std::optional<Settings>& settings = state.settings;
-    const bool keeps_context = settings && settings->when >= caching::RecordContext::ALLOC;
-    TraceEntry entry(action, block.device, reinterpret_cast<size_t>(block.address), block.requested,
-                     block.stream, {0, 0}, c10::getApproximateTime(),
-                     keeps_context ? context : nullptr,
-                     compile_contexts.empty() ? "N/A" : compile_contexts.back());
-    SetUserMetadata(entry, std::move(metadata));
-    for (const auto& tracker : state.trackers) tracker(entry);
-    if (!settings || settings->skipped.contains(action)) return;
-    std::deque<TraceEntry>& entries = state.entries[block.device];
-    entries.push_back(std::move(entry));
-    while (entries.size() > settings->most_entries) entries.pop_front();
+    note.is_kept = settings.has_value();
+    note.shows_context = settings && settings->when >= caching::RecordContext::ALLOC;
+    return settings && settings->when >= level ? settings->gather : nullptr;
+  });
+  if (gather != nullptr) note.context = gather();
+  if (!compile_contexts.empty()) note.compile_context = compile_contexts.back();
+  note.metadata = UserMetadata(native_);
+  return note;
+}
+
+tarnNote History::ForTarn(const Note& note) {
+  if (!note.is_kept) return {};
+  return {new Note(note), [](void* data) { delete static_cast<Note*>(data); }};
+}
+
+void History::TellTrackers(tarnTensorEventKind kind, const Block& block, const Note& note) const {
+  if (!is_watched()) return;
+  state_.withLock([&](const State& state) {
+    for (const auto& [its_kind, action] : kActions) {
+      if (its_kind != kind) continue;
+      for (const auto& tracker : state.trackers) tracker(MakeEntry(action, block, note));
+    }
   });
 }
 
-void History::KeepContext(const Block& block, Context context) {
-  state_.withLock([&](State& state) { state.contexts[block.address].swap(context); });
-}
-
-Context History::ContextOf(const Block& block) const {
-  return state_.withLock([&](const State& state) {
-    const auto found = state.contexts.find(block.address);
-    return block.has_context && found != state.contexts.end() ? found->second : nullptr;
-  });
-}
-
-Context History::TakeContext(const Block& block) {
-  if (!block.has_context) return nullptr;
-  auto entry = state_.withLock([&](State& state) { return state.contexts.extract(block.address); });
-  return entry ? std::move(entry.mapped()) : nullptr;
+void History::Record(tarnTensorEventKind kind, const Block& block, const Note& note) const {
+  const tarnTensor tensor = block.ForTarn();
+  Check(tarnTensorRecord(kind, &tensor, ForTarn(note)));
+  if (!block.is_private) TellTrackers(kind, block, note);
 }
 
 void History::PushCompileContext(const std::string& text) { compile_contexts.push_back(text); }
@@ -82,20 +110,18 @@ void History::PopCompileContext() {
   if (!compile_contexts.empty()) compile_contexts.pop_back();
 }
 
-void History::MergeInto(std::vector<std::vector<TraceEntry>>& traces) {
-  const auto to_nanoseconds = clock_.makeConverter();
-  state_.withLock([&](State& state) {
-    for (const auto& [device, entries] : state.entries) {
-      std::vector<TraceEntry>& trace = traces.at(device);
-      for (const TraceEntry& entry : entries) {
-        trace.emplace_back(entry).time_.t_ = to_nanoseconds(entry.time_.approx_t_) / 1000;
-      }
-      std::ranges::inplace_merge(trace, trace.end() - std::ssize(entries), {},
-                                 [](const TraceEntry& entry) { return entry.time_.t_; });
-      const size_t kept = std::min(trace.size(), state.settings->most_entries);
-      trace.erase(trace.begin(), trace.end() - static_cast<std::ptrdiff_t>(kept));
-    }
-  });
+void History::MergeInto(std::vector<std::vector<TraceEntry>>& traces) const {
+  const std::optional<Settings> settings =
+      state_.withLock([](const State& state) { return state.settings; });
+  if (!settings) return;
+  for (TraceEntry& entry : ReadEntries()) {
+    if (!settings->skipped.contains(entry.action_)) traces.at(entry.device_).push_back(entry);
+  }
+  for (std::vector<TraceEntry>& trace : traces) {
+    std::ranges::stable_sort(trace, {}, [](const TraceEntry& entry) { return entry.time_.t_; });
+    const size_t kept = std::min(trace.size(), settings->most_entries);
+    trace.erase(trace.begin(), trace.end() - static_cast<std::ptrdiff_t>(kept));
+  }
 }
 
 }  // namespace tarn::pytorch

@@ -1,14 +1,12 @@
-// PyTorch's memory history, for the blocks that the native allocator does not see.
+// Translates between PyTorch's memory history and Tarn's history of tensors. The native allocator
+// records the blocks of private pools.
 #ifndef TARN_PYTHON_TARN_TORCH_BACKEND_HISTORY_H_
 #define TARN_PYTHON_TARN_TORCH_BACKEND_HISTORY_H_
 
 #include <atomic>
-#include <deque>
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "block.h"
@@ -28,43 +26,38 @@ class History {
   explicit History(CUDAAllocator& native) : native_(native) {}
 
   // No settings turn it off and clear it.
-  void Configure(std::optional<Settings> settings);
-  void Clear();
+  void Configure(std::optional<Settings> settings, bool clear);
   void Attach(caching::AllocatorTraceTracker tracker);
   bool has_trackers() const {
     return state_.withLock([](const State& state) { return !state.trackers.empty(); });
   }
 
-  // If not, the calls below may be left out.
+  // If not, the calls below do nothing.
   bool is_watched() const { return is_watched_.load(std::memory_order_relaxed); }
 
-  // The caller's stack, if the settings reach `level`. This may take the GIL, so hold no lock.
-  Context Gather(caching::RecordContext level) const;
-  void Record(TraceEntry::Action action, const Block& block, Context context);
-  void Record(TraceEntry::Action action, const Block& block, Context context, std::string metadata);
-
-  // A live block's context is kept here, and stays if the history is turned off.
-  void KeepContext(const Block& block, Context context);
-  Context ContextOf(const Block& block) const;
-  Context TakeContext(const Block& block);
+  // For an event of the calling thread, with its stack if the settings reach `level`. This may take
+  // the GIL, so hold no lock.
+  Note MakeNote(caching::RecordContext level) const;
+  // A copy for one of Tarn's calls to take.
+  static tarnNote ForTarn(const Note& note);
+  void TellTrackers(tarnTensorEventKind kind, const Block& block, const Note& note) const;
+  // Tells both Tarn and the trackers of what is neither an allocation nor a free.
+  void Record(tarnTensorEventKind kind, const Block& block, const Note& note) const;
 
   // They label the calling thread's entries.
   static void PushCompileContext(const std::string& text);
   static void PopCompileContext();
 
   // `traces` has the native allocator's entries for each device.
-  void MergeInto(std::vector<std::vector<TraceEntry>>& traces);
+  void MergeInto(std::vector<std::vector<TraceEntry>>& traces) const;
 
  private:
   struct State {
     std::optional<Settings> settings;
-    std::map<DeviceIndex, std::deque<TraceEntry>> entries;
     std::vector<caching::AllocatorTraceTracker> trackers;
-    std::unordered_map<void*, Context> contexts;
   };
 
   CUDAAllocator& native_;
-  c10::ApproximateClockToUnixTimeConverter clock_;
   c10::Synchronized<State> state_;
   std::atomic<bool> is_watched_ = false;
 };

@@ -11,9 +11,9 @@
 
 namespace tarn::pytorch {
 
-// Either may be null.
+// Either may be missing.
 struct Origin {
-  const Site* site = nullptr;
+  tarnSite site = 0;
   const std::string* module = nullptr;
 };
 

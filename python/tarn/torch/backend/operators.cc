@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <functional>
 #include <map>
 #include <span>
@@ -49,6 +50,7 @@ struct ThreadRanges {
 };
 
 constinit thread_local ThreadRanges thread_ranges;
+constinit std::atomic<bool> is_observing = false;
 
 // "aten::mm" is one. An autograd.Function and a compiled region are not, and their kernels' own
 // names say more.
@@ -85,7 +87,7 @@ class Operators {
       range = {.frame = frame, .pass = Pass::kBackward, .has_forward_site = true};
     } else {
       range = is_direct ? *outer : InPython(outer, frame, MayLearn::kYes);
-      if (!is_direct && c10::GradMode::is_enabled()) range.origin.site = &sites_.Here();
+      if (!is_direct && c10::GradMode::is_enabled()) range.origin.site = sites_.Here();
       if (IsOperator(name)) range.name = name.data();
     }
     range.record = &record;
@@ -114,13 +116,14 @@ class Operators {
     return range->description;
   }
 
-  const Site& CurrentSite() {
-    const Range* const range = IsOff() ? nullptr : thread_ranges.innermost();
-    if (range == nullptr || range->origin.site == nullptr ||
+  tarnSite CurrentSite() {
+    const bool is_observed = is_observing.load(std::memory_order_relaxed) && !IsOff();
+    const Range* const range = is_observed ? thread_ranges.innermost() : nullptr;
+    if (range == nullptr || range->origin.site == 0 ||
         range->frame != sites_.ReadStack(InnermostFrame)) {
       return sites_.Here();
     }
-    return range->has_forward_site ? BackwardOf(*range->origin.site) : *range->origin.site;
+    return range->has_forward_site ? BackwardOf(range->origin.site) : range->origin.site;
   }
 
  private:
@@ -179,11 +182,17 @@ class Operators {
   }
 
   // Gradients get a site of their own, so that they are not taken for the line's activations.
-  const Site& BackwardOf(const Site& forward) {
-    return *backward_sites_.WithLock([&](std::map<const Site*, Site>& sites) {
-      const auto [entry, is_new] = sites.try_emplace(&forward, forward);
-      if (is_new && !forward.empty()) entry->second.front().function += " (backward)";
-      return &entry->second;
+  [[gnu::noinline]] tarnSite BackwardOf(tarnSite forward) {
+    return backward_sites_.WithLock([&](std::map<tarnSite, tarnSite>& sites) {
+      const auto [entry, is_new] = sites.try_emplace(forward);
+      if (!is_new) return entry->second;
+      std::vector<std::string> frames;
+      constexpr auto kAppend = [](const char* frame, void* list) {
+        static_cast<std::vector<std::string>*>(list)->emplace_back(frame);
+      };
+      (void)tarnSiteForEachFrame(forward, kAppend, &frames);
+      if (!frames.empty()) frames.front() += " (backward)";
+      return entry->second = CallSites::Create(frames);
     });
   }
 
@@ -191,7 +200,7 @@ class Operators {
   ModuleNames modules_;
   NodeOrigins nodes_;
   SpinLocked<Descriptions> descriptions_;
-  SpinLocked<std::map<const Site*, Site>> backward_sites_;
+  SpinLocked<std::map<tarnSite, tarnSite>> backward_sites_;
 };
 
 // PyTorch's callbacks take no argument of ours, and can come until the process ends.
@@ -200,10 +209,8 @@ Operators* operators = nullptr;
 // Tarn calls it from one thread at a time.
 void ObserveOperators(int is_recording) {
   static at::CallbackHandle handle = at::INVALID_CALLBACK_HANDLE;
-  if ((is_recording != 0) == (handle != at::INVALID_CALLBACK_HANDLE)) return;
-  if (is_recording == 0) {
-    return at::removeCallback(std::exchange(handle, at::INVALID_CALLBACK_HANDLE));
-  }
+  if (is_observing.exchange(is_recording != 0) == (is_recording != 0)) return;
+  if (is_recording == 0) return at::removeCallback(handle);
   at::RecordFunctionCallback callback(
       [](const at::RecordFunction& record) {
         operators->Begin(record);
@@ -215,20 +222,11 @@ void ObserveOperators(int is_recording) {
                        at::RecordScope::USER_SCOPE}));
 }
 
-size_t GiveFrames(tarnFrame* frames, size_t capacity, void*) {
-  const Site& site = operators->CurrentSite();
-  const size_t count = std::min(site.size(), capacity);
-  for (size_t i = 0; i < count; ++i) {
-    frames[i] = {site[i].file.c_str(), site[i].function.c_str(), site[i].line};
-  }
-  return count;
-}
-
 }  // namespace
 
-void DescribeCallsToProfiles(CallSites& sites) {
+void DescribeCallsToTarn(CallSites& sites) {
   if (operators == nullptr) operators = new Operators(sites);
-  Check(tarnSetProfileFrameHook(GiveFrames, nullptr));
+  Check(tarnSetSiteHook([] { return operators->CurrentSite(); }));
   const tarnOperatorHooks hooks{[] { return operators->Current(); }, ObserveOperators};
   Check(tarnSetOperatorHooks(&hooks));
 }

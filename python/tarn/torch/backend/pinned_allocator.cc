@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "interrupts.h"
+#include "stats.h"
 #include "stream.h"
 
 namespace tarn::pytorch {
@@ -36,7 +37,8 @@ tarnPool_t PinnedAllocator::Open() {
   if (const tarnPool_t pool = pool_.load(std::memory_order_acquire)) return pool;
   const std::lock_guard lock(opening_);
   tarnPool_t pool = pool_.load();
-  if (pool == nullptr) Check(tarnPoolCreateNamed(&pool, "torch-pinned", -1, nullptr));
+  if (pool == nullptr) Check(tarnPoolCreateNamed(&pool, "torch-pinned", kPinned, nullptr));
+  Check(tarnTensorAddPool(pool));
   pool_.store(pool);
   return pool;
 }
@@ -52,16 +54,12 @@ c10::DataPtr PinnedAllocator::allocate(size_t size) {
   if (IsCapturing()) return native().allocate(size);
   size = PaddedSize(size);
   void* ptr = nullptr;
-  Interruptibly([&] { Check(tarnBlockMalloc(&ptr, size, Open(), kWord)); });
-  stats_.Add(size);
+  Interruptibly([&] { Check(tarnTensorMalloc(&ptr, size, Open(), nullptr, {})); });
   return {ptr, ptr, &Delete, c10::DeviceType::CPU};
 }
 
 // In a forked child Tarn finds no block, and takes no lock.
-void PinnedAllocator::Delete(void* ptr) noexcept {
-  tarnBlock dropped;
-  if (tarnBlockDrop(ptr, kWord, &dropped) != 0) instance_->stats_.Remove(dropped.size);
-}
+void PinnedAllocator::Delete(void* ptr) noexcept { tarnTensorDrop(ptr, {}); }
 
 // PyTorch calls this for every copy that does not block, whatever memory it is of. A tensor that
 // only borrows pinned memory, as one from NumPy may, has some other context.
@@ -81,30 +79,25 @@ bool PinnedAllocator::record_event(void* ptr, void* context, c10::Stream stream)
 
 void PinnedAllocator::empty_cache() {
   native().empty_cache();
-  const tarnPool_t pool = pool_.load();
-  if (pool == nullptr) return;
-  stats_.Follow(pool);
-  Interruptibly([&] { Check(tarnPoolTrimTo(pool, 0)); });
-  stats_.Follow(pool);
+  if (const tarnPool_t pool = pool_.load()) Interruptibly([&] { Check(tarnPoolTrimTo(pool, 0)); });
 }
 
 at::HostStats PinnedAllocator::get_stats() {
   at::HostStats stats = native().get_stats();
-  stats_.Follow(pool_.load());
-  stats_.AddTo(stats);
+  tarnStats now{};
+  if (const tarnPool_t pool = pool_.load()) Check(tarnPoolGetStats(pool, &now));
+  AddPinned(static_cast<int64_t>(now.pending_bytes + now.graph_bytes), stats);
   return stats;
 }
 
 void PinnedAllocator::reset_accumulated_stats() {
   native().reset_accumulated_stats();
-  stats_.Follow(pool_.load());
-  stats_.ResetSums();
+  Check(tarnTensorResetSums(kPinned));
 }
 
 void PinnedAllocator::reset_peak_stats() {
   native().reset_peak_stats();
-  stats_.Follow(pool_.load());
-  stats_.ResetPeaks();
+  Check(tarnTensorResetPeaks(kPinned));
 }
 
 }  // namespace tarn::pytorch

@@ -6,7 +6,6 @@
 #include <mutex>
 
 #include "host_forwarder.h"
-#include "pinned_stats.h"
 #include "torch_api.h"
 
 namespace tarn::pytorch {
@@ -15,7 +14,7 @@ namespace tarn::pytorch {
 // allocator. It calls neither Tarn nor CUDA until its first request.
 class PinnedAllocator final : public HostForwarder {
  public:
-  explicit PinnedAllocator(at::HostAllocator& native) : HostForwarder(native) { instance_ = this; }
+  explicit PinnedAllocator(at::HostAllocator& native) : HostForwarder(native) {}
 
   c10::DataPtr allocate(size_t size) override;
   void copy_data(void* to, const void* from, size_t size) const override {
@@ -29,18 +28,12 @@ class PinnedAllocator final : public HostForwarder {
   void reset_peak_stats() override;
 
  private:
-  // Every block's word. It lacks the mark of the device's blocks.
-  static constexpr uint64_t kWord = 1;
-
   static void Delete(void* ptr) noexcept;
 
   tarnPool_t Open();
 
-  static inline PinnedAllocator* instance_ = nullptr;
-
   std::mutex opening_;
   std::atomic<tarnPool_t> pool_ = nullptr;
-  PinnedStats stats_;
 };
 
 }  // namespace tarn::pytorch

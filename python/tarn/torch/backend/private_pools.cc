@@ -116,36 +116,6 @@ std::vector<MempoolId_t> PrivatePools::Claimants(const Block& block) const {
   return pools;
 }
 
-void PrivatePools::Add(const Block& block) {
-  blocks_.withLock([&](auto& blocks) { blocks[block.address] = block; });
-}
-
-std::optional<Block> PrivatePools::Remove(const void* address) {
-  const auto entry = blocks_.withLock([&](auto& blocks) { return blocks.extract(address); });
-  return entry ? std::optional(entry.mapped()) : std::nullopt;
-}
-
-bool PrivatePools::Has(const void* address) const {
-  return blocks_.withLock([&](const auto& blocks) { return blocks.contains(address); });
-}
-
-std::vector<Block> PrivatePools::List() const {
-  std::vector<Block> list;
-  blocks_.withLock([&](const auto& blocks) {
-    for (const auto& [address, block] : blocks) list.push_back(block);
-  });
-  return list;
-}
-
-std::optional<Block> PrivatePools::Mark(const void* address, bool is_paused) {
-  return blocks_.withLock([&](auto& blocks) {
-    const auto found = blocks.find(address);
-    const bool changes =
-        found != blocks.end() && std::exchange(found->second.is_paused, is_paused) != is_paused;
-    return changes ? std::optional(found->second) : std::nullopt;
-  });
-}
-
 void PrivatePools::SetSpare(DeviceIndex device, MempoolId_t pool, bool is_spare) {
   spares_.withLock([&](std::set<Key>& spares) {
     if (is_spare) {

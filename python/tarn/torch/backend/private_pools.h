@@ -9,7 +9,6 @@
 #include <memory>
 #include <optional>
 #include <set>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -21,7 +20,8 @@
 namespace tarn::pytorch {
 
 // Compiled graphs depend on exactly how the native allocator lays out, checkpoints and restores a
-// private pool. So it goes on managing those blocks, in segments that Tarn supplies.
+// private pool. So it goes on managing those blocks, in segments that Tarn supplies, and
+// Tarn counts them as foreign tensors.
 class PrivatePools {
  public:
   using Filter = std::function<bool(cudaStream_t)>;
@@ -47,14 +47,6 @@ class PrivatePools {
   std::optional<Region*> Claim(const Block& block) const;
   // The open pools that accept that request. The native allocator chooses among several.
   std::vector<MempoolId_t> Claimants(const Block& block) const;
-
-  // Their live blocks, of which Tarn sees only the segments.
-  void Add(const Block& block);
-  std::optional<Block> Remove(const void* address);
-  bool Has(const void* address) const;
-  std::vector<Block> List() const;
-  // Sets `is_paused` in a live one, and returns it if that is a change.
-  std::optional<Block> Mark(const void* address, bool is_paused);
 
   // A spare pool lends its idle blocks to allocations that would otherwise fail. It never grows,
   // and one in a region lends nothing.
@@ -87,7 +79,6 @@ class PrivatePools {
   c10::Synchronized<std::map<Key, Known>> known_;
   c10::Synchronized<std::map<Key, Opening>> open_;
   c10::Synchronized<std::set<Key>> spares_;
-  c10::Synchronized<std::unordered_map<const void*, Block>> blocks_;
   std::atomic<bool> any_open_ = false;
 };
 

@@ -4,7 +4,6 @@
 
 #include <Python.h>
 
-#include <compare>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -16,8 +15,6 @@
 namespace tarn::pytorch {
 
 struct PythonFrame {
-  auto operator<=>(const PythonFrame&) const = default;
-
   std::string file;
   std::string function;
   int line;

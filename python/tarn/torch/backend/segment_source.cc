@@ -13,14 +13,22 @@ void* SegmentSource::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
 }
 
 void SegmentSource::raw_delete(void* segment) {
-  const Segment known =
-      segments_.withLock([&](auto& all) { return all.extract(segment).mapped(); });
-  if (region_ != nullptr)
-    pools_[known.device].CountRegionSegment(-static_cast<int64_t>(known.size));
+  const std::shared_ptr<SegmentSource> until_the_end = shared_from_this();
+  references_.withLock([](auto& references) { references.pop_back(); });
+  if (foreign_ != nullptr) {
+    size_t size = 0;
+    int device = 0;
+    const bool was_counted = tarnTensorRemoveSegment(segment, &size, &device) != 0;
+    foreign_->raw_delete(segment);
+    if (was_counted) pools_[device].RemoveForeign(size);
+    return;
+  }
+  if (tarnPointerInfo info;
+      region_ != nullptr && tarnPointerGetInfo(segment, &info) == cudaSuccess) {
+    pools_[info.device].CountRegionSegment(-static_cast<int64_t>(info.size));
+  }
   // No stream owns it, so Tarn reuses it only behind a fence of all work that could touch it.
-  if (foreign_ == nullptr) return (void)tarnFreeToOwner(segment);
-  foreign_->raw_delete(segment);
-  pools_[known.device].RemoveForeign(known.size);
+  (void)tarnFreeToOwner(segment);
 }
 
 void* SegmentSource::Supply(size_t size, const std::function<void*()>& ask_foreign) {
@@ -33,7 +41,8 @@ void* SegmentSource::Supply(size_t size, const std::function<void*()>& ask_forei
       foreign_ == nullptr ? FromTarn(pool, size, region_) : FromForeign(pool, size, ask_foreign);
   if (segment == nullptr) return nullptr;
   if (region_ != nullptr) pool.CountRegionSegment(static_cast<int64_t>(size));
-  segments_.withLock([&](auto& all) { all[segment] = {device, size, shared_from_this()}; });
+  if (foreign_ != nullptr) Check(tarnTensorAddSegment(segment, size, device));
+  references_.withLock([&](auto& references) { references.push_back(shared_from_this()); });
   return segment;
 }
 

@@ -7,8 +7,8 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "device_pool.h"
 #include "forwarder.h"
@@ -50,12 +50,6 @@ class SegmentSource : public Forwarder, public std::enable_shared_from_this<Segm
   static std::string TakeRefusal() { return std::exchange(refusal_, {}); }
 
  private:
-  struct Segment {
-    DeviceIndex device;
-    size_t size;
-    std::shared_ptr<SegmentSource> source;  // It may outlast the pool's last reference.
-  };
-
   void* Supply(size_t size, const std::function<void*()>& ask_foreign);
   static void* FromForeign(DevicePool& pool, size_t size, const std::function<void*()>& ask);
   // The native allocator empties its cache when it cannot get a segment, and Tarn's is that cache.
@@ -69,7 +63,8 @@ class SegmentSource : public Forwarder, public std::enable_shared_from_this<Segm
   const std::shared_ptr<CUDAAllocator> foreign_;
   std::atomic<bool> has_joined_ = false;
   std::atomic<Region*> region_ = nullptr;
-  c10::Synchronized<std::unordered_map<void*, Segment>> segments_;
+  // A reference to itself for each segment, since those may outlast the pool's last reference.
+  c10::Synchronized<std::vector<std::shared_ptr<SegmentSource>>> references_;
 };
 
 }  // namespace tarn::pytorch

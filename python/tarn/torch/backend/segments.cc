@@ -67,12 +67,12 @@ void ExtendIdle(SegmentInfo& segment, size_t end) {
   segment.total_size += size;
 }
 
-void Append(SegmentInfo& segment, const Block& block, const History& history) {
+void Append(SegmentInfo& segment, const Block& block) {
   caching::BlockInfo& info = segment.blocks.emplace_back();
   info.size = block.size();
   info.requested_size = block.requested;
   info.allocated = info.active = true;
-  info.context_when_allocated = history.ContextOf(block);
+  info.context_when_allocated = block.context;
   segment.stream = block.stream;
   segment.total_size += block.size();
   segment.requested_size += block.requested;
@@ -80,7 +80,7 @@ void Append(SegmentInfo& segment, const Block& block, const History& history) {
 }
 
 // `live` is in order of address.
-void AddForDevice(DeviceIndex device, std::span<const Block> live, const History& history,
+void AddForDevice(DeviceIndex device, std::span<const Block> live,
                   caching::SnapshotInfo& snapshot) {
   auto block = live.begin();
   for (const Run& run : TouchedRuns(device, live, snapshot)) {
@@ -92,7 +92,7 @@ void AddForDevice(DeviceIndex device, std::span<const Block> live, const History
       if (segment->allocated_size != 0 && segment->stream != block->stream) {
         segment = &BeginSegment(device, StartOf(*block), snapshot.segments);
       }
-      Append(*segment, *block, history);
+      Append(*segment, *block);
     }
     ExtendIdle(*segment, run.end);
   }
@@ -100,7 +100,7 @@ void AddForDevice(DeviceIndex device, std::span<const Block> live, const History
 
 }  // namespace
 
-void AddSegments(std::vector<Block> live, const History& history, caching::SnapshotInfo& snapshot) {
+void AddSegments(std::vector<Block> live, caching::SnapshotInfo& snapshot) {
   std::ranges::sort(live, {}, StartOf);
   std::map<DeviceIndex, std::vector<Block>> by_device;
   for (size_t device = 0; device < snapshot.device_traces.size(); ++device) {
@@ -111,7 +111,7 @@ void AddSegments(std::vector<Block> live, const History& history, caching::Snaps
     });
   }
   for (const Block& block : live) by_device[block.device].push_back(block);
-  for (const auto& [device, blocks] : by_device) AddForDevice(device, blocks, history, snapshot);
+  for (const auto& [device, blocks] : by_device) AddForDevice(device, blocks, snapshot);
   std::ranges::sort(snapshot.segments, {}, [](const SegmentInfo& segment) {
     return std::pair(segment.device, segment.address);
   });

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "block.h"
-#include "history.h"
 #include "torch_api.h"
 
 namespace tarn::pytorch {
@@ -16,7 +15,7 @@ namespace tarn::pytorch {
 //
 // The history loses its events for those segments. The viewer would undo them as it goes back in
 // time, and then find no segment for an earlier block at the same address.
-void AddSegments(std::vector<Block> live, const History& history, caching::SnapshotInfo& snapshot);
+void AddSegments(std::vector<Block> live, caching::SnapshotInfo& snapshot);
 
 }  // namespace tarn::pytorch
 

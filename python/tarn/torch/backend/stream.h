@@ -14,7 +14,7 @@ inline bool IsExternal(c10::cuda::CUDAStream stream) {
   return stream.id() != 0 && stream.id() == reinterpret_cast<c10::StreamId>(stream.stream());
 }
 
-// For tarnBlockTryMalloc. It is quick if the calling thread's last call had the same stream.
+// For tarnTensorTryMalloc. It is quick if the calling thread's last call had the same stream.
 tarnKnownStream Identify(c10::cuda::CUDAStream stream);
 
 // Whether any context is current on this thread. It is far quicker than a call to the runtime.

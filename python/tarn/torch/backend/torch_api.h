@@ -6,6 +6,7 @@
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/util/Synchronized.h>
 #include <tarn/adapter.h>
+#include <tarn/tensors.h>
 #include <torch/csrc/api/include/torch/version.h>
 
 #include <algorithm>

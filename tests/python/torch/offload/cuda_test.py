@@ -7,7 +7,7 @@ import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from ctypes import byref, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_size_t, c_void_p
 from pathlib import Path
 
 import pytest
@@ -17,19 +17,24 @@ from tarn._library import check, library
 from tarn._region_pools import find_pool
 from tarn._stats import _read
 from tarn.torch._offload.activation import Activation
-from tarn.torch._offload.cuda import PIECE, CudaDevice, _TarnBlock
+from tarn.torch._offload.cuda import PIECE, CudaDevice
 from tarn.torch._offload.offloader import Offloader
 from tarn.torch._offload.plan import Tuning
 
 MIB = 1 << 20
-MARK = c_uint64(1 << 63)
+
+
+class NoNote(ctypes.Structure):
+    _fields_ = [("data", c_void_p), ("release", c_void_p)]
 
 
 class Block:
     def __init__(self, size, stream, pool=None):
         self.address, self.size = c_void_p(), size
+        if pool is None:
+            check(library().tarnGetDefaultPool(byref(pool := c_void_p()), 0))
         check(
-            library().tarnBlockMallocAsync(byref(self.address), c_size_t(size), pool, stream, MARK)
+            library().tarnTensorMalloc(byref(self.address), c_size_t(size), pool, stream, NoNote())
         )
 
     def data_ptr(self):
@@ -147,7 +152,7 @@ def steps_fit_in_the_real_pool_with_few_shortages(device, driver, stream):
         if interval:
             look(size, False)
         block = Block(size, None)
-        weakref.finalize(block, library().tarnBlockDrop, block.address, MARK, byref(_TarnBlock()))
+        weakref.finalize(block, library().tarnTensorDrop, block.address, NoNote())
         return block
 
     device.allocate, device.current_stream, device.record_stream = allocate, int, None
