@@ -44,8 +44,8 @@ TARN_API cudaError_t tarnTensorMalloc(void** ptr, size_t size, tarnPool_t pool, 
 
 TARN_API void* tarnTensorTryMalloc(size_t size, tarnPool_t pool, tarnKnownStream stream) {
   Allocator* const allocator = the_allocator.load(std::memory_order_acquire);
-  if (allocator == nullptr || pool == nullptr || allocator->tensors().history().is_on())
-      [[unlikely]]
+  if (allocator == nullptr || pool == nullptr || allocator->profiler().watching() ||
+      allocator->tensors().history().is_on()) [[unlikely]]
     return nullptr;
   const Tensors::Shape shape = allocator->tensors().ShapeOf(Bytes(size), Unwrap(pool)->device());
   return MallocIfHit(shape.size.count(), pool, stream, shape.word.Pack());
@@ -62,15 +62,19 @@ TARN_API cudaError_t tarnTensorAddForeign(const tarnTensor* tensor) {
 TARN_API tarnDropResult tarnTensorDrop(void* ptr, tarnNote note) {
   Allocator* const allocator = the_allocator.load(std::memory_order_acquire);
   if (allocator != nullptr && note.data == nullptr && !allocator->tensors().history().is_on() &&
-      allocator->DropIfPlain(Address::Of(ptr), TensorWord::kMark)) [[likely]]
+      allocator->DropIfPlain(Address::Of(ptr))) [[likely]]
     return tarnDropFreed;
   return DropSlowly(Address::Of(ptr), note);
 }
 
-TARN_API int tarnTensorAt(const void* ptr, tarnTensor* tensor) {
+TARN_API int tarnTensorAt(const void* ptr, void (*visit)(const tarnTensor*, void*),
+                          void* user_data) {
   return Ask(__func__, [&](Allocator& allocator) {
     const std::optional<Tensor> found = allocator.tensors().Find(Address::Of(ptr));
-    if (found && tensor != nullptr) *tensor = Wrap(*found);
+    if (found && visit != nullptr) {
+      const tarnTensor tensor = Wrap(*found);
+      visit(&tensor, user_data);
+    }
     return found.has_value();
   });
 }

@@ -10,6 +10,17 @@
 
 namespace tarn::live {
 
+// A tensor has its site even though nothing was watching.
+inline Label WithSiteOfTensor(Allocator& allocator, const BlockInfo& block) {
+  Catalog& catalog = allocator.profiler().catalog();
+  LabelParts parts = LabelParts::Of(block.label);
+  const Site known = catalog.SiteOf(parts.site);
+  const std::optional<Tensor> tensor = allocator.tensors().Find(block.start);
+  if (known.stack != profile::FrameId() || !tensor || tensor->is_foreign) return block.label;
+  parts.site = catalog.Intern(Site{known.tag, catalog.SiteOf(tensor->site).stack});
+  return parts.Pack();
+}
+
 // As tarnProfileStart.
 inline Status StartProfile(Allocator& allocator, std::string_view file) {
   allocator.Refresh();
@@ -24,11 +35,7 @@ inline Status StartProfile(Allocator& allocator, std::string_view file) {
                             .reserved = pool->reserved(),
                             .limit = pool->account().limit()});
       for (BlockInfo& block : LiveBlocks(allocator.state(), *pool)) {
-        // A tensor has its site even though nothing was watching.
-        const std::optional<Tensor> tensor = allocator.tensors().Find(block.start);
-        if (block.label == Label() && tensor && !tensor->is_foreign && tensor->site != kUntraced) {
-          block.label = LabelParts{.site = tensor->site}.Pack();
-        }
+        block.label = WithSiteOfTensor(allocator, block);
         profiler.NoteOlderBlock(block);
       }
     }

@@ -30,8 +30,15 @@ void TensorCounts::Remove(Bytes size, Bytes requested) {
 
 void TensorCounts::ChangeReserved(Bytes from, Bytes to) {
   const Guard guard(lock_);
-  stats_.reserved.Add(Excess(to, from).count());
-  stats_.reserved.Remove(Excess(from, to).count());
+  stats_.reserved.Become(stats_.reserved.current + static_cast<int64_t>((to - from).count()));
+  DivideReserved();
+}
+
+// No hit pays for this, so it misses what small tensors do between two such calls.
+void TensorCounts::DivideReserved() {
+  const int64_t small = std::min(stats_.reserved.current, stats_.small.bytes.current);
+  stats_.small_reserved.Become(small);
+  stats_.large_reserved.Become(stats_.reserved.current - small);
 }
 
 // One call may have made several pages, each of which counts with their mean.
@@ -53,11 +60,13 @@ void TensorCounts::CountOne(int64_t TensorStats::* events) {
 
 TensorStats TensorCounts::Read() {
   const Guard guard(lock_);
+  DivideReserved();
   return stats_;
 }
 
 void TensorCounts::ResetPeaks() {
   const Guard guard(lock_);
+  DivideReserved();
   for (Count* const count : AllCounts()) count->peak = count->current;
   for (PageTimes* const times : {&stats_.creating, &stats_.releasing}) {
     times->min_ns = times->max_ns = 0;
@@ -66,6 +75,7 @@ void TensorCounts::ResetPeaks() {
 
 void TensorCounts::ResetSums() {
   const Guard guard(lock_);
+  DivideReserved();
   for (Count* const count : AllCounts()) count->added = count->removed = 0;
   for (PageTimes* const times : {&stats_.creating, &stats_.releasing}) {
     times->pages = times->total_ns = 0;
@@ -73,11 +83,13 @@ void TensorCounts::ResetSums() {
   stats_.retries = stats_.failures = 0;
 }
 
-std::array<Count*, 11> TensorCounts::AllCounts() {
+std::array<Count*, 13> TensorCounts::AllCounts() {
   TensorStats& stats = stats_;
-  return {&stats.all.blocks,      &stats.all.bytes,       &stats.all.requested, &stats.small.blocks,
-          &stats.small.bytes,     &stats.small.requested, &stats.large.blocks,  &stats.large.bytes,
-          &stats.large.requested, &stats.reserved,        &stats.pages};
+  return {&stats.all.blocks,   &stats.all.bytes,      &stats.all.requested,
+          &stats.small.blocks, &stats.small.bytes,    &stats.small.requested,
+          &stats.large.blocks, &stats.large.bytes,    &stats.large.requested,
+          &stats.reserved,     &stats.small_reserved, &stats.large_reserved,
+          &stats.pages};
 }
 
 }  // namespace tarn

@@ -27,6 +27,8 @@ struct Count {
     current -= static_cast<int64_t>(amount);
   }
 
+  void Become(int64_t value) { value > current ? Add(value - current) : Remove(current - value); }
+
   int64_t current = 0;
   int64_t peak = 0;
   int64_t added = 0;
@@ -51,6 +53,8 @@ struct TensorStats {
   TensorSums small;
   TensorSums large;
   Count reserved;
+  Count small_reserved;
+  Count large_reserved;
   Count pages;
   PageTimes creating;
   PageTimes releasing;
@@ -84,7 +88,8 @@ class alignas(64) TensorCounts {
  private:
   template <void (Count::*kChange)(uint64_t)>
   void ChangeSums(Bytes size, Bytes requested) TARN_REQUIRES(lock_);
-  std::array<Count*, 11> AllCounts() TARN_REQUIRES(lock_);
+  std::array<Count*, 13> AllCounts() TARN_REQUIRES(lock_);
+  void DivideReserved() TARN_REQUIRES(lock_);
 
   SpinLock lock_;
   std::atomic<bool> has_few_small_bytes_{false};

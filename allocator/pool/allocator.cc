@@ -17,7 +17,7 @@ Allocator::Allocator(Driver& driver, const Options& options)
       profiler_(driver, options.profile),
       state_(driver, profiler_, options),
       tensors_(state_),
-      callers_(state_),
+      callers_(state_, tensors_),
       trims_(state_),
       frees_(state_, callers_, trims_),
       allocations_(state_, trims_, frees_, profiler_),
@@ -127,12 +127,6 @@ Status Allocator::FreeWithRule(Address block, Reuse reuse) {
   }
   if (start) profiler_.OnFree(*start, *info, info->owner);
   return {};
-}
-
-std::optional<LiveBlock> Allocator::Drop(Address start, Word mark) {
-  const std::optional<LiveBlock> block = BlockAt(start);
-  if (!block || !HasMark(block->word, mark)) return std::nullopt;
-  return FreeWithRule(start, Reuse::kAfterNextAllocation).ok() ? block : std::nullopt;
 }
 
 Result<Address> Allocator::AllocateTensor(Bytes size, StreamHandle stream, Pool& pool,

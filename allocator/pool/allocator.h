@@ -90,24 +90,22 @@ class Allocator {
   Status FreeOtherwise(Address block, StreamHandle stream);
 
   Status FreeToOwner(Address block) { return FreeWithRule(block, Reuse::kAfterDeviceFence); }
-  // As Drop, for a block that needs no more than its cache. Otherwise nothing.
-  [[gnu::always_inline]] std::optional<LiveBlock> DropIfPlain(Address start, Word mark) {
-    std::optional<LiveBlock> block;
+  // As DropTensor with no event, for a tensor that needs no more than its cache.
+  [[gnu::always_inline]] bool DropIfPlain(Address start) {
     if (profiler_.watching()) [[unlikely]]
-      return block;
+      return false;
+    bool is_plain = false;
     state_.shards.FindLive(start, [&](Shard& shard, Cache& cache,
                                       Cache::LiveEntry& entry) __attribute__((always_inline)) {
       // A note's last reference is not to go under this lock.
-      if (!HasMark(entry.word(), mark) || HasMark(entry.word(), TensorWord::kHasNote) ||
-          !IsPlain(shard, cache, entry)) [[unlikely]]
-        return;
-      block = DescribeLive(shard, cache, entry);
-      cache.Drop(&entry, shard.timeline());
+      const auto word = TensorWord::Of(entry.word());
+      is_plain = Cache::IsTensor(entry) && !word.has_note && !word.holds_foreign &&
+                 IsPlain(shard, cache, entry);
+      if (is_plain) [[likely]]
+        cache.Drop(&entry, shard.timeline());
     });
-    return block;
+    return is_plain;
   }
-  // Frees a block whose word has a bit of `mark`, under the rule of tarnTensorDrop.
-  std::optional<LiveBlock> Drop(Address start, Word mark);
   // As the calls in tarn/tensors.h. `tensor` is not foreign.
   Result<Address> AllocateTensor(Bytes size, StreamHandle stream, Pool& pool, const Note& note);
   bool DropTensor(const Tensor& tensor, Note note);

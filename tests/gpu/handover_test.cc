@@ -27,7 +27,10 @@ class Handover : public GpuPool {
     work().Delay(2ms, reader);
     Retire(block, reader);
     tarnTensor tensor{};
-    EXPECT_EQ(tarnTensorAt(block.start, &tensor), 1);
+    const auto copy = [](const tarnTensor* found, void* to) {
+      *static_cast<tarnTensor*>(to) = *found;
+    };
+    EXPECT_EQ(tarnTensorAt(block.start, copy, &tensor), 1);
     EXPECT_EQ(tensor.size, block.size);
     EXPECT_EQ(tensor.stream, owner);
     EXPECT_EQ(tarnTensorDrop(block.start, {}), tarnDropFreed);

@@ -55,6 +55,7 @@ TEST_F(LateProfiles, KnowTheSitesOfOlderTensors) {
   site = catalog.Intern(std::array{"model.py:7 in __init__"});
   process.tensors().SetSiteHook([] { return static_cast<uint32_t>(site); });
   Pool& pool = **process.DefaultPool(DeviceId{0});
+  process.profiler().OpenScope("weights");
   for (const Bytes size : {MiB(2), Bytes(1)}) {
     ASSERT_TRUE(process.AllocateTensor(size, stream_, pool, nullptr).ok());
   }
@@ -62,7 +63,9 @@ TEST_F(LateProfiles, KnowTheSitesOfOlderTensors) {
   process.profiler().Finish();
 
   std::map<uint64_t, profile::FrameId> stacks;
-  for (const auto& block : Recorded(file_).All<profile::AllocateRecord>()) {
+  const Recorded recorded(file_);
+  for (const auto& block : recorded.All<profile::AllocateRecord>()) {
+    EXPECT_EQ(recorded.Text(block.tag), "weights");
     stacks[block.size] = block.stack;
   }
   EXPECT_EQ(stacks.at(MiB(2).count()), catalog.SiteOf(site).stack);

@@ -92,9 +92,9 @@ TEST_F(Idling, BytesThatQueuedWorkUsesStay) {
 }
 
 TEST_F(Idling, ADroppedBlockStaysUntilAFenceOrItsStreamsNextAllocation) {
-  constexpr Word kMark{uint64_t{1} << 63};
-  const Address block = *process_.AllocateAsync(GiB(2), stream_, Contents::kAny, nullptr, kMark);
-  ASSERT_TRUE(process_.Drop(block, kMark));
+  const Address block =
+      *process_.AllocateAsync(GiB(2), stream_, Contents::kAny, nullptr, TensorWord::kMark);
+  ASSERT_TRUE(process_.DropIfPlain(block));
   Rest(100);
   EXPECT_EQ(Reserved(process_), GiB(2));
   EXPECT_TRUE(rule_.wants_fence());
@@ -112,15 +112,14 @@ class Trimming : public Machine {
 };
 
 TEST_F(Trimming, WhatASilentProcessDroppedGoesBackOnceEveryStreamHasFinished) {
-  constexpr Word kMark{uint64_t{1} << 63};
   for (const bool drops : {true, false}) {
     Allocator& process = NewProcess("idle=1ms");
     const StreamHandle undeclared = NewStream();
-    const Range block{*process.AllocateAsync(GiB(2), NewStream(), Contents::kAny, nullptr, kMark),
-                      GiB(2)};
+    const Range block{
+        *process.AllocateAsync(GiB(2), NewStream(), Contents::kAny, nullptr, TensorWord::kMark),
+        GiB(2)};
     sim_.Use(block, undeclared);
-    ASSERT_TRUE(drops ? process.Drop(block.start, kMark).has_value()
-                      : process.FreeToOwner(block.start).ok());
+    ASSERT_TRUE(drops ? process.DropIfPlain(block.start) : process.FreeToOwner(block.start).ok());
     const auto fences = [&] { return sim_.calls().Count(DriverCall::kRecordContextEvent); };
     const uint64_t before = fences();
     const Trimmer trimmer(process, folder_);

@@ -101,7 +101,6 @@ class Play {
       : dice_(seed),
         script_(dice_),
         world_(script_.config, script_.options, "TARN_MODEL_SEED=" + std::to_string(seed)) {
-    if (seed % 2 == 0) world_.AllocateTensors();
     // Holds end a few polls into a wait, so that the allocator sees both answers.
     world_.sim().calls().OnWait([this] {
       if (!Actor::Stubborn() && ++polls_ % 3 == 0) world_.sim().GoAll();

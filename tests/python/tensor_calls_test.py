@@ -81,8 +81,8 @@ def listed(function, kind):
 
 def stats(device=0):
     """In rows of four, as the header's structures are."""
-    check(library().tarnTensorGetStats(figures := (c_int64 * 54)(), device))
-    return [tuple(figures[start : start + 4]) for start in range(0, 54, 4)]
+    check(library().tarnTensorGetStats(figures := (c_int64 * 62)(), device))
+    return [tuple(figures[start : start + 4]) for start in range(0, 62, 4)]
 
 
 def the_figures_are_where_the_header_says():
@@ -98,8 +98,9 @@ def the_figures_are_where_the_header_says():
     assert rows[3:6] == [(1, 1, 1, 0), (512, 512, 512, 0), (100, 100, 100, 0)]
     assert rows[8] == (0, 4 * MIB - 1, 4 * MIB - 1, 4 * MIB - 1)
     assert rows[9] == (6 * MIB + 7,) * 3 + (0,)
-    assert rows[10][0] == rows[11][0] > 0
-    assert rows[12:] == [(0, 0, 0, 0), (2, 1)]
+    assert (rows[10][0], rows[11][0]) == (512, 6 * MIB + 7 - 512)
+    assert rows[12][0] == rows[13][0] > 0
+    assert rows[14:] == [(0, 0, 0, 0), (2, 1)]
     size, device = c_size_t(), c_int(-1)
     assert library().tarnTensorRemoveSegment(c_void_p(4096), byref(size), byref(device)) == 1
     assert (size.value, device.value) == (7, 0)
@@ -118,7 +119,7 @@ def a_hit_has_its_site_and_is_in_any_history():
     check(library().tarnSetSiteHook(hook))
     drop(start := new(2 * MIB))
     assert hit(2 * MIB - 5) == start.value
-    assert library().tarnTensorAt(start, byref(tensor := Tensor())) == 1
+    (tensor,) = listed(lambda *visit: library().tarnTensorAt(start, *visit) - 1, Tensor)
     assert (tensor.size, tensor.requested, tensor.site) == (2 * MIB, 2 * MIB - 5, site.value)
     check(library().tarnTensorExplain(byref(text := c_char_p()), 0))
     assert b"2.00 MiB in 1 block: a.py:1 in f" in text.value
@@ -167,7 +168,7 @@ def other_adapters_cannot_make_or_unmake_tensors():
 
 
 def bad_arguments_are_refused():
-    tarn, figures = library(), (c_int64 * 54)()
+    tarn, figures = library(), (c_int64 * 62)()
     codes = [
         tarn.tarnTensorMalloc(byref(c_void_p()), c_size_t(1), None, None, Note()),
         tarn.tarnTensorAddForeign(None),

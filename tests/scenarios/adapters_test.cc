@@ -57,8 +57,8 @@ TEST_P(Adapters, AShortageGetsABlockThatItsStreamKeepsDroppingAndTakingBack) {
   const StreamHandle busy = NewStream();
   w.Drop(w.Allocate(MiB(800), busy));
   w.sim().calls().OnWait([&] {
-    const Address again = allocator.AllocateIfHit(MiB(800), busy, nullptr, Word{1});
-    EXPECT_EQ(allocator.Drop(again, Word{1}).has_value(), static_cast<bool>(again));
+    const Address again = allocator.AllocateIfHit(MiB(800), busy, nullptr, TensorWord::kMark);
+    EXPECT_EQ(allocator.DropIfPlain(again), static_cast<bool>(again));
     ASSERT_LT(w.sim().Now(), std::chrono::seconds(1));
   });
   w.Allocate(MiB(800), kHost);
@@ -211,6 +211,7 @@ TEST_P(Adapters, FindABlockAndItsWordByAnyOfItsBytes) {
   for (const DebugMode debug : {DebugMode::kOff, DebugMode::kOn}) {
     World& w = Start({}, {.debug = debug});
     w.CheckEvery(0);
+    w.AllocatePlainWords();
     Allocator& allocator = w.allocator();
     const StreamHandle streams[] = {NewStream(), NewStream()};
     const auto holder = [&](Address address) {

@@ -20,6 +20,8 @@ class TensorScenario : public Scenario {
     running_->CountNoCalls();
     stream_ = NewStream();
     running_->Cycle(Bytes(1), stream_);  // It learns of the default pool.
+    tensors().CountsOn({}).ResetPeaks();
+    tensors().CountsOn({}).ResetSums();
     site = {};
     tensors().SetSiteHook([] { return static_cast<uint32_t>(site); });
     return *running_;
@@ -85,6 +87,7 @@ TEST_P(TensorScenario, ThePeakIsExactOverStreamsAndPoolsAndLeavesOutOtherBlocks)
     EXPECT_EQ(Fields(stats.small.requested), std::tuple(kMib, kMib + 100, kMib + 100, 100));
     EXPECT_EQ(Fields(stats.large.blocks), std::tuple(0, 1, 1, 1));
     EXPECT_FALSE(tensors().Find(other));
+    EXPECT_FALSE(allocator().DropIfPlain(other));
 
     tensors().CountsOn({}).ResetPeaks();
     tensors().CountsOn({}).ResetSums();
@@ -106,11 +109,14 @@ TEST_P(TensorScenario, EveryKindOfFreeAndAResetTakeATensorOutOfTheCounts) {
   EXPECT_EQ(Live(), Bytes());
   EXPECT_EQ(note.use_count(), 1);
 
-  EXPECT_FALSE(allocator().DropIfPlain(make(), TensorWord::kMark));
+  EXPECT_FALSE(allocator().DropIfPlain(make()));
   EXPECT_EQ(Live(), KiB(1));
   EXPECT_EQ(note.use_count(), 2);
+  tensors().AddForeign({.start = Address(4096), .requested = KiB(1)});
+  tensors().AddSegment(Address(4096), {{}, MiB(2)});
   w.ResetDevice();
   allocator().Refresh();
+  EXPECT_EQ(Counted().reserved.current, 0);
   EXPECT_EQ(Live(), Bytes());
   EXPECT_EQ(note.use_count(), 1);
 }
@@ -126,7 +132,7 @@ TEST_P(TensorScenario, APauseTakesOutThePoolsOwnTensorsAndTheForeignOnesInItsMem
   tensors().AddForeign({.start = segment, .requested = MiB(8)});
   tensors().AddForeign({.start = segment + MiB(8), .requested = MiB(16)});
   EXPECT_EQ(Live(), MiB(31));
-  EXPECT_FALSE(allocator().DropIfPlain(segment, TensorWord::kMark));
+  EXPECT_FALSE(allocator().DropIfPlain(segment));
 
   for (int twice = 0; twice < 2; ++twice) TARN_EXPECT_OK(w.Pause(pool));
   EXPECT_EQ(Live(), MiB(1));
@@ -140,6 +146,36 @@ TEST_P(TensorScenario, APauseTakesOutThePoolsOwnTensorsAndTheForeignOnesInItsMem
   for (int twice = 0; twice < 2; ++twice) TARN_EXPECT_OK(w.Resume(pool));
   EXPECT_EQ(Live(), MiB(19));
   EXPECT_EQ(Bytes(Counted().reserved.current), pool->reserved());
+}
+
+TEST_P(TensorScenario, OfTwoTensorsAtOneAddressTheLaterIsMeant) {
+  for (const DebugMode debug : {DebugMode::kOff, DebugMode::kOn}) {
+    Begin({}, {.debug = debug});
+    const Address arena = New(MiB(8));
+    const auto size_there = [&] { return tensors().Find(arena).value_or(Tensor()).size; };
+    tensors().AddForeign({.start = arena, .requested = MiB(1)});
+    EXPECT_FALSE(allocator().DropIfPlain(arena));
+    EXPECT_EQ(size_there(), MiB(1));
+    EXPECT_TRUE(tensors().RemoveForeign(arena));
+    EXPECT_EQ(size_there(), MiB(8));
+  }
+  Begin();
+  const Address reused = New(MiB(8));
+  Delete(reused);
+  tensors().AddForeign({.start = reused, .requested = MiB(1)});
+  EXPECT_EQ(New(MiB(8)), reused);
+  EXPECT_FALSE(tensors().Find(reused).value_or(Tensor{.is_foreign = true}).is_foreign);
+}
+
+TEST_P(TensorScenario, TheSmallAndLargePartsOfReservedKeepTheirPeaks) {
+  Begin();
+  tensors().AddSegment(Address(4096), {{}, MiB(64)});
+  tensors().AddForeign({.start = Address(4096), .requested = MiB(1)});
+  EXPECT_EQ(Fields(Counted().large_reserved), std::tuple(63 << 20, 64 << 20, 64 << 20, 1 << 20));
+  tensors().RemoveForeign(Address(4096));
+  tensors().AddSegment(Address(4096), {{}, MiB(60)});
+  EXPECT_EQ(Fields(Counted().small_reserved), std::tuple(0, 1 << 20, 1 << 20, 1 << 20));
+  EXPECT_EQ(Fields(Counted().reserved), std::tuple(60 << 20, 64 << 20, 64 << 20, 4 << 20));
 }
 
 TEST_P(TensorScenario, ARefusedPauseLeavesTheCounts) {

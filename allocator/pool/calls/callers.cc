@@ -85,6 +85,7 @@ void Callers::Lose(const Context& context) {
   Observer& observer = state_.observer;
   observer.OnContextLost(context.id);
   const bool device_has_ended = !state_.contexts.AliveOn(context.device);
+  if (device_has_ended) tensors_.ForgetForeign(context.device);
   std::vector<Pool*> lost;  // A pool's overflow comes after it, and ends with it.
   for (const auto& pool : state_.pools.Snapshot()) {
     const auto blocks = observer.watching() ? LiveBlocks(state_, *pool) : std::vector<BlockInfo>();

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "allocator/pool/calls/shared_state.h"
+#include "allocator/pool/calls/tensors.h"
 
 namespace tarn {
 
@@ -25,7 +26,7 @@ struct Caller {
 // Thread-safe.
 class Callers {
  public:
-  explicit Callers(SharedState& shared) : state_(shared) {}
+  Callers(SharedState& shared, Tensors& tensors) : state_(shared), tensors_(tensors) {}
 
   // Catches up with what happens without a call to Tarn: graphs go, and contexts end. Every slow
   // path starts with this, so that it touches no event or stream of an ended context.
@@ -43,6 +44,7 @@ class Callers {
   void Lose(const Context& context) TARN_REQUIRES(losses_);
 
   SharedState& state_;
+  Tensors& tensors_;
   Mutex losses_;  // Taken before every other lock.
 };
 

@@ -45,18 +45,18 @@ void Tensors::Record(TensorEvent::Kind kind, Tensor tensor) {
 }
 
 std::optional<Tensor> Tensors::Find(Address start) {
-  {
-    const Guard guard(mutex_);
-    if (const auto found = foreign_.find(start.value()); found != foreign_.end()) {
-      return found->second;
-    }
-  }
-  std::optional<Tensor> tensor;
+  std::optional<Tensor> own;
+  bool holds_foreign = false;
   state_.shards.FindLive(state_.guards.SpanStart(start),
                          [&](Shard& shard, Cache& cache, Cache::LiveEntry& entry) {
-                           if (Cache::IsTensor(entry)) tensor = DescribeTensor(shard, cache, entry);
+                           if (Cache::IsTensor(entry)) own = DescribeTensor(shard, cache, entry);
+                           holds_foreign = TensorWord::Of(entry.word()).holds_foreign;
                          });
-  return tensor && tensor->start == start ? tensor : std::nullopt;
+  if (own && own->start != start) own.reset();
+  if (own && !holds_foreign) return own;
+  const Guard guard(mutex_);
+  const auto found = foreign_.find(start.value());
+  return found != foreign_.end() ? found->second : own;
 }
 
 std::vector<Tensor> Tensors::List() {
@@ -86,6 +86,14 @@ void Tensors::AddForeign(Tensor tensor) {
   if (tensor.site == SiteId()) tensor.site = shape.word.site;
   tensor.is_foreign = true;
   RemoveForeign(tensor.start);
+  // Its allocator may have taken its own memory as a tensor, which is not to be dropped in its
+  // place.
+  state_.shards.FindLive(state_.guards.SpanStart(tensor.start),
+                         [](Shard&, Cache&, Cache::LiveEntry& entry) {
+                           auto word = TensorWord::Of(entry.word());
+                           word.holds_foreign = true;
+                           if (Cache::IsTensor(entry)) entry.block->word = word.Pack();
+                         });
   const Guard guard(mutex_);
   if (foreign_.try_emplace(tensor.start.value(), tensor).second) {
     CountsOn(tensor.device).Add(tensor.size, tensor.requested);
@@ -102,11 +110,9 @@ bool Tensors::RemoveForeign(Address start) {
 }
 
 void Tensors::AddSegment(Address start, Segment segment) {
-  RemoveSegment(start);
   const Guard guard(mutex_);
-  if (segments_.try_emplace(start.value(), segment).second) {
-    CountsOn(segment.device).ChangeReserved({}, segment.size);
-  }
+  Segment& known = segments_.try_emplace(start.value(), Segment{segment.device}).first->second;
+  CountsOn(known.device).ChangeReserved(std::exchange(known.size, segment.size), segment.size);
 }
 
 std::optional<Tensors::Segment> Tensors::RemoveSegment(Address start) {
@@ -115,6 +121,17 @@ std::optional<Tensors::Segment> Tensors::RemoveSegment(Address start) {
   if (!removed) return std::nullopt;
   CountsOn(removed.mapped().device).ChangeReserved(removed.mapped().size, {});
   return removed.mapped();
+}
+
+void Tensors::ForgetForeign(DeviceId device) {
+  for (const Tensor& tensor : ListForeign()) {
+    if (tensor.device == device) RemoveForeign(tensor.start);
+  }
+  const Guard guard(mutex_);
+  std::erase_if(segments_, [&](const auto& each) {
+    if (each.second.device == device) CountsOn(device).ChangeReserved(each.second.size, {});
+    return each.second.device == device;
+  });
 }
 
 void Tensors::FollowPause(Pool& pool) {

@@ -53,14 +53,17 @@ class Tensors {
   void NoteAllocated(Address start, const Note& note);
   void Record(TensorEvent::Kind kind, Tensor tensor);
 
+  // Of two at one address, it gives the later.
   std::optional<Tensor> Find(Address start);
   std::vector<Tensor> List();
 
-  // A new one replaces any at its address.
+  // A new tensor replaces any at its address, and a new segment resizes any.
   void AddForeign(Tensor tensor);
   bool RemoveForeign(Address start);
   void AddSegment(Address start, Segment segment);
   std::optional<Segment> RemoveSegment(Address start);
+  // Removes both kinds from a device whose last context has ended.
+  void ForgetForeign(DeviceId device);
 
   // The tensors in a pool's memory do not count while it is shut. Its pause mutex is held.
   void FollowPause(Pool& pool);

@@ -1,6 +1,7 @@
 """Statistics, the cache, limits and running out."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -213,3 +214,29 @@ def test_small_tensors_get_their_line_once_they_hold_a_hundredth(torch, allow):
     untraced = int(re.search(r"in (\d+) blocks: small tensors, from any line", holders)[1])
     assert 10 <= untraced <= 30
     assert re.search(r"in (7\d|8\d|90) blocks: \S*memory_test\.py:\d+ in new", holders), holders
+
+
+def test_reserved_bytes_keep_their_peak_and_sums_between_readings(torch):
+    torch.cuda.reset_accumulated_memory_stats()
+    before = torch.cuda.memory_reserved()
+    for _ in range(2):
+        with torch.cuda.use_mem_pool(pool := torch.cuda.MemPool()):
+            private = new(torch, 128 * MIB)
+        new(torch, 256 * MIB)
+        del private, pool
+        torch.cuda.empty_cache()
+    stats = torch.cuda.memory_stats()
+    assert stats["reserved_bytes.all.current"] == before
+    assert stats["reserved_bytes.all.peak"] == before + 384 * MIB
+    assert stats["reserved_bytes.all.allocated"] == stats["reserved_bytes.all.freed"] == 768 * MIB
+
+
+def test_a_late_profile_has_the_lines_of_older_tensors(torch, tmp_path):
+    tensor = new(torch, 64 * MIB)
+    tarn.start_profile(tmp_path / "late.tarn")
+    tarn.stop_profile()
+    command = [tarn.prefix() / "bin/tarn", "report", tmp_path / "late.tarn"]
+    report = subprocess.check_output(command, text=True)
+    assert re.search(rf"{tensor.numel() // MIB}\.00 MiB.*memory_test\.py:\d+ in new", report), (
+        report
+    )

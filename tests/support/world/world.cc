@@ -181,18 +181,11 @@ void World::Drop(Range block) {
   if (!block.start) return;
   Log("drop", block, kHost);
   TakeBack(block);
-  const Word mark = WordOf(block.size);
-  // A pause sets that bit of a tensor's word.
-  const uint64_t paused = are_tensors_ ? static_cast<uint64_t>(TensorWord::kIsPaused) : 0;
-  const LiveBlock dropped = Guarded([&] {
-    const Word others{~(static_cast<uint64_t>(mark) | paused)};
-    EXPECT_FALSE(allocator_->DropIfPlain(block.start, others));
-    EXPECT_FALSE(allocator_->Drop(block.start, others));
-    const std::optional<LiveBlock> plain = allocator_->DropIfPlain(block.start, mark);
-    return plain ? *plain : allocator_->Drop(block.start, mark).value_or(LiveBlock());
-  });
-  EXPECT_EQ(dropped.bytes, block);
-  EXPECT_EQ(Word{static_cast<uint64_t>(dropped.word) & ~paused}, mark);
+  const Tensor tensor = allocator_->tensors().Find(block.start).value_or(Tensor());
+  EXPECT_EQ((Range{tensor.start, tensor.size}), block);
+  EXPECT_EQ(tensor.site, static_cast<SiteId>(block.size.count()));
+  EXPECT_TRUE(Guarded(
+      [&] { return allocator_->DropIfPlain(block.start) || allocator_->DropTensor(tensor, {}); }));
   EndStep();
 }
 

@@ -94,8 +94,9 @@ class World {
   // Records a step that went straight to sim() or allocator().
   void Note(const char* verb, MaybeStream stream = kHost);
 
-  // Its blocks are then tensors, whose counts the allocator's invariants cover. Call it first.
-  void AllocateTensors() { are_tensors_ = true; }
+  // Blocks are tensors, whose counts the allocator's invariants cover. After this, each has its
+  // size for a word instead, and cannot be dropped.
+  void AllocatePlainWords() { are_tensors_ = false; }
 
   // For a test that allocates and frees through allocator() itself.
   void CountNoCalls() { counts_calls_ = false; }
@@ -145,7 +146,7 @@ class World {
   const Options options_;
   const bool can_map_;
   const int results_at_start_;
-  bool are_tensors_ = false;
+  bool are_tensors_ = true;
   StepLog log_;
   SimDriver sim_;
   std::optional<Allocator> allocator_;

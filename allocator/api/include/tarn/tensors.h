@@ -78,8 +78,10 @@ typedef enum tarnDropResult {
  * Pinned memory waits only for the streams given to tarnRecordStream, and for the graphs that
  * captured those uses or its allocation. `note` is for the event. */
 TARN_API tarnDropResult tarnTensorDrop(void* ptr, tarnNote note);
-/* Returns whether a tensor starts at `ptr`. Its note lasts while it is live. */
-TARN_API int tarnTensorAt(const void* ptr, tarnTensor* tensor);
+/* Returns whether a tensor starts at `ptr`, and then visits it as the next call does. Where a
+ * foreign one starts a tensor of Tarn's, this and the drop mean the foreign one. */
+TARN_API int tarnTensorAt(const void* ptr, void (*visit)(const tarnTensor*, void*),
+                          void* user_data);
 
 /* Calls `visit`, with no lock held, on a copy of each tensor that was live. Its note
  * lasts until `visit` returns. */
@@ -119,7 +121,10 @@ typedef struct tarnTensorStats {
   tarnTensorSums small; /* Of up to 1 MiB. */
   tarnTensorSums large;
   tarnCount reserved; /* The bytes of the pools and segments that were added. */
-  tarnCount pages;    /* Of those pools. */
+  /* Those that small tensors occupy, and the rest. They follow each change and each reading. */
+  tarnCount small_reserved;
+  tarnCount large_reserved;
+  tarnCount pages; /* Of the pools that were added. */
   tarnPageTimes creating;
   tarnPageTimes releasing;
   int64_t retries; /* The events of these two kinds. */
@@ -128,7 +133,8 @@ typedef struct tarnTensorStats {
 
 /* Counts all the pool's memory as reserved for tensors, from now on. */
 TARN_API cudaError_t tarnTensorAddPool(tarnPool_t pool);
-/* The same for memory that another allocator has taken from the device. */
+/* The same for memory that another allocator has taken from the device. A second call for one
+ * address changes its size. */
 TARN_API cudaError_t tarnTensorAddSegment(const void* ptr, size_t size, int device);
 /* Returns whether one started at `ptr`, and gives what it was added with. It works after `main`. */
 TARN_API int tarnTensorRemoveSegment(const void* ptr, size_t* size, int* device);

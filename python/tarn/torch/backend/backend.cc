@@ -96,25 +96,23 @@ void* Backend::raw_alloc_with_stream(size_t size, cudaStream_t stream) {
   if (size == 0) return nullptr;
   const tarnPool_t pool = Pool(stream.device_index()).Open();
   Pressure::BeforeAllocating(stream.device_index(), size);
-  const bool is_plain =
-      detours_.load(std::memory_order_relaxed) == 0 && !history_.is_watched() && !IsReported();
-  void* const address = is_plain ? tarnTensorTryMalloc(size, pool, Identify(stream)) : nullptr;
-  return address != nullptr ? address : AllocateSlowly(size, stream, caller);
+  const bool is_plain = detours_.load(std::memory_order_relaxed) == 0 && !history_.is_watched();
+  void* const hit = is_plain ? tarnTensorTryMalloc(size, pool, Identify(stream)) : nullptr;
+  return hit != nullptr && !IsReported() ? hit : FinishAllocating(hit, size, stream, caller);
 }
 
-[[gnu::noinline]] void* Backend::AllocateSlowly(size_t size, c10::cuda::CUDAStream stream,
-                                                const void* caller) {
-  Block block{.requested = size, .stream = stream.stream(), .device = stream.device_index()};
-  if (detours_.load(std::memory_order_relaxed) != 0) {
-    PlaceAside(block, stream, caller);
-  } else {
-    Place(block, nullptr);
+[[gnu::noinline]] void* Backend::FinishAllocating(void* hit, size_t size,
+                                                  c10::cuda::CUDAStream stream,
+                                                  const void* caller) {
+  Block block{.address = hit,
+              .requested = size,
+              .stream = stream.stream(),
+              .device = stream.device_index()};
+  if (hit == nullptr) {
+    detours_.load(std::memory_order_relaxed) != 0 ? PlaceAside(block, stream, caller)
+                                                  : Place(block, nullptr);
   }
-  if (block.is_private) {
-    AddPrivate(block);
-  } else if (IsReported()) {
-    Report(block.address, static_cast<int64_t>(block.size()), block.device);
-  }
+  block.is_private ? AddPrivate(block) : Report(block, Change::kAllocated);
   return block.address;
 }
 
@@ -191,7 +189,7 @@ void Backend::raw_delete(void* ptr) {
     note = history_.MakeNote(caching::RecordContext::ALL);
     if (note.context == nullptr) note.context = block->context;
     history_.TellTrackers(tarnTensorFreed, *block, note);
-    Report(ptr, -static_cast<int64_t>(block->size()), block->device);
+    Report(*block, Change::kAboutToBeFreed);
   }
   if (tarnTensorDrop(ptr, History::ForTarn(note)) == tarnDropForeign) FreePrivate(ptr);
 }
@@ -205,18 +203,20 @@ std::optional<Block> Backend::FindInTarn(const void* address) {
   return block && !block->is_private ? block : std::nullopt;
 }
 
-[[gnu::noinline]] void Backend::Report(void* address, int64_t bytes, DeviceIndex device) {
+void Backend::Report(const Block& block, Change change) {
+  const bool is_new = change == Change::kAllocated;
   if (c10::memoryProfilingEnabled()) {
-    const tarnTensorStats stats = ReadTensorStats(device);
-    const int64_t live = stats.all.bytes.current + std::min<int64_t>(bytes, 0);
-    c10::reportMemoryUsageToProfiler(address, bytes, std::max<int64_t>(live, 0),
-                                     stats.reserved.current,
-                                     c10::Device(c10::DeviceType::CUDA, device));
+    const tarnTensorStats stats = ReadTensorStats(block.device);
+    const auto size = static_cast<int64_t>(block.size());
+    const int64_t live = stats.all.bytes.current - (is_new || block.is_paused ? 0 : size);
+    c10::reportMemoryUsageToProfiler(block.address, is_new ? size : -size,
+                                     std::max<int64_t>(live, 0), stats.reserved.current,
+                                     c10::Device(c10::DeviceType::CUDA, block.device));
   }
   if (const c10::impl::PyInterpreter* const python = c10::impl::GPUTrace::get_trace()) {
-    const auto number = reinterpret_cast<uintptr_t>(address);
-    bytes > 0 ? (*python)->trace_gpu_memory_allocation(c10::kCUDA, number)
-              : (*python)->trace_gpu_memory_deallocation(c10::kCUDA, number);
+    const auto number = reinterpret_cast<uintptr_t>(block.address);
+    is_new ? (*python)->trace_gpu_memory_allocation(c10::kCUDA, number)
+           : (*python)->trace_gpu_memory_deallocation(c10::kCUDA, number);
   }
 }
 

@@ -117,8 +117,8 @@ class Backend final : public Forwarder {
 
   // `caller` is where the request returns to, if it could be for a workspace.
   void* Allocate(size_t size, c10::cuda::CUDAStream stream, const void* caller = nullptr);
-  // For all but a hit in Tarn's cache that nothing watches.
-  void* AllocateSlowly(size_t size, c10::cuda::CUDAStream stream, const void* caller);
+  // For all but a hit in Tarn's cache that nothing watches. `hit` may be null.
+  void* FinishAllocating(void* hit, size_t size, c10::cuda::CUDAStream stream, const void* caller);
   // While there are detours.
   void PlaceAside(Block& block, c10::cuda::CUDAStream stream, const void* caller);
   void PlaceWorkspace(Block& block);
@@ -135,9 +135,9 @@ class Backend final : public Forwarder {
 
   void RemovePausedSegments(caching::SnapshotInfo& snapshot);
 
-  // Tells PyTorch's profiler and sanitizer of a block from Tarn: after its allocation of `bytes`,
-  // or with negative ones before its free.
-  static void Report(void* address, int64_t bytes, DeviceIndex device);
+  // Tells PyTorch's profiler and sanitizer of a block from Tarn, if they are listening.
+  enum class Change : uint8_t { kAllocated, kAboutToBeFreed };
+  static void Report(const Block& block, Change change);
 
   // Hands Tarn what PyTorch holds idle. Returns whether there was any.
   bool MakeRoom(DeviceIndex device, int attempt) noexcept;

@@ -20,16 +20,19 @@ bool IsCalledByMemoryModule() {
 caching::DeviceStats Backend::getDeviceStats(DeviceIndex device) {
   caching::DeviceStats stats = native().getDeviceStats(device);
   const auto all = static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE);
-  DescribeDevice(device, Pool(device).FindUncounted(stats.reserved_bytes[all].current), stats);
+  Pool(device).ReportNativeSegments(stats.reserved_bytes[all].current);
+  DescribeDevice(device, Pool(device).WaitingBytes(), stats);
   return stats;
 }
 
 void Backend::resetAccumulatedStats(DeviceIndex device) {
+  getDeviceStats(device);  // Brings the figures up to date.
   native().resetAccumulatedStats(device);
   Check(tarnTensorResetSums(device));
 }
 
 void Backend::resetPeakStats(DeviceIndex device) {
+  getDeviceStats(device);
   native().resetPeakStats(device);
   Pool(device).ResetPeaks();
 }

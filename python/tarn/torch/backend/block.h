@@ -37,9 +37,12 @@ struct Block {
 
   // The live ones on a device.
   static std::optional<Block> At(const void* address) {
-    tarnTensor tensor;
-    if (tarnTensorAt(address, &tensor) == 0 || tensor.device < 0) return std::nullopt;
-    return From(tensor);
+    constexpr auto kSet = [](const tarnTensor* tensor, void* found) {
+      if (tensor->device >= 0) *static_cast<std::optional<Block>*>(found) = From(*tensor);
+    };
+    std::optional<Block> found;
+    tarnTensorAt(address, kSet, &found);
+    return found;
   }
   static std::vector<Block> All() {
     constexpr auto kAppend = [](const tarnTensor* tensor, void* list) {

@@ -43,12 +43,16 @@ Budget DevicePool::budget() const {
   return state_.withLock([](const State& state) { return state.budget; });
 }
 
-Uncounted DevicePool::FindUncounted(int64_t in_native) const {
-  return state_.withLock([&](const State& state) {
-    const uint64_t waiting = Read().pending_bytes + Sum(state.regions).pending_bytes;
+int64_t DevicePool::WaitingBytes() const {
+  return static_cast<int64_t>(Read().pending_bytes + Sum(RegionPools()).pending_bytes);
+}
+
+// They count as one segment, under an address that no other has.
+void DevicePool::ReportNativeSegments(int64_t reserved) const {
+  state_.withLock([&](const State& state) {
     const uint64_t supplied = Read(state.segments).reserved_bytes + state.budget.foreign;
-    const int64_t own = in_native - state.region_segments - static_cast<int64_t>(supplied);
-    return Uncounted{static_cast<int64_t>(waiting), std::max<int64_t>(0, own)};
+    const int64_t own = reserved - state.region_segments - static_cast<int64_t>(supplied);
+    (void)tarnTensorAddSegment(this, std::max<int64_t>(0, own), device_);
   });
 }
 

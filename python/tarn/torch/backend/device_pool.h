@@ -10,7 +10,6 @@
 
 #include "budget.h"
 #include "region.h"
-#include "stats.h"
 #include "torch_api.h"
 
 namespace tarn::pytorch {
@@ -39,8 +38,11 @@ class DevicePool {
   tarnStats Read() const { return Read(pool_.load()); }
   static tarnStats Read(tarnPool_t pool);
   Budget budget() const;
-  // `in_native` is what the native allocator counts as reserved, wherever it got it.
-  Uncounted FindUncounted(int64_t in_native) const;
+  // Deleted, and still in use.
+  int64_t WaitingBytes() const;
+  // Tells Tarn what the native allocator has taken from the driver itself. `reserved` is all that
+  // it has, from any source.
+  void ReportNativeSegments(int64_t reserved) const;
   void CountRetry() const;
   void ResetPeaks() const;
 

@@ -55,7 +55,9 @@ void History::Configure(std::optional<Settings> settings, bool clear) {
     if (settings && !settings->skipped.contains(action)) kinds |= kind;
   }
   state_.withLock([&](State& state) {
-    Check(tarnTensorKeepHistory(kinds, settings ? settings->most_entries : 0, clear || !settings));
+    // Turning it off fails only in a forked child, which has none.
+    settings ? Check(tarnTensorKeepHistory(kinds, settings->most_entries, clear))
+             : (void)tarnTensorKeepHistory(0, 0, true);
     state.settings = std::move(settings);
     is_watched_ = state.settings || !state.trackers.empty();
   });

@@ -53,21 +53,14 @@ tarnTensorStats ReadTensorStats(int device) {
   return stats;
 }
 
-void DescribeDevice(DeviceIndex device, Uncounted uncounted, caching::DeviceStats& stats) {
+void DescribeDevice(DeviceIndex device, int64_t waiting, caching::DeviceStats& stats) {
   const tarnTensorStats now = ReadTensorStats(device);
   stats.allocation = stats.active = Translate(now.all.blocks, now.small.blocks, now.large.blocks);
   stats.allocated_bytes = Translate(now.all.bytes, now.small.bytes, now.large.bytes);
   stats.requested_bytes = Translate(now.all.requested, now.small.requested, now.large.requested);
-  stats.active_bytes = Translate(StillHeld(now.all.bytes, uncounted.waiting), now.small.bytes,
-                                 StillHeld(now.large.bytes, uncounted.waiting));
-
-  // Tarn has one pool for all sizes. What small blocks do not occupy counts as the large pool's.
-  const tarnCount all = StillHeld(now.reserved, uncounted.reserved);
-  const int64_t small = std::min(all.current, now.small.bytes.current);
-  const int64_t small_added = std::min(all.added, small);
-  stats.reserved_bytes =
-      Translate(all, {small, std::min(all.peak, now.small.bytes.peak), small_added, 0},
-                {all.current - small, all.peak - small, all.added - small_added, all.removed});
+  stats.active_bytes = Translate(StillHeld(now.all.bytes, waiting), now.small.bytes,
+                                 StillHeld(now.large.bytes, waiting));
+  stats.reserved_bytes = Translate(now.reserved, now.small_reserved, now.large_reserved);
   stats.segment = Translate(now.pages, {}, now.pages);
   stats.num_device_alloc = now.pages.added;
   stats.num_device_free = now.pages.removed;

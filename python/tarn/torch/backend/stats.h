@@ -15,14 +15,9 @@ inline constexpr int kPinned = -1;
 
 tarnTensorStats ReadTensorStats(int device);
 
-// What PyTorch counts on a device, and Tarn's figures leave out. Both are bytes.
-struct Uncounted {
-  int64_t waiting = 0;   // Deleted, and still in use.
-  int64_t reserved = 0;  // By the native allocator for itself.
-};
-
-// Replaces the figures in the native allocator's `stats`, which cover only private pools.
-void DescribeDevice(DeviceIndex device, Uncounted uncounted, caching::DeviceStats& stats);
+// Replaces the figures in the native allocator's `stats`, which cover only private pools. `waiting`
+// is the bytes that have been deleted and are still in use.
+void DescribeDevice(DeviceIndex device, int64_t waiting, caching::DeviceStats& stats);
 
 // Adds to the native allocator's `stats`. `waiting` is as above.
 void AddPinned(int64_t waiting, at::HostStats& stats);
