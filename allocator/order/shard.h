@@ -39,7 +39,7 @@ class alignas(64) Shard {
   const Context& context() const { return timeline_.context(); }
 
   // Neither the settled shard nor a graph's.
-  bool is_streams() const {
+  [[gnu::always_inline]] bool is_streams() const {
     return timeline_.stream() != kNoStream && timeline_.stream() != kGraphs;
   }
 

@@ -1,32 +1,8 @@
 #include "allocator/order/tensor_counts.h"
 
-#include "allocator/policy/tuning.h"
+#include <functional>
 
 namespace tarn {
-
-template <void (Count::*kChange)(uint64_t)>
-[[gnu::always_inline]] inline void TensorCounts::ChangeSums(Bytes size, Bytes requested) {
-  const auto change = [&](TensorSums& sums) {
-    (sums.blocks.*kChange)(1);
-    (sums.bytes.*kChange)(size.count());
-    (sums.requested.*kChange)(requested.count());
-  };
-  change(stats_.all);
-  change(requested <= kLargestSmall ? stats_.small : stats_.large);
-}
-
-void TensorCounts::Add(Bytes size, Bytes requested) {
-  const Guard guard(lock_);
-  ChangeSums<&Count::Add>(size, requested);
-  has_few_small_bytes_.store(
-      stats_.small.bytes.current * kTuning.untraced_divisor < stats_.all.bytes.current,
-      std::memory_order_relaxed);
-}
-
-void TensorCounts::Remove(Bytes size, Bytes requested) {
-  const Guard guard(lock_);
-  ChangeSums<&Count::Remove>(size, requested);
-}
 
 void TensorCounts::ChangeReserved(Bytes from, Bytes to) {
   const Guard guard(lock_);
@@ -36,7 +12,7 @@ void TensorCounts::ChangeReserved(Bytes from, Bytes to) {
 
 // No hit pays for this, so it misses what small tensors do between two such calls.
 void TensorCounts::DivideReserved() {
-  const int64_t small = std::min(stats_.reserved.current, stats_.small.bytes.current);
+  const int64_t small = std::min(stats_.reserved.current, live_[kSmall][kBytes]);
   stats_.small_reserved.Become(small);
   stats_.large_reserved.Become(stats_.reserved.current - small);
 }
@@ -46,10 +22,11 @@ void TensorCounts::CountPages(PoolEvent::Kind kind, uint64_t pages, Duration tim
   const bool are_new = kind == PoolEvent::Kind::kPagesCreated;
   if (pages == 0 || (!are_new && kind != PoolEvent::Kind::kPagesReleased)) return;
   const Guard guard(lock_);
-  are_new ? stats_.pages.Add(pages) : stats_.pages.Remove(pages);
+  const auto count = static_cast<int64_t>(pages);
+  stats_.pages.Become(stats_.pages.current + (are_new ? count : -count));
   PageTimes& times = are_new ? stats_.creating : stats_.releasing;
-  const int64_t each = time.count() / static_cast<int64_t>(pages);
-  times = {times.pages + static_cast<int64_t>(pages), times.total_ns + time.count(),
+  const int64_t each = time.count() / count;
+  times = {times.pages + count, times.total_ns + time.count(),
            times.min_ns == 0 ? each : std::min(times.min_ns, each), std::max(times.max_ns, each)};
 }
 
@@ -61,13 +38,27 @@ void TensorCounts::CountOne(int64_t TensorStats::* events) {
 TensorStats TensorCounts::Read() {
   const Guard guard(lock_);
   DivideReserved();
-  return stats_;
+  TensorStats stats = stats_;
+  size_t i = 0;
+  for (const auto field : {&TensorSums::blocks, &TensorSums::bytes, &TensorSums::requested}) {
+    const auto count = [&](size_t part) TARN_REQUIRES(lock_) {
+      return Count{live_[part][i], peak_[part][i], added_[part][i],
+                   live_at_reset_[part][i] + added_[part][i] - live_[part][i]};
+    };
+    const Count small = stats.small.*field = count(kSmall);
+    const Count large = stats.large.*field = count(kLarge);
+    stats.all.*field = {small.current + large.current, peak_of_both_[i++],
+                        small.added + large.added, small.removed + large.removed};
+  }
+  return stats;
 }
 
 void TensorCounts::ResetPeaks() {
   const Guard guard(lock_);
   DivideReserved();
-  for (Count* const count : AllCounts()) count->peak = count->current;
+  peak_ = live_;
+  std::ranges::transform(live_[kSmall], live_[kLarge], peak_of_both_.begin(), std::plus());
+  for (Count* const count : PoolCounts()) count->peak = count->current;
   for (PageTimes* const times : {&stats_.creating, &stats_.releasing}) {
     times->min_ns = times->max_ns = 0;
   }
@@ -76,20 +67,17 @@ void TensorCounts::ResetPeaks() {
 void TensorCounts::ResetSums() {
   const Guard guard(lock_);
   DivideReserved();
-  for (Count* const count : AllCounts()) count->added = count->removed = 0;
+  added_ = {};
+  live_at_reset_ = live_;
+  for (Count* const count : PoolCounts()) count->added = count->removed = 0;
   for (PageTimes* const times : {&stats_.creating, &stats_.releasing}) {
     times->pages = times->total_ns = 0;
   }
   stats_.retries = stats_.failures = 0;
 }
 
-std::array<Count*, 13> TensorCounts::AllCounts() {
-  TensorStats& stats = stats_;
-  return {&stats.all.blocks,   &stats.all.bytes,      &stats.all.requested,
-          &stats.small.blocks, &stats.small.bytes,    &stats.small.requested,
-          &stats.large.blocks, &stats.large.bytes,    &stats.large.requested,
-          &stats.reserved,     &stats.small_reserved, &stats.large_reserved,
-          &stats.pages};
+std::array<Count*, 4> TensorCounts::PoolCounts() {
+  return {&stats_.reserved, &stats_.small_reserved, &stats_.large_reserved, &stats_.pages};
 }
 
 }  // namespace tarn

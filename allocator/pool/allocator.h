@@ -204,7 +204,8 @@ class Allocator {
 
  private:
   // Whether a free to the block's owner involves nothing but its cache.
-  static bool IsPlain(const Shard& shard, const Cache& cache, const Cache::LiveEntry& entry) {
+  [[gnu::always_inline]] static bool IsPlain(const Shard& shard, const Cache& cache,
+                                             const Cache::LiveEntry& entry) {
     return !entry.annotated && shard.is_streams() && !cache.traits().is_guarded;
   }
 

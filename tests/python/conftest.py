@@ -1,15 +1,33 @@
-"""The marker `gpu`, for cases that need a GPU and the modules that it names."""
+"""Where a case runs: the marker `gpu`, with the modules that it names, or the stand-in driver."""
 
 import ctypes
 import functools
 import importlib.util
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu(*modules): needs a GPU, and these modules")
+
+
+@pytest.fixture
+def on_stand_in(request):
+    """Runs the test's own file with an argument, on the stand-in driver, and gives its stderr."""
+
+    def run(argument):
+        driver = Path("tests/preload/stand_in").absolute()
+        variables = os.environ | {"LD_LIBRARY_PATH": str(driver)}
+        command = [sys.executable, request.module.__file__, argument]
+        result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=120)
+        assert result.returncode == 0, result.stderr
+        return result.stderr
+
+    return run
 
 
 @functools.cache

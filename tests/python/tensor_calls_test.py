@@ -1,12 +1,9 @@
 """The C calls of tarn/tensors.h, on the stand-in driver. Each case is a process."""
 
 import ctypes
-import os
-import subprocess
 import sys
 import time
 from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
-from pathlib import Path
 
 import pytest
 
@@ -194,11 +191,8 @@ PROGRAMS = [
 
 
 @pytest.mark.parametrize("name", [each.__name__ for each in PROGRAMS])
-def test_on_the_stand_in(name):
-    variables = os.environ | {"LD_LIBRARY_PATH": str(Path("tests/preload/stand_in").absolute())}
-    command = [sys.executable, __file__, name]
-    result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=120)
-    assert (result.returncode, result.stderr) == (0, "")
+def test_on_the_stand_in(on_stand_in, name):
+    assert on_stand_in(name) == ""
 
 
 if __name__ == "__main__":

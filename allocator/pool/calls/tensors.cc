@@ -165,9 +165,9 @@ void Tensors::CheckInvariants() {
   for (const Tensor& tensor : List()) {
     if (tensor.is_paused) continue;
     TensorSums& sums = listed[tensor.device];
-    sums.blocks.Add(1);
-    sums.bytes.Add(tensor.size.count());
-    sums.requested.Add(tensor.requested.count());
+    ++sums.blocks.current;
+    sums.bytes.current += static_cast<int64_t>(tensor.size.count());
+    sums.requested.current += static_cast<int64_t>(tensor.requested.count());
   }
   for (const auto& [device, sums] : listed) {
     const TensorSums counted = CountsOn(device).Read().all;

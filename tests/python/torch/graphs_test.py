@@ -324,3 +324,20 @@ def test_the_cache_is_emptied_when_a_mem_pools_own_allocator_fails(torch):
         tensor = torch.empty(COUNT, device="cuda")
     assert allocator.segments == {tensor.data_ptr()}
     del tensor, pool
+
+
+def test_a_pools_own_allocator_may_carve_its_segments_from_a_tensor(torch):
+    arena = torch.full((COUNT,), 7.0, device="cuda")
+    allocated = torch.cuda.memory_allocated()
+    functions = ctypes.CFUNCTYPE(ctypes.c_void_p)(arena.data_ptr), ctypes.CFUNCTYPE(None)(int)
+    addresses = [ctypes.cast(each, ctypes.c_void_p).value for each in functions]
+    allocator = torch._C._cuda_customAllocator(*addresses)
+    with torch.cuda.use_mem_pool(pool := torch.cuda.MemPool(allocator)):
+        carved = torch.empty(COUNT // 2, device="cuda")
+    assert carved.data_ptr() == arena.data_ptr()
+    del carved
+    assert torch.cuda.memory_allocated() == allocated
+    torch.zeros(COUNT, device="cuda")
+    assert arena.eq(7).all()
+    del pool
+    torch.cuda.empty_cache()

@@ -117,8 +117,11 @@ class Operators {
   }
 
   tarnSite CurrentSite() {
-    const bool is_observed = is_observing.load(std::memory_order_relaxed) && !IsOff();
-    const Range* const range = is_observed ? thread_ranges.innermost() : nullptr;
+    return is_observing.load(std::memory_order_relaxed) ? ObservedSite() : sites_.Here();
+  }
+
+  [[gnu::noinline]] tarnSite ObservedSite() {
+    const Range* const range = IsOff() ? nullptr : thread_ranges.innermost();
     if (range == nullptr || range->origin.site == 0 ||
         range->frame != sites_.ReadStack(InnermostFrame)) {
       return sites_.Here();
@@ -182,7 +185,7 @@ class Operators {
   }
 
   // Gradients get a site of their own, so that they are not taken for the line's activations.
-  [[gnu::noinline]] tarnSite BackwardOf(tarnSite forward) {
+  tarnSite BackwardOf(tarnSite forward) {
     return backward_sites_.WithLock([&](std::map<tarnSite, tarnSite>& sites) {
       const auto [entry, is_new] = sites.try_emplace(forward);
       if (!is_new) return entry->second;
@@ -222,11 +225,13 @@ void ObserveOperators(int is_recording) {
                        at::RecordScope::USER_SCOPE}));
 }
 
+[[gnu::flatten]] tarnSite GiveSite() { return operators->CurrentSite(); }
+
 }  // namespace
 
 void DescribeCallsToTarn(CallSites& sites) {
   if (operators == nullptr) operators = new Operators(sites);
-  Check(tarnSetSiteHook([] { return operators->CurrentSite(); }));
+  Check(tarnSetSiteHook(GiveSite));
   const tarnOperatorHooks hooks{[] { return operators->Current(); }, ObserveOperators};
   Check(tarnSetOperatorHooks(&hooks));
 }

@@ -2,13 +2,11 @@
 
 import ctypes
 import os
-import subprocess
 import sys
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_size_t, c_void_p
-from pathlib import Path
 
 import pytest
 
@@ -194,12 +192,8 @@ PROGRAMS = [
 
 
 @pytest.mark.parametrize("name", [each.__name__ for each in PROGRAMS])
-def test_on_the_stand_in(name):
-    variables = os.environ | {"LD_LIBRARY_PATH": str(Path("tests/preload/stand_in").absolute())}
-    command = [sys.executable, __file__, name]
-    result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=120)
-    assert result.returncode == 0, result.stderr
-    assert "Exception ignored" not in result.stderr
+def test_on_the_stand_in(on_stand_in, name):
+    assert "Exception ignored" not in on_stand_in(name)
 
 
 if __name__ == "__main__":
