@@ -32,7 +32,7 @@ class History {
     return state_.withLock([](const State& state) { return !state.trackers.empty(); });
   }
 
-  // If not, the calls below do nothing.
+  // If not, a note is empty and no tracker is told. Tarn still counts what Record gives it.
   bool is_watched() const { return is_watched_.load(std::memory_order_relaxed); }
 
   // For an event of the calling thread, with its stack if the settings reach `level`. This may take
